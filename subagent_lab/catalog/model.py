@@ -1,0 +1,103 @@
+"""One model's limits and prices, and the arithmetic that turns tokens into dollars."""
+
+import datetime as dt
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+
+Price = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+Count = Annotated[int, msgspec.Meta(ge=0)]
+Factor = Annotated[float, msgspec.Meta(gt=0, le=1e3)]
+
+
+class Usage(NamedTuple):
+    """The billed counts of one request, or of many as arrays. The names are the ledger's columns."""
+
+    input_tokens: Any = 0
+    cache_write_5m_tokens: Any = 0
+    cache_write_1h_tokens: Any = 0
+    cache_read_tokens: Any = 0
+    output_tokens: Any = 0
+
+    @property
+    def context_tokens(self) -> Any:
+        return self[0] + self[1] + self[2] + self[3]
+
+
+class Rates(NamedTuple):
+    """Dollars per million tokens, and what a prompt longer than `long_above` multiplies them by."""
+
+    input: Any
+    write_5m: Any
+    write_1h: Any
+    read: Any
+    output: Any
+    long_above: Any
+    long_input_factor: Any
+    long_output_factor: Any
+
+    def parts(self, usage: Usage) -> tuple[Any, Any, Any, Any]:
+        """Dollars for input, cache writes, cache reads and output. Takes numbers or arrays."""
+        return cost_parts(self, *usage)
+
+    def cost(self, usage: Usage) -> Any:
+        return sum(self.parts(usage))
+
+
+def cost_parts(
+    rates: Any, uncached: Any, write_5m: Any, write_1h: Any, read: Any, output: Any
+) -> tuple[Any, Any, Any, Any]:
+    """Plain arithmetic on the fields of `Rates` by position, so that numba can compile it too."""
+    is_long = uncached + write_5m + write_1h + read > rates[5]
+    prompt_scale = (1 + is_long * (rates[6] - 1)) / 1e6
+    output_scale = (1 + is_long * (rates[7] - 1)) / 1e6
+    return (
+        uncached * rates[0] * prompt_scale,
+        (write_5m * rates[1] + write_1h * rates[2]) * prompt_scale,
+        read * rates[3] * prompt_scale,
+        output * rates[4] * output_scale,
+    )
+
+
+class LongPrompt(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    above: Count
+    input_factor: Factor
+    output_factor: Factor
+
+
+class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A model as it stood over one period. docs/prices.md explains each field."""
+
+    id: str
+    input: Price
+    output: Price
+    read: Price
+    write_5m: Price | None = None
+    write_1h: Price | None = None
+    long_prompt: LongPrompt | None = None
+    fast: Factor | None = None
+    geo_premiums: tuple[str, ...] = ()
+    context: Count = 200_000
+    max_output: Count = 64_000
+    min_cache: Count = 1024
+    tokenizer: Factor = 1.0
+    released: dt.date | None = None
+    retired: dt.date | None = None
+    thinks: bool = False
+    keeps_thinking: bool = False
+    binds_thinking: bool = False
+    default_effort: str | None = None
+    rejects: tuple[str, ...] = ()
+    until: dt.date | None = None
+
+    @property
+    def family(self) -> str:
+        words = [word for word in self.id.split("-") if word.isalpha() and word != "claude"]
+        return words[0] if words else self.id
+
+    def rates(self, factor: float = 1.0) -> Rates:
+        write_5m = 1.25 * self.input if self.write_5m is None else self.write_5m
+        write_1h = 2 * self.input if self.write_1h is None else self.write_1h
+        prices = [factor * price for price in (self.input, write_5m, write_1h, self.read, self.output)]
+        long = self.long_prompt or LongPrompt(0, 1.0, 1.0)
+        return Rates._make([*prices, float(long.above), long.input_factor, long.output_factor])

@@ -1,0 +1,23 @@
+"""The spellings of a model id on Bedrock, on Vertex and in Claude Code."""
+
+import re
+
+_BEDROCK = re.compile(r"(?:^|/)(?:([a-z-]+)\.)?anthropic\.")
+
+
+def bare_id(name: str) -> str:
+    """The API's spelling of an id, without any platform's prefix and suffix."""
+    bare = name.strip().lower().removesuffix("[1m]").rpartition("/")[2].rpartition("anthropic.")[2]
+    bare = re.sub(r"-v\d+(:\w+)*(?=@|$)", "", bare).replace("@", "-")
+    bare = re.sub(r"-(latest|default)$", "", re.sub(r"[\s._]+", "-", bare))
+    return re.sub(r"(?<=-4)-0$", "", bare)
+
+
+def is_regional(name: str) -> bool:
+    """Whether the name is a Bedrock inference profile bound to a region, which costs more."""
+    match = _BEDROCK.search(name.lower())
+    return bool(match and match[1] and match[1] != "global")
+
+
+def is_platform_spelling(name: str) -> bool:
+    return bool(re.search(r"anthropic[./]|@", name))

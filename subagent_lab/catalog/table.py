@@ -1,0 +1,132 @@
+"""Reading a price table, and laying one over another."""
+
+import datetime as dt
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from ..errors import LabError
+from ..files import known_fields
+from ..units import parse_tokens
+from .model import Factor, LongPrompt, Model, Price
+from .names import bare_id
+
+_PRICES = ("input", "output", "read", "write_5m", "write_1h")
+_COUNTS = ("context", "max_output", "min_cache", "above")
+_DATES = ("released", "retired", "until")
+
+
+class Modifiers(msgspec.Struct, frozen=True):
+    batch: Factor
+    us: Factor
+    regional: Factor
+    web_search_usd: Price
+
+
+class BilledRefusals(msgspec.Struct, frozen=True):
+    since: dt.date
+    categories: tuple[str, ...]
+
+
+class PriceTable(msgspec.Struct, frozen=True):
+    date: dt.date
+    aliases: dict[str, str]
+    modifiers: Modifiers
+    billed_refusals: BilledRefusals
+    models: dict[str, tuple[Model, ...]]  # each model's periods, oldest first
+
+    def spellings(self) -> dict[str, str]:
+        return _spellings(self.models, self.aliases)
+
+
+def parse_date(value: object, what: str) -> dt.date:
+    """A date with its year first. Any other order could be read two ways, so it is refused."""
+    if isinstance(value, dt.datetime):
+        return (value.astimezone(dt.UTC) if value.tzinfo else value).date()
+    if isinstance(value, dt.date):
+        return value
+    match = re.fullmatch(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))", str(value).strip())
+    try:
+        return dt.date(*(int(part) for part in (match.groups() if match else ()) if part))
+    except (TypeError, ValueError):
+        raise LabError(f"{what} must be written year first, such as 2026-10-07, not {value!r}.") from None
+
+
+def merged_table(base: Mapping[str, Any], override: object, where: str) -> PriceTable:
+    given = known_fields(override, PriceTable.__struct_fields__, where)
+    sections = {
+        "aliases": {**base["aliases"], **{bare_id(str(k)): v for k, v in _section(given, "aliases", where)}},
+        **{
+            name: base[name] | known_fields(given.get(name) or {}, base[name], f"{where}, {name}")
+            for name in ("modifiers", "billed_refusals")
+        },
+    }
+    entries = {model_id: _entry(entry, model_id) for model_id, entry in base["models"].items()}
+    ids = _spellings(entries, base["aliases"])
+    for name, typed in _section(given, "models", where):
+        bare = bare_id(str(name))
+        model_id = ids.get(bare) or ids.get(f"claude-{bare}") or str(name)
+        entries[model_id] = _overridden(entries.get(model_id, {}), _entry(typed, f"{where}, {name}"))
+    models = {model_id: _periods(model_id, entry, where) for model_id, entry in entries.items()}
+    date = parse_date(given.get("date", base["date"]), f"{where}: date")
+    table = _converted({"date": date, "models": {}, **sections}, PriceTable, where)
+    return PriceTable(table.date, table.aliases, table.modifiers, table.billed_refusals, models)
+
+
+def _spellings(ids: Iterable[str], aliases: Mapping[str, str]) -> dict[str, str]:
+    """Each bare spelling and its id. An undated name means the newest snapshot."""
+    known = {re.sub(r"-\d{8}$", "", bare_id(model_id)): model_id for model_id in sorted(ids)}
+    known |= {bare_id(model_id): model_id for model_id in ids}
+    return known | {alias: known.get(bare_id(name), name) for alias, name in aliases.items()}
+
+
+def _section(given: Mapping[str, Any], name: str, where: str) -> Iterable[tuple[Any, Any]]:
+    section = given.get(name) or {}
+    if not isinstance(section, Mapping):
+        raise LabError(f"{where}: {name} must be a mapping from names.")
+    return section.items()
+
+
+def _entry(
+    typed: object, where: str, names: Iterable[str] = (*Model.__struct_fields__[1:], "earlier")
+) -> Any:
+    entry = known_fields(typed, names, where)
+    for key, value in entry.items():
+        if value is None:
+            continue
+        if key in _COUNTS:
+            entry[key] = parse_tokens(value, f"{where}: {key}")
+        elif key in _DATES:
+            entry[key] = parse_date(value, f"{where}: {key}")
+        elif key in _PRICES and isinstance(value, str):
+            entry[key] = value.strip().removeprefix("$")
+        elif key == "long_prompt":
+            entry[key] = _entry(value, f"{where}, long_prompt", LongPrompt.__struct_fields__)
+        elif key == "earlier":
+            entry[key] = [_entry(period, where) for period in (value if isinstance(value, list) else [value])]
+    return entry
+
+
+def _overridden(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """A user's price holds on every date, and the write prices follow a new input price."""
+    earlier = [{k: v for k, v in period.items() if k not in new} for period in old.get("earlier", ())]
+    derived = {"write_5m": None, "write_1h": None} if "input" in new else {}
+    return {**old, "earlier": earlier, **derived, **new}
+
+
+def _periods(model_id: str, entry: dict[str, Any], where: str) -> tuple[Model, ...]:
+    current = {"id": model_id, **entry, "until": None}
+    earlier = current.pop("earlier", None) or []
+    if not all(period.get("until") for period in earlier):
+        raise LabError(f"{where}, {model_id}: each entry under earlier needs the date `until`.")
+    changes: list[dict[str, Any]] = [*sorted(earlier, key=lambda period: period["until"]), {}]
+    return tuple(_converted(current | change, Model, f"{where}, {model_id}") for change in changes)
+
+
+def _converted(value: object, kind: type[Any], where: str) -> Any:
+    try:
+        return msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise LabError(f"{where}: {error}.") from None

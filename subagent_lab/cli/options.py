@@ -1,0 +1,20 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Json = Annotated[bool, Option("--json", help="Print the table as JSON records.")]
+Csv = Annotated[bool, Option("--csv", help="Print the table as CSV.")]
+Prices = Annotated[
+    Path | None, Option("--prices", help="Your own price table (YAML), laid over the list prices.")
+]
+
+Model = Annotated[str | None, Option(help="The main agent's model: an alias or an id.")]
+SubagentModel = Annotated[str | None, Option(help="The model of independent subagents.")]
+CompactWindow = Annotated[str | None, Option(help="Tokens, such as 150k, or off.")]
+CacheTtl = Annotated[str | None, Option(help="5m, 1h or off.")]
+Live = Annotated[bool, Option("--live", help="Send requests to the API, which costs money.")]
+BudgetUsd = Annotated[float | None, Option("--budget-usd", "--max-budget-usd", help="The most to spend.")]
+BudgetTokens = Annotated[int | None, Option(help="A budget in tokens, for a model without a price.")]

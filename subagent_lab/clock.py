@@ -1,0 +1,46 @@
+"""Time, as a run sees it. The emulator has a virtual clock with the same methods."""
+
+import asyncio
+import os
+import threading
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Clock:
+    """Real time. Code that runs on `submit`'s loop waits with `asyncio.sleep` as usual."""
+
+    def now(self) -> float:
+        """Seconds since 1970, UTC."""
+        return time.time()
+
+    async def work(self, job: Callable[[], T], nominal_seconds: float) -> T:
+        """Run a blocking job. On a virtual clock it takes `nominal_seconds`, however long it really took."""
+        return await asyncio.get_running_loop().run_in_executor(_workers(os.getpid()), job)
+
+    def steady(self, output: str) -> str:
+        """A tool's output. A virtual clock blanks the real timings in it, so that runs repeat exactly."""
+        return output
+
+    def submit(self, coroutine: Coroutine[Any, Any, T]) -> "Future[T]":
+        """Start a coroutine off the calling thread, which may be a notebook's with a loop of its own."""
+        return asyncio.run_coroutine_threadsafe(coroutine, _background_loop(os.getpid()))
+
+
+# Both are cached by process id, since a forked worker inherits the objects but not their threads.
+@cache
+def _background_loop(pid: int) -> asyncio.AbstractEventLoop:
+    """One loop for all live runs: an SDK client's connections belong to the loop that opened them."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="subagent-lab", daemon=True).start()
+    return loop
+
+
+@cache
+def _workers(pid: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max_workers=64, thread_name_prefix="subagent-lab-tool")

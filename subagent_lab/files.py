@@ -1,0 +1,125 @@
+"""Reading the files that people type, within stated limits, and writing files atomically."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import yaml
+
+from .errors import LabError, unknown
+
+PathLike = str | os.PathLike[str]
+
+MAX_FILE_BYTES = 4_000_000
+MAX_YAML_DEPTH = 40
+MAX_YAML_NODES = 1_000_000  # counted with aliases expanded
+
+
+def read_text(path: PathLike) -> str:
+    """A typed file's text, with any BOM removed and line ends as `\\n`."""
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise LabError(f"No such file: {file}")
+    if file.stat().st_size > MAX_FILE_BYTES:
+        raise LabError(f"{file} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise LabError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise LabError(f"Cannot read {file}: {error.strerror}.") from None
+
+
+class _Loader(yaml.CSafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        # PyYAML keeps the last of two equal keys without a word, which would drop a setting.
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is given twice", key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def _check_size(text: str, where: str) -> None:
+    """Refuse deep nesting and alias bombs from the event stream, before anything is built."""
+    nodes = 0
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, Loader=_Loader):
+        if isinstance(event, yaml.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in opened):
+                raise LabError(f"{where}: the alias *{event.anchor} refers to itself.")
+            nodes += sizes.get(event.anchor, 1)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, nodes))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = nodes - before
+        nodes += 1
+        if len(opened) > MAX_YAML_DEPTH:
+            raise LabError(f"{where} nests deeper than the limit of {MAX_YAML_DEPTH} levels.")
+        if nodes > MAX_YAML_NODES:
+            raise LabError(f"{where} expands to more than the limit of {MAX_YAML_NODES:,} values.")
+
+
+def parse_yaml(text: str, where: str, first_line: int = 1) -> Any:
+    """YAML (or JSON) as plain values. `where` and `first_line` place any error."""
+    try:
+        _check_size(text, where)
+        return yaml.load(text, Loader=_Loader)
+    except LabError:
+        raise
+    except yaml.MarkedYAMLError as error:
+        line = first_line + (error.problem_mark.line if error.problem_mark else 0)
+        tab = " (indent with spaces, not tabs)" if re.search(r"^ *\t", text, re.MULTILINE) else ""
+        raise LabError(f"{where}, line {line}: {error.problem}{tab}.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise LabError(f"{where}: {' '.join(str(error).split())}") from None
+
+
+def read_yaml(path: PathLike) -> Any:
+    return parse_yaml(read_text(path), str(path))
+
+
+def plain_name(name: object) -> str:
+    """A name without its letter case and separators: `Compact-Window` equals `compact_window`."""
+    return re.sub(r"[\s_-]", "", str(name)).lower()
+
+
+def known_fields(given: object, names: Iterable[str], where: str) -> dict[str, Any]:
+    """A typed mapping with its keys spelled as in `names`. Any other key is an error."""
+    spelled = {plain_name(name): name for name in names}
+    if not isinstance(given, Mapping):
+        raise LabError(f"{where} must be a mapping with keys such as {', '.join([*spelled.values()][:4])}.")
+    fields: dict[str, Any] = {}
+    for key, value in given.items():
+        name = spelled.get(plain_name(key))
+        if name is None:
+            raise LabError(f"{where}: {unknown('key', key, spelled.values())}")
+        if name in fields:
+            raise LabError(f"{where}: {name!r} is given twice.")
+        fields[name] = value
+    return fields
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """A scratch path to write to, which replaces `path` in one step if the block ends well."""
+    target = Path(path).expanduser().resolve()
+    if target.is_dir():
+        raise LabError(f"{target} is a folder. Give the name of a file.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{target.name}.{uuid4().hex}.tmp")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)

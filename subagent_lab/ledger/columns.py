@@ -1,0 +1,216 @@
+"""Every column of every frame, declared once.
+
+A source records facts. Columns marked `derived` are worked out from them, and are never saved.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+MAIN = "main"  # the `agent` and `role` of a main thread
+
+TEXT, COUNT, NUMBER, FLAG, TIME = "str", "int64", "float64", "bool", "datetime64[us, UTC]"
+_BLANK = {TEXT: "", COUNT: 0, NUMBER: float("nan"), FLAG: False, TIME: pd.NaT}
+
+
+class Column(NamedTuple):
+    name: str
+    dtype: Any
+    meaning: str
+    derived: bool = False
+
+
+def _derived(name: str, dtype: str, meaning: str) -> Column:
+    return Column(name, dtype, meaning, derived=True)
+
+
+_SESSION = Column("session", TEXT, "Session or run")
+_THREAD = (_SESSION, Column("agent", TEXT, "Agent within the session; `main` for the main thread"))
+_WHO = (
+    Column("kind", TEXT, "`main`, `fork`, `independent` or `workflow`"),
+    Column("role", TEXT, "The agent's name, such as `Explore`"),
+)
+_WHERE = (
+    Column("person", TEXT, "Whose history it is"),
+    Column("project", TEXT, "Working folder, or the task's name"),
+    Column("branch", TEXT, "Git branch"),
+)
+_TOKENS = (
+    Column("input_tokens", COUNT, "Prompt tokens that were neither read from the cache nor written to it"),
+    Column("cache_write_5m_tokens", COUNT, "Prompt tokens written to the five-minute cache"),
+    Column("cache_write_1h_tokens", COUNT, "Prompt tokens written to the one-hour cache"),
+    Column("cache_read_tokens", COUNT, "Prompt tokens read from the cache, as the response reported"),
+    Column("output_tokens", COUNT, "Output tokens, thinking included"),
+)
+_PRICING = (
+    Column("speed", TEXT, "`fast` in fast mode"),
+    Column("geo", TEXT, "`us` or `regional` where that costs more"),
+    Column("service_tier", TEXT, "`batch` halves the price"),
+    Column("prices_on", TIME, "Date of the prices used; empty for the request's own date"),
+)
+_TOTALS = (
+    _derived("requests", COUNT, "Billed model calls"),
+    _derived("unpriced_requests", COUNT, "Those of them that have no price"),
+    _derived("peak_context_tokens", COUNT, "Largest prompt"),
+    _derived("cost_usd", NUMBER, "Cost of the priced requests; empty if none has a price"),
+)
+
+REQUESTS = (
+    *_THREAD,
+    *_WHO,
+    Column("purpose", TEXT, "`turn`, `compaction`, `keep_alive` or `side`"),
+    Column("time", TIME, "When it was sent; in a transcript, when its response was first logged"),
+    Column("model", TEXT, "Model that answered, under its catalog id"),
+    *_TOKENS,
+    _derived("context_tokens", COUNT, "The whole prompt: input, writes and reads"),
+    _derived("cost_usd", NUMBER, "Sum of the five parts below; empty for a model without a price"),
+    _derived("input_usd", NUMBER, "Cost of uncached input"),
+    _derived("cache_write_usd", NUMBER, "Cost of cache writes"),
+    _derived("cache_read_usd", NUMBER, "Cost of cache reads"),
+    _derived("output_usd", NUMBER, "Cost of output"),
+    _derived("web_search_usd", NUMBER, "Cost of web searches"),
+    Column("basis", TEXT, "`measured`, `emulated` or `simulated`; `estimated` for a stream that was cut"),
+    Column("message_id", TEXT, "The row's key: the response's id, or a stand-in where it has none"),
+    Column("request_id", TEXT, "The API's request id"),
+    Column("seconds", NUMBER, "From sending to the end of the response, where known"),
+    Column("stop_reason", TEXT, "Why the response ended"),
+    Column("placeholder", FLAG, "The logged output count is a placeholder, not the final count"),
+    Column("web_searches", COUNT, "Web searches run by the API"),
+    Column("refusal", TEXT, "Category of a refusal before any output, which is mostly free"),
+    Column("miss_diagnosis", TEXT, "The API's own reason for a cache miss"),
+    *_PRICING,
+    *_WHERE,
+    Column("system_tokens", NUMBER, "Estimated part of the context that is system prompt (runs only)"),
+    Column("tools_tokens", NUMBER, "Estimated part that is tool definitions (runs only)"),
+    Column("history_tokens", NUMBER, "Estimated part that is prompts and replies (runs only)"),
+    Column("tool_result_tokens", NUMBER, "Estimated part that is tool results (runs only)"),
+    Column("summary_tokens", NUMBER, "Estimated part that is a compaction's summary (runs only)"),
+)
+
+AGENTS = (
+    *_THREAD,
+    Column("parent", TEXT, "Agent that started it; missing for a main thread"),
+    *_WHO,
+    Column("model_asked", TEXT, "Model as it was asked for"),
+    _derived("model", TEXT, "Model of its last turn"),
+    Column("model_reason", TEXT, "Why it got that model"),
+    Column("status", TEXT, "How it ended, such as `completed`, `failed` or `stopped`"),
+    Column("started", TIME, "When it started"),
+    Column("ended", TIME, "When it ended"),
+    _derived("seconds", NUMBER, "From start to end"),
+    *_TOTALS,
+    _derived("first_cached_share", NUMBER, "Share of its first prompt that was read from the cache"),
+    Column("brief_tokens", NUMBER, "Estimated size of what it was told to do"),
+    Column("report_tokens", NUMBER, "Estimated size of its report"),
+    Column("background", FLAG, "Its parent went on meanwhile"),
+    Column("spawned_by", TEXT, "`message_id` of the parent's last request before it started"),
+    Column("reported", TIME, "When its report reached its parent"),
+    Column("compact_window", NUMBER, "Its compact window, where known"),
+)
+
+SESSIONS = (
+    _SESSION,
+    *_WHERE,
+    Column("client", TEXT, "`lab` or `claude-code`"),
+    Column("client_version", TEXT, "Version of that client"),
+    Column("policy", TEXT, "Label of the policy of a run or simulation"),
+    _derived("started", TIME, "When its first agent started"),
+    _derived("ended", TIME, "When its last agent ended"),
+    _derived("seconds", NUMBER, "Elapsed time"),
+    _derived("agent_minutes", NUMBER, "Every agent's own time, added up"),
+    _derived("subagents", COUNT, "Subagent runs"),
+    *_TOTALS,
+)
+
+COMPACTIONS = (
+    *_THREAD,
+    Column("time", TIME, "When the history was replaced"),
+    Column("trigger", TEXT, "`auto`, `manual` or `too_long`"),
+    Column("before_tokens", COUNT, "Context before"),
+    Column("after_tokens", NUMBER, "The next prompt, if there was one"),
+    Column("summary_tokens", NUMBER, "Size of the summary"),
+    Column("message_id", TEXT, "The summarising request, where it was logged"),
+    _derived("cost_usd", NUMBER, "Cost of that request; empty where it was not logged"),
+)
+
+TOOLS = (
+    *_THREAD,
+    Column("time", TIME, "When the result came"),
+    Column("message_id", TEXT, "Request whose response called the tool"),
+    Column("name", TEXT, "Tool"),
+    Column("result_tokens", COUNT, "Estimated size of the result"),
+    Column("path_hash", TEXT, "Hash of the file's path, for tools that take one"),
+    Column("is_error", FLAG, "The tool failed or was refused"),
+    _derived("carried_requests", COUNT, "Later requests whose prompt held the result"),
+    _derived("cost_usd", NUMBER, "Estimated cost of carrying it through them"),
+)
+
+RETRIES = (
+    *_THREAD,
+    Column("time", TIME, "When the attempt failed"),
+    Column("attempt", COUNT, "Which attempt it was, from 1"),
+    Column("error", TEXT, "Kind of failure, such as `overloaded_error`"),
+    Column("http_status", COUNT, "Status of the response; 0 without one"),
+    Column("delay_seconds", NUMBER, "Wait before the next attempt; empty if there was none"),
+)
+
+MISSES = (
+    *_THREAD,
+    Column("time", TIME, "Time of the request that missed"),
+    Column("message_id", TEXT, "That request"),
+    _derived("cause", TEXT, "Why the prefix was paid for again"),
+    _derived("tokens", COUNT, "Tokens paid for again"),
+    _derived("lost_usd", NUMBER, "Their cost, less what reading them would have cost"),
+)
+
+UNLOGGED = (
+    *_THREAD,
+    Column("time", TIME, "When it was spent"),
+    Column("message_id", TEXT, "The logged request that it belongs to or follows"),
+    Column("reason", TEXT, "`placeholder_output`, `compaction`, `closing_request` or `side_calls`"),
+    Column("model", TEXT, "Model it is priced at"),
+    *_TOKENS,
+    *_PRICING,
+    Column("low_factor", NUMBER, "The low estimate as a multiple of the central one"),
+    Column("high_factor", NUMBER, "The high estimate as a multiple of the central one"),
+    _derived("tokens", COUNT, "All its tokens"),
+    _derived("cost_usd", NUMBER, "Estimated cost"),
+    _derived("low_usd", NUMBER, "Low estimate"),
+    _derived("high_usd", NUMBER, "High estimate"),
+)
+
+FRAMES: dict[str, tuple[Column, ...]] = {
+    "requests": REQUESTS,
+    "agents": AGENTS,
+    "sessions": SESSIONS,
+    "compactions": COMPACTIONS,
+    "tools": TOOLS,
+    "retries": RETRIES,
+    "misses": MISSES,
+    "unlogged": UNLOGGED,
+}
+RECORDED = tuple(name for name in FRAMES if name != "misses")
+THREAD = ["session", "agent"]
+
+
+def conform(
+    name: str, data: "pd.DataFrame | Mapping[str, Any] | list[Any] | None", *, derived: bool
+) -> pd.DataFrame:
+    """A frame with exactly the declared columns and types. What is absent is blank."""
+    given = pd.DataFrame(data).reset_index(drop=True)
+    columns = {}
+    for column in FRAMES[name]:
+        if column.derived and not derived:
+            continue
+        blank: Any = None if column.name == "parent" else _BLANK[column.dtype]
+        if column.name not in given:
+            values = pd.Series(blank, index=given.index, dtype=column.dtype)
+        elif column.dtype == TIME:
+            values = pd.to_datetime(given[column.name], utc=True, cache=False)
+        else:
+            values = given[column.name]
+            if blank is not None and column.dtype != NUMBER and values.hasnans:
+                values = values.astype(object).where(values.notna(), blank)
+        columns[column.name] = values if values.dtype == column.dtype else values.astype(column.dtype)
+    return pd.DataFrame(columns, copy=False)
