@@ -38,7 +38,8 @@ class VirtualClock(Clock):
             await asyncio.sleep(seconds)
         else:
             end = self.elapsed + seconds
-            await asyncio.sleep(0.002)  # lets requests that were sent together arrive first
+            for _ in range(10):  # lets requests that were sent together arrive first
+                await asyncio.sleep(0)
             self.elapsed = max(self.elapsed, end)
 
     async def work(self, job: Callable[[], T], nominal_seconds: float) -> T:

@@ -1,0 +1,67 @@
+"""Failures to inject: at seeded rates, or at exact requests."""
+
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ..errors import LabError, unknown
+from .refusal import Refusal
+
+REFUSALS = ("rate_limit", "spend_cap", "server_error", "timeout", "overloaded")
+CUTS = ("stream_error", "stream_end", "reset")  # strike half-way through a reply, which is billed so far
+FAULTS = (*REFUSALS, "unreachable", *CUTS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Faults:
+    """Each rate is the share of requests that fail so. `at` maps request numbers, from 1, to faults."""
+
+    rate_limit: float = 0.0  # 429 with retry-after
+    spend_cap: float = 0.0  # 429 without; every later request gets it too
+    server_error: float = 0.0  # 500
+    timeout: float = 0.0  # 504
+    overloaded: float = 0.0  # 529
+    unreachable: float = 0.0  # no connection
+    stream_error: float = 0.0  # an error event after status 200
+    stream_end: float = 0.0  # the stream just ends
+    reset: float = 0.0  # the connection is reset
+    at: Mapping[int, str] = field(default_factory=dict)
+    retry_after: float = 2
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        rates = [getattr(self, name) for name in FAULTS]
+        if not all(isinstance(rate, int | float) and rate >= 0 for rate in rates) or sum(rates) > 1 + 1e-9:
+            raise LabError("Fault rates are shares such as 0.3, and together at most 1.")
+        for number, name in self.at.items():
+            check_fault(name)
+            if not isinstance(number, int) or number < 1:
+                raise LabError(f"Faults(at=...) counts requests from 1, so {number!r} would never come.")
+
+    def of_request(self, number: int) -> str | None:
+        if number in self.at:
+            return self.at[number]
+        draw = random.Random(f"{self.seed}:{number}").random()
+        for name in FAULTS:
+            draw -= getattr(self, name)
+            if draw < 0:
+                return name
+        return None
+
+    def refusal(self, name: str) -> Refusal:
+        return {
+            "rate_limit": Refusal(
+                "Rate limit exceeded.", 429, headers={"retry-after": f"{self.retry_after:g}"}
+            ),
+            "spend_cap": Refusal(
+                "The monthly spend limit is reached.", 429, code="enforced_spend_limit_reached"
+            ),
+            "server_error": Refusal("Internal server error", 500),
+            "timeout": Refusal("Request timed out", 504),
+            "overloaded": Refusal("Overloaded", 529),
+        }[name]
+
+
+def check_fault(name: str) -> None:
+    if name not in FAULTS:
+        raise unknown("fault", name, FAULTS)

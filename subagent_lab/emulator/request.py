@@ -1,0 +1,194 @@
+"""A request as a script sees it."""
+
+import posixpath
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+from .. import tags
+from ..catalog import Model
+from .blocks import Json, digest, text_in
+from .body import Body
+
+_ASSIGNMENTS = (tags.BEARINGS, tags.SUBTASK, tags.CONCLUDE)
+_ASIDES = (tags.REPORT, tags.REMINDER, tags.SUMMARY, tags.SUMMARIZE)
+_LINE_NUMBER = re.compile(r"^ *\d+\t(.*)$", re.MULTILINE)
+
+
+class Assignment(NamedTuple):
+    kind: str  # "bearings", "subtask" or "conclude"; "prompt" for a user's own words
+    text: str
+
+
+class Result(NamedTuple):
+    """A tool call and what came back."""
+
+    name: str
+    arguments: Json
+    text: str
+    is_error: bool
+
+    @property
+    def target(self) -> str:
+        """The file, command or pattern that the call was about."""
+        if "file_path" in self.arguments:
+            return posixpath.normpath(str(self.arguments["file_path"]))
+        keys = ("command", "pattern", "path", "description", "agent")
+        return next((str(self.arguments[key]) for key in keys if key in self.arguments), "")
+
+
+class Request:
+    """All that a script may decide from. docs/emulator.md lists the helpers."""
+
+    def __init__(self, body: Body, model: Model, effort: str | None, context_tokens: int) -> None:
+        self._body = body
+        self.model = model
+        self.effort = effort
+        self.context_tokens = context_tokens
+
+    @cached_property
+    def body(self) -> Json:
+        return self._body.as_sent()
+
+    @property
+    def messages(self) -> list[Json]:
+        return [message.sent for message in self._body.messages]
+
+    @property
+    def system(self) -> str:
+        return text_in(self._body.system.sent)
+
+    @property
+    def tools(self) -> list[str]:
+        return [tool.content.get("name", tool.type) for tool in self._body.tools.blocks]
+
+    @property
+    def text(self) -> str:
+        """The text of the last message, without its tool results."""
+        return text_in(self._body.messages[-1].sent["content"])
+
+    @property
+    def assignment(self) -> Assignment:
+        """What this agent is to do now."""
+        return self._assigned[1]
+
+    @property
+    def summarizing(self) -> bool:
+        last = self._body.messages[-1].blocks[-1]
+        return last.type == "text" and tags.untagged(tags.SUMMARIZE, last.content["text"]) is not None
+
+    @cached_property
+    def summary(self) -> str:
+        """What stands in for the history since the last compaction, or ""."""
+        return next(reversed(self.tagged(tags.SUMMARY)), "")
+
+    @property
+    def reports(self) -> list[str]:
+        return self.tagged(tags.REPORT)
+
+    def tagged(self, tag: str) -> list[str]:
+        """The text of each user block that has this tag."""
+        return [inner for _, text in self._user_texts if (inner := tags.untagged(tag, text)) is not None]
+
+    @cached_property
+    def said(self) -> list[str]:
+        """The texts of the replies in context."""
+        replies = (message for message in self._body.messages if message.role == "assistant")
+        return [block.content["text"] for reply in replies for block in reply.blocks if block.type == "text"]
+
+    @cached_property
+    def history(self) -> list[Result]:
+        """Every tool result in context, a parent's included."""
+        return self._results_from(0)
+
+    @cached_property
+    def results(self) -> list[Result]:
+        """The tool results in context that came after the assignment."""
+        return self._results_from(self._assigned[0] + 1)
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        """The files in context, by path: the lines last read, with this conversation's own changes."""
+        files: dict[str, str] = {}
+        for result in self.history:
+            if result.is_error:
+                continue
+            if result.name == "Read":
+                files[result.target] = "".join(f"{line}\n" for line in _LINE_NUMBER.findall(result.text))
+            elif result.name == "Write":
+                files[result.target] = result.arguments["content"]
+            elif result.name == "Edit" and result.target in files:
+                old, new = result.arguments["old_string"], result.arguments["new_string"]
+                files[result.target] = files[result.target].replace(old, new)
+        return files
+
+    @cached_property
+    def turn(self) -> int:
+        """Replies given since the assignment, from 0. It goes on counting after a compaction."""
+        earlier = sum(map(int, self._carried("Replies")))
+        return earlier + sum(
+            message.role == "assistant" for message in self._body.messages[self._assigned[0] :]
+        )
+
+    @cached_property
+    def steps(self) -> list[str]:
+        """The calls made since the assignment, one line each, those before a compaction included."""
+        return [*self._carried("Step"), *(_step(result.name, result.target) for result in self.results)]
+
+    def did(self, tool: str, target: str) -> bool:
+        return _step(tool, target) in self.steps
+
+    @property
+    def progress(self) -> list[str]:
+        """The lines that a summary needs for `turn` and `steps` to carry on."""
+        return [self._heading, f"Replies: {self.turn}", *(f"Step: {step}" for step in self.steps)]
+
+    @property
+    def _heading(self) -> str:
+        kind, text = self.assignment
+        return f"Progress on {kind} {digest('' if kind == 'prompt' else text):014x}"
+
+    def _carried(self, label: str) -> list[str]:
+        """A summary's progress counts for the assignment that it interrupted, not for later ones."""
+        later = any(message.role == "assistant" for message in self._body.messages[: self._assigned[0]])
+        if later or self._heading not in self.summary:
+            return []
+        return re.findall(rf"^{label}: (.*)$", self.summary, re.MULTILINE)
+
+    @cached_property
+    def _user_texts(self) -> list[tuple[int, str]]:
+        return [
+            (index, block.content["text"])
+            for index, message in enumerate(self._body.messages)
+            if message.role == "user" and len(message.answers) < len(message.blocks)
+            for block in message.blocks
+            if block.type == "text"
+        ]
+
+    @cached_property
+    def _assigned(self) -> tuple[int, Assignment]:
+        for index, text in reversed(self._user_texts):
+            for tag in _ASSIGNMENTS:
+                if (inner := tags.untagged(tag, text)) is not None:
+                    return index, Assignment(tag, inner)
+        for index, text in reversed(self._user_texts):
+            if all(tags.untagged(tag, text) is None for tag in _ASIDES):
+                return index, Assignment("prompt", text)
+        return 0, Assignment("prompt", "")
+
+    def _results_from(self, first: int) -> list[Result]:
+        calls: dict[str, Json] = {}
+        results = []
+        for message in self._body.messages[first:]:
+            for kind, _, _, _, block in message.blocks:
+                if kind == "tool_use":
+                    calls[block["id"]] = block
+                elif kind == "tool_result" and (call := calls.get(block["tool_use_id"])):
+                    content = block.get("content")
+                    text = content if isinstance(content, str) else text_in(content)
+                    results.append(Result(call["name"], call["input"], text, bool(block.get("is_error"))))
+        return results
+
+
+def _step(tool: str, target: str) -> str:
+    return f"{tool} {target[:300]!r}"
