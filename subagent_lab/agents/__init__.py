@@ -1,0 +1,25 @@
+"""Agent files, profiles, skills and settings, and which model each agent really gets."""
+
+from .agent import Agent
+from .conventions import Conventions
+from .discovery import GivenAgents
+from .models import ModelChoice, resolve_model
+from .profile import Profile
+from .project import Project
+from .reading import read_agent
+from .settings import GivenSettings, Settings
+from .toolnames import TOOLS
+
+__all__ = [
+    "TOOLS",
+    "Agent",
+    "Conventions",
+    "GivenAgents",
+    "GivenSettings",
+    "ModelChoice",
+    "Profile",
+    "Project",
+    "Settings",
+    "read_agent",
+    "resolve_model",
+]

@@ -1,0 +1,191 @@
+"""One subagent's definition, whichever file or code it came from."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..errors import LabError
+from ..files import PathLike, replacing
+from ..policy import SMALLEST_WINDOW
+from . import values
+from .findings import Finding
+from .toolnames import (
+    TOOLS,
+    WRITING_TOOLS,
+    claude_spelling,
+    granted_tool,
+    parse_rule,
+    split_names,
+    split_tools,
+    withheld_tools,
+)
+
+# Claude Code's frontmatter keys, and the field that each fills.
+FIELD_OF_KEY = {
+    "name": "name",
+    "description": "description",
+    "tools": "tools",
+    "disallowedTools": "disallowed_tools",
+    "model": "model",
+    "autoCompactWindow": "compact_window",
+    "maxTurns": "max_turns",
+    "effort": "effort",
+    "background": "background",
+    "permissionMode": "permission_mode",
+    "skills": "skills",
+    "omitClaudeMd": "omit_claude_md",
+}
+_REVIEWER = re.compile(r"review|audit|critic|verifier|hawkeye", re.IGNORECASE)
+
+
+@dataclass(frozen=True, repr=False)
+class Agent:
+    """A role: a prompt, the tools it may use, and how it is run. docs/agents.md explains each field."""
+
+    name: str
+    description: str = ""
+    prompt: str = ""
+    _: KW_ONLY
+    tools: Sequence[str] | None = None  # a list, as written; None is every tool
+    disallowed_tools: Sequence[str] = ()
+    model: str | None = None
+    compact_window: int | None = None
+    max_turns: int | None = None
+    effort: str | None = None
+    background: bool = False
+    cache_ttl: str | None = None
+    permission_mode: str | None = None
+    skills: Sequence[str] = ()
+    omit_claude_md: bool = False
+    extras: Mapping[str, Any] = field(
+        default_factory=dict
+    )  # keys that are kept for `save` and never acted on
+    source: str = field(default="Python", compare=False)
+    scope: str = field(default="given", compare=False)  # built-in, user, project or given
+    findings: tuple[Finding, ...] = field(default=(), compare=False)
+
+    def __post_init__(self) -> None:
+        for name, clean in CLEANERS.items():
+            value = getattr(self, name)
+            if value is not None or name == "name":
+                object.__setattr__(self, name, clean(value, name))
+            else:
+                object.__setattr__(self, name, getattr(Agent, name))
+
+    @property
+    def _listed_tools(self) -> set[str | None]:
+        return set(TOOLS) if self.tools is None or "*" in self.tools else set(map(granted_tool, self.tools))
+
+    @property
+    def usable_tools(self) -> tuple[str, ...]:
+        withheld = withheld_tools(self.disallowed_tools)
+        if self.permission_mode == "plan" or withheld >= {"Edit", "Write"}:
+            withheld |= set(WRITING_TOOLS)  # a command can write too
+        return tuple(tool for tool in TOOLS if tool in self._listed_tools - withheld)
+
+    @property
+    def missing_tools(self) -> tuple[str, ...]:
+        """What the agent asks for and the lab lacks, such as MCP and web tools."""
+        return tuple(entry for entry in self.tools or () if entry != "*" and granted_tool(entry) is None)
+
+    @property
+    def loses_bash(self) -> bool:
+        """Whether Bash is withheld only because the agent is read-only. Claude Code would leave it."""
+        return self.read_only and "Bash" in self._listed_tools - withheld_tools(self.disallowed_tools)
+
+    @property
+    def read_only(self) -> bool:
+        return not set(self.usable_tools) & set(WRITING_TOOLS)
+
+    @property
+    def bash_rules(self) -> tuple[str, ...]:
+        """The only commands that it may run, as rules such as `Bash(git *)`. Empty if any will do."""
+        rules = [parse_rule(entry) for entry in self.tools or ()]
+        if ("Bash", None) in rules or ("*", None) in rules:
+            return ()
+        return tuple(f"Bash({rule[1]})" for rule in rules if rule and rule[0] == "Bash")
+
+    @property
+    def is_reviewer(self) -> bool:
+        """Whether its name says that it judges work instead of doing it."""
+        return bool(_REVIEWER.search(self.name.lower().replace("preview", "")))
+
+    def save(self, path: PathLike) -> Path:
+        """Write a Markdown file that Claude Code accepts. In a folder, the file is named after the agent."""
+        target = Path(path).expanduser()
+        if target.is_dir() or not target.suffix:
+            target /= re.sub(r"[^\w-]+", "-", self.name) + ".md"
+        if objections := self.objections():
+            raise LabError(f"Cannot save {self.name!r}. {objections[0]}")
+        header = yaml.safe_dump(self._header(), sort_keys=False, allow_unicode=True, width=1e9)
+        with replacing(target) as scratch:
+            scratch.write_text(f"---\n{header}---\n\n{self.prompt}\n", encoding="utf-8", newline="\n")
+        return target
+
+    def objections(self) -> list[str]:
+        """Why Claude Code would not take this agent as it stands."""
+        too_small = (self.compact_window or values.SMALLEST_CLAUDE_WINDOW) < values.SMALLEST_CLAUDE_WINDOW
+        reasons = {
+            "Claude Code skips an agent that has no description.": not self.description,
+            "Claude Code skips an agent whose name has a colon or starts with a dash.": ":" in self.name
+            or self.name.startswith("-"),
+            f"Claude Code ignores a window under {values.SMALLEST_CLAUDE_WINDOW:,} tokens.": too_small,
+        }
+        return [reason for reason, applies in reasons.items() if applies]
+
+    def _header(self) -> dict[str, Any]:
+        header = {key: value for key, name in FIELD_OF_KEY.items() if (value := getattr(self, name))}
+        if self.tools is not None:
+            header["tools"] = self.tools
+        for key in header.keys() & {"tools", "disallowedTools"}:
+            header[key] = ", ".join(map(claude_spelling, header[key])) or []
+        if self.skills:
+            header["skills"] = list(self.skills)
+        header |= {key: value for key, value in self.extras.items() if key not in header}
+        if self.cache_ttl:
+            header["experimental"] = {**header.get("experimental", {}), "cacheTtl": self.cache_ttl}
+        return header
+
+    def __repr__(self) -> str:
+        return f"Agent({self.name!r}, tools={self.tools!r}, model={self.model!r}, source={self.source!r})"
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.prompt))
+
+
+def _name(value: object, what: str) -> str:
+    name = values.one_line(value, what)
+    if name.lower() == "fork":
+        raise LabError("The name 'fork' is taken: it stands for a fork of the main agent.")
+    return name
+
+
+def _prose(value: object, what: str) -> str:
+    return re.sub(r"\r\n?", "\n", values.text(value, what))
+
+
+def _tools(value: object, what: str) -> list[str] | None:
+    names = split_tools(value, what)
+    return None if names == ["*"] else names
+
+
+CLEANERS: dict[str, Callable[[Any, str], Any]] = {
+    "name": _name,
+    "description": _prose,
+    "prompt": _prose,
+    "tools": _tools,
+    "disallowed_tools": lambda value, what: tuple(split_tools(value, what)),
+    "model": values.one_line,
+    "compact_window": lambda value, what: values.whole_number(value, what, SMALLEST_WINDOW),
+    "max_turns": values.whole_number,
+    "effort": values.effort,
+    "background": values.switch,
+    "cache_ttl": values.cache_ttl,
+    "permission_mode": values.mode,
+    "skills": lambda value, what: tuple(split_names(value, what)),
+    "omit_claude_md": values.switch,
+}

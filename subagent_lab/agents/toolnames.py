@@ -1,0 +1,67 @@
+"""Tool names and rules, as Claude Code and Veai spell them."""
+
+import re
+from collections.abc import Iterable
+
+from ..errors import LabError
+
+TOOLS = ("Read", "Grep", "Glob", "LS", "Edit", "Write", "Bash")
+WRITING_TOOLS = ("Edit", "Write", "Bash")
+
+_VEAI = {tool.lower(): tool for tool in TOOLS} | {"find": "Glob"}
+_SPELLINGS = _VEAI | {"multiedit": "Edit"}
+_RULE = re.compile(r"([^\s()]+)\s*(?:\((.*)\))?", re.DOTALL)
+
+
+def split_names(given: object, what: str) -> list[str]:
+    """A list of names, or a string of them with commas outside parentheses."""
+    items = list(given) if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(item, str) for item in items):
+        raise LabError(f"{what} must be a list of names, or names with commas between them.")
+    return [name for item in items for name in _split_at_commas(item)]
+
+
+def _split_at_commas(text: str) -> list[str]:
+    cuts, depth = [-1], 0
+    for mark in re.finditer(r"[(),;\n]", text):
+        if mark[0] in "()":
+            depth = max(0, depth + (1 if mark[0] == "(" else -1))
+        elif depth == 0:
+            cuts.append(mark.start())
+    names = (text[start + 1 : end] for start, end in zip(cuts, [*cuts[1:], len(text)], strict=True))
+    return [bare for name in names if (bare := name.strip().strip("\"'`“”\u2018\u2019"))]
+
+
+def split_tools(given: object, what: str) -> list[str]:
+    """As `split_names`, and `Read Grep` is two tools."""
+    return [
+        tool
+        for name in split_names(given, what)
+        for tool in (name.split() if all(word.lower() in _SPELLINGS for word in name.split()) else [name])
+    ]
+
+
+def parse_rule(rule: str) -> tuple[str, str | None] | None:
+    """`bash(git *)` as ("Bash", "git *"). None if the text is no rule."""
+    match = _RULE.fullmatch(rule.strip())
+    if match is None:
+        return None
+    specifier = (match[2] or "").strip()
+    return _SPELLINGS.get(match[1].lower(), match[1]), None if specifier in ("", "*") else specifier
+
+
+def granted_tool(entry: str) -> str | None:
+    """The tool that an entry of `tools` gives. Only Bash can be narrowed, so `Edit(docs/*)` gives none."""
+    tool, specifier = parse_rule(entry) or (entry, None)
+    return tool if tool in TOOLS and (specifier is None or tool == "Bash") else None
+
+
+def withheld_tools(entries: Iterable[str]) -> set[str]:
+    """The tools that `disallowedTools` takes away. An entry with a specifier takes its whole tool."""
+    names = {entry.partition("(")[0].strip().lower() for entry in entries}
+    return set(TOOLS) if "*" in names else {_SPELLINGS[name] for name in names if name in _SPELLINGS}
+
+
+def claude_spelling(entry: str) -> str:
+    name, bracket, rest = entry.partition("(")
+    return _VEAI.get(name.lower(), name) + bracket + rest
