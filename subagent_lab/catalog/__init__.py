@@ -1,8 +1,19 @@
 """Models, aliases and dated prices: the only place that turns tokens into dollars."""
 
-from .catalog import Catalog, Day, Prices
+from .catalog import OWN_PRICES, Catalog, Day, Prices
 from .model import Model, Rates, Usage, cost_parts
 from .names import is_regional
 from .table import parse_date
 
-__all__ = ["Catalog", "Day", "Model", "Prices", "Rates", "Usage", "cost_parts", "is_regional", "parse_date"]
+__all__ = [
+    "OWN_PRICES",
+    "Catalog",
+    "Day",
+    "Model",
+    "Prices",
+    "Rates",
+    "Usage",
+    "cost_parts",
+    "is_regional",
+    "parse_date",
+]

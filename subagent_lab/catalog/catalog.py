@@ -1,32 +1,37 @@
 """Looking models and rates up by any name, on any date."""
 
 import datetime as dt
+import os
 import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ..errors import unknown
+from ..errors import LabError, unknown
 from ..files import PathLike, read_yaml
 from .model import Model, Rates, Usage
-from .names import bare_id, is_platform_spelling, is_regional
-from .table import PriceTable, merged_table, parse_date
+from .names import find_id, is_platform_spelling, is_regional
+from .table import merged_table, parse_date, parse_overrides
 
 Prices: TypeAlias = "Catalog | PathLike | Mapping[str, Any] | None"
 Day: TypeAlias = dt.date | str | None
+
+OWN_PRICES = "your price table"
 
 
 class Catalog:
     """Models, aliases and dated prices. `Catalog.of(prices)` lays a user's table over the built-in one."""
 
-    def __init__(self, table: PriceTable, source: str) -> None:
+    def __init__(self, overrides: Mapping[str, Any], source: str, where: str = "prices") -> None:
+        table = merged_table(_built_in_data(), overrides, where)
+        self.table = table
+        self.overrides = overrides  # what a user laid over the built-in table
         self.source = source
         self.date = table.date
         self.aliases = table.aliases
         self.modifiers = table.modifiers
         self.billed_refusals = table.billed_refusals
-        self._periods = table.models
         self.models = {model_id: periods[-1] for model_id, periods in table.models.items()}
         self.change_dates = sorted({m.until for periods in table.models.values() for m in periods if m.until})
         self._ids = table.spellings()
@@ -38,27 +43,26 @@ class Catalog:
         if prices is None:
             return _built_in()
         if isinstance(prices, Mapping):
-            return Catalog(merged_table(_built_in_data(), prices, "prices"), "your price table")
-        table = merged_table(_built_in_data(), read_yaml(prices), str(prices))
-        return Catalog(table, f"your price table ({Path(prices).name})")
+            return Catalog(parse_overrides(prices, _built_in().table, "prices"), OWN_PRICES)
+        if not isinstance(prices, str | os.PathLike):
+            raise LabError(f"prices must be a file or a mapping, not {type(prices).__name__}.")
+        overrides = parse_overrides(read_yaml(prices), _built_in().table, str(prices))
+        return Catalog(overrides, f"{OWN_PRICES} ({Path(prices).name})", str(prices))
 
     def resolve(self, name: str) -> str:
         """The one id under which the ledger lists a model. An unknown name stays as written."""
-        if name in self.models:
-            return name
-        bare = bare_id(name)
-        return self._ids.get(bare) or self._ids.get(f"claude-{bare}") or name
+        return name if name in self.models else find_id(name, self._ids)
 
     def api_id(self, name: str) -> str:
         """What to send as `model`: an alias resolved, a platform's own spelling untouched."""
-        return name.removesuffix("[1m]") if is_platform_spelling(name) else self.resolve(name)
+        return re.sub(r"(?i)\[1m]$", "", name.strip()) if is_platform_spelling(name) else self.resolve(name)
 
     def day(self, on: Day) -> dt.date:
         """A date as typed, or the catalog's own for None."""
         return self.date if on is None else parse_date(on, "A price date")
 
     def find(self, name: str, on: Day = None) -> Model | None:
-        periods, day = self._periods.get(self.resolve(name), ()), self.day(on)
+        periods, day = self.table.models.get(self.resolve(name), ()), self.day(on)
         return next((model for model in periods if model.until is None or day < model.until), None)
 
     def require(self, name: str, on: Day = None) -> Model:
@@ -86,6 +90,11 @@ class Catalog:
         rates = self.rates(name, on, **modifiers)
         return float("nan") if rates is None else float(rates.cost(usage))
 
+    def bills(self, refusal: str, on: Day = None) -> bool:
+        """Whether a request is billed, given the category of its refusal before any output, or ""."""
+        billed = self.billed_refusals
+        return not refusal or (refusal in billed.categories and self.day(on) >= billed.since)
+
     def __repr__(self) -> str:
         return f"<Catalog: {len(self.models)} models, {self.source} as of {self.date}>"
 
@@ -97,4 +106,4 @@ def _built_in_data() -> Any:
 
 @cache
 def _built_in() -> Catalog:
-    return Catalog(merged_table(_built_in_data(), {}, "models.yaml"), "API list prices")
+    return Catalog({}, "API list prices")

@@ -1,6 +1,7 @@
 """The spellings of a model id on Bedrock, on Vertex and in Claude Code."""
 
 import re
+from collections.abc import Mapping
 
 _BEDROCK = re.compile(r"(?:^|/)(?:([a-z-]+)\.)?anthropic\.")
 
@@ -8,9 +9,16 @@ _BEDROCK = re.compile(r"(?:^|/)(?:([a-z-]+)\.)?anthropic\.")
 def bare_id(name: str) -> str:
     """The API's spelling of an id, without any platform's prefix and suffix."""
     bare = name.strip().lower().removesuffix("[1m]").rpartition("/")[2].rpartition("anthropic.")[2]
-    bare = re.sub(r"-v\d+(:\w+)*(?=@|$)", "", bare).replace("@", "-")
+    if bare.startswith("claude"):  # in other makers' names, "-v3" tells models apart
+        bare = re.sub(r"-v\d+(:\w+)*(?=@|$)", "", bare).replace("@", "-")
     bare = re.sub(r"-(latest|default)$", "", re.sub(r"[\s._]+", "-", bare))
     return re.sub(r"(?<=-4)-0$", "", bare)
+
+
+def find_id(name: str, spellings: Mapping[str, str]) -> str:
+    """The id that a name stands for, or the name as written if it is not among `spellings`."""
+    bare = bare_id(name)
+    return spellings.get(bare) or spellings.get(f"claude-{bare}") or name
 
 
 def is_regional(name: str) -> bool:

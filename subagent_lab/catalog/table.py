@@ -11,7 +11,7 @@ from ..errors import LabError
 from ..files import known_fields
 from ..units import parse_tokens
 from .model import Factor, LongPrompt, Model, Price
-from .names import bare_id
+from .names import bare_id, find_id
 
 _PRICES = ("input", "output", "read", "write_5m", "write_1h")
 _COUNTS = ("context", "max_output", "min_cache", "above")
@@ -38,7 +38,10 @@ class PriceTable(msgspec.Struct, frozen=True):
     models: dict[str, tuple[Model, ...]]  # each model's periods, oldest first
 
     def spellings(self) -> dict[str, str]:
-        return _spellings(self.models, self.aliases)
+        """Each bare spelling and its id. An undated name means the newest snapshot."""
+        known = {re.sub(r"-\d{8}$", "", bare_id(model_id)): model_id for model_id in sorted(self.models)}
+        known |= {bare_id(model_id): model_id for model_id in self.models}
+        return known | {alias: find_id(name, known) for alias, name in self.aliases.items()}
 
 
 def parse_date(value: object, what: str) -> dt.date:
@@ -54,32 +57,46 @@ def parse_date(value: object, what: str) -> dt.date:
         raise LabError(f"{what} must be written year first, such as 2026-10-07, not {value!r}.") from None
 
 
-def merged_table(base: Mapping[str, Any], override: object, where: str) -> PriceTable:
-    given = known_fields(override, PriceTable.__struct_fields__, where)
-    sections = {
-        "aliases": {**base["aliases"], **{bare_id(str(k)): v for k, v in _section(given, "aliases", where)}},
-        **{
-            name: base[name] | known_fields(given.get(name) or {}, base[name], f"{where}, {name}")
-            for name in ("modifiers", "billed_refusals")
-        },
+def parse_overrides(typed: object, base: PriceTable, where: str) -> dict[str, Any]:
+    """A typed price table as plain values, with each model under its id."""
+    given = known_fields(typed, PriceTable.__struct_fields__, where)
+    overrides: dict[str, Any] = {
+        name: known_fields(given.get(name) or {}, kind.__struct_fields__, f"{where}, {name}")
+        for name, kind in (("modifiers", Modifiers), ("billed_refusals", BilledRefusals))
     }
+    if "date" in given:
+        overrides["date"] = parse_date(given["date"], f"{where}: date")
+    ids = base.spellings()
+    aliases = overrides["aliases"] = {}
+    for alias, name in _section(given, "aliases", where):
+        if not isinstance(name, str) or not name.strip():
+            raise LabError(f"{where}: the alias {alias!r} must name a model, not {name!r}.")
+        aliases[bare_id(str(alias))] = find_id(name, ids)
+    ids |= aliases
+    models = overrides["models"] = {}
+    seen = set()
+    for name, entry in _section(given, "models", where):
+        model_id = find_id(str(name), ids)
+        if bare_id(model_id) in seen:
+            raise LabError(f"{where}: the model {model_id!r} is given twice.")
+        seen.add(bare_id(model_id))
+        models[model_id] = _entry(entry, f"{where}, {name}")
+    return overrides
+
+
+def merged_table(base: Mapping[str, Any], overrides: Mapping[str, Any], where: str) -> PriceTable:
+    """`overrides`, as `parse_overrides` gives them, laid over the built-in data."""
     entries = {model_id: _entry(entry, model_id) for model_id, entry in base["models"].items()}
-    ids = _spellings(entries, base["aliases"])
-    for name, typed in _section(given, "models", where):
-        bare = bare_id(str(name))
-        model_id = ids.get(bare) or ids.get(f"claude-{bare}") or str(name)
-        entries[model_id] = _overridden(entries.get(model_id, {}), _entry(typed, f"{where}, {name}"))
+    for model_id, entry in overrides.get("models", {}).items():
+        entries[model_id] = _overridden(entries.get(model_id, {}), entry)
+    sections = {
+        name: base[name] | overrides.get(name, {}) for name in ("aliases", "modifiers", "billed_refusals")
+    }
+    table = _converted(
+        {"date": overrides.get("date", base["date"]), "models": {}, **sections}, PriceTable, where
+    )
     models = {model_id: _periods(model_id, entry, where) for model_id, entry in entries.items()}
-    date = parse_date(given.get("date", base["date"]), f"{where}: date")
-    table = _converted({"date": date, "models": {}, **sections}, PriceTable, where)
     return PriceTable(table.date, table.aliases, table.modifiers, table.billed_refusals, models)
-
-
-def _spellings(ids: Iterable[str], aliases: Mapping[str, str]) -> dict[str, str]:
-    """Each bare spelling and its id. An undated name means the newest snapshot."""
-    known = {re.sub(r"-\d{8}$", "", bare_id(model_id)): model_id for model_id in sorted(ids)}
-    known |= {bare_id(model_id): model_id for model_id in ids}
-    return known | {alias: known.get(bare_id(name), name) for alias, name in aliases.items()}
 
 
 def _section(given: Mapping[str, Any], name: str, where: str) -> Iterable[tuple[Any, Any]]:

@@ -3,20 +3,16 @@
 A source records facts. Columns marked `derived` are worked out from them, and are never saved.
 """
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
-
-import pandas as pd
+from typing import NamedTuple
 
 MAIN = "main"  # the `agent` and `role` of a main thread
 
 TEXT, COUNT, NUMBER, FLAG, TIME = "str", "int64", "float64", "bool", "datetime64[us, UTC]"
-_BLANK = {TEXT: "", COUNT: 0, NUMBER: float("nan"), FLAG: False, TIME: pd.NaT}
 
 
 class Column(NamedTuple):
     name: str
-    dtype: Any
+    dtype: str
     meaning: str
     derived: bool = False
 
@@ -159,8 +155,11 @@ MISSES = (
     *_THREAD,
     Column("time", TIME, "Time of the request that missed"),
     Column("message_id", TEXT, "That request"),
-    _derived("cause", TEXT, "Why the prefix was paid for again"),
-    _derived("tokens", COUNT, "Tokens paid for again"),
+    Column("model", TEXT, "Its model"),
+    Column("cause", TEXT, "Why the prefix was paid for again"),
+    Column("diagnosis", TEXT, "The API's own reason, where it was logged"),
+    Column("idle_seconds", NUMBER, "Time since the request that last used the prefix"),
+    Column("tokens", COUNT, "Tokens paid for again"),
     _derived("lost_usd", NUMBER, "Their cost, less what reading them would have cost"),
 )
 
@@ -168,7 +167,9 @@ UNLOGGED = (
     *_THREAD,
     Column("time", TIME, "When it was spent"),
     Column("message_id", TEXT, "The logged request that it belongs to or follows"),
-    Column("reason", TEXT, "`placeholder_output`, `compaction`, `closing_request` or `side_calls`"),
+    Column(
+        "reason", TEXT, "`placeholder_output`, `compaction`, `closing_request`, `side_calls` or `no_response`"
+    ),
     Column("model", TEXT, "Model it is priced at"),
     *_TOKENS,
     *_PRICING,
@@ -190,27 +191,7 @@ FRAMES: dict[str, tuple[Column, ...]] = {
     "misses": MISSES,
     "unlogged": UNLOGGED,
 }
-RECORDED = tuple(name for name in FRAMES if name != "misses")
+RECORDED = tuple(name for name in FRAMES if name != "misses")  # misses are found from the requests
+TOKENS = tuple(column.name for column in _TOKENS)
+PARTS = ("input_usd", "cache_write_usd", "cache_read_usd", "output_usd", "web_search_usd")
 THREAD = ["session", "agent"]
-
-
-def conform(
-    name: str, data: "pd.DataFrame | Mapping[str, Any] | list[Any] | None", *, derived: bool
-) -> pd.DataFrame:
-    """A frame with exactly the declared columns and types. What is absent is blank."""
-    given = pd.DataFrame(data).reset_index(drop=True)
-    columns = {}
-    for column in FRAMES[name]:
-        if column.derived and not derived:
-            continue
-        blank: Any = None if column.name == "parent" else _BLANK[column.dtype]
-        if column.name not in given:
-            values = pd.Series(blank, index=given.index, dtype=column.dtype)
-        elif column.dtype == TIME:
-            values = pd.to_datetime(given[column.name], utc=True, cache=False)
-        else:
-            values = given[column.name]
-            if blank is not None and column.dtype != NUMBER and values.hasnans:
-                values = values.astype(object).where(values.notna(), blank)
-        columns[column.name] = values if values.dtype == column.dtype else values.astype(column.dtype)
-    return pd.DataFrame(columns, copy=False)

@@ -1,19 +1,25 @@
 """The ledger: one frame a grain, whether the work was run, loaded or simulated."""
 
 import hashlib
-import html
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..catalog import Catalog, Prices
-from ..units import format_usd
-from . import totals
-from .columns import RECORDED, conform
-
-Facts = pd.DataFrame | Mapping[str, Any] | list[Any] | None
+from ..errors import LabError, unknown
+from ..files import PathLike
+from . import display
+from .anonymize import anonymized
+from .book import Book, Sources
+from .carrying import breakdown
+from .columns import FRAMES
+from .days import Moment, Period, Zone, time_zone
+from .grouping import PERIODS, grouped
+from .selection import Choice, Selection
+from .table import Array, Table, join
 
 
 def hash_path(path: str) -> str:
@@ -29,80 +35,181 @@ class Ledger:
     """
 
     def __init__(
-        self,
-        facts: Mapping[str, Facts | Callable[[], Facts]] | None = None,
-        *,
-        prices: Prices = None,
-        notes: Iterable[str] = (),
+        self, facts: Sources | None = None, *, prices: Prices = None, notes: Iterable[str] = ()
     ) -> None:
-        self.catalog = Catalog.of(prices)
+        for name in (facts or {}).keys() - FRAMES.keys():
+            raise unknown("frame", name, FRAMES)
+        self.book = Book(facts or {}, Catalog.of(prices))
         self.notes = tuple(notes)
-        self._sources = dict(facts or {})
-        self._facts: dict[str, pd.DataFrame] = {}
+        self._originals: dict[str, pd.DataFrame] = {}
 
     @classmethod
     def concat(cls, ledgers: Iterable["Ledger"]) -> "Ledger":
         """Ledgers of different sessions as one, at the first one's prices."""
         parts = list(ledgers) or [cls()]
-        return cls(
-            {name: lambda name=name: pd.concat([part.facts(name) for part in parts]) for name in RECORDED},
-            prices=parts[0].catalog,
-            notes=dict.fromkeys(note for part in parts for note in part.notes),
-        )
+        notes = [note for part in parts for note in part.notes]
+        if any(part.catalog.overrides != parts[0].catalog.overrides for part in parts):
+            notes.append(
+                f"Ledgers with different prices were joined. All are now at {parts[0].catalog.source}."
+            )
+
+        def joined(name: str) -> Table:
+            tables = [part.book.facts(name) for part in parts]
+            return Table({column: join([table[column] for table in tables]) for column in tables[0]})
+
+        names = max((part.book.recorded for part in parts), key=len)
+        facts = {name: partial(joined, name) for name in names}
+        return cls(facts, prices=parts[0].catalog, notes=dict.fromkeys(notes))
+
+    @classmethod
+    def read(cls, path: PathLike, *, prices: Prices = None) -> "Ledger":
+        """A saved ledger, priced afresh. Without `prices` it keeps any price table that it was saved with."""
+        from . import storage  # Parquet takes a while to import
+
+        facts, catalog, notes = storage.read(path, prices)
+        return cls(facts, prices=catalog, notes=notes)
+
+    def save(self, path: PathLike) -> None:
+        """Write one Parquet file, all at once or not at all."""
+        from . import storage
+
+        storage.save(self.book, self.notes, path)
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.book.catalog
 
     def facts(self, name: str) -> pd.DataFrame:
         """The recorded columns of a frame, without prices or totals."""
-        if name not in self._facts:
-            source = self._sources.get(name)
-            self._facts[name] = conform(name, source() if callable(source) else source, derived=False)
-            self._sources.pop(name, None)
-        return self._facts[name]
+        if (key := f"{name} facts") not in self._originals:
+            self._originals[key] = _as_frame(self.book.facts(name), None)
+        return self._originals[key].copy(deep=False)
+
+    def _frame(self, name: str, order: str | None = None) -> pd.DataFrame:
+        table = getattr(self.book, name)
+        if order and not (table[order][:-1] <= table[order][1:]).all():
+            table = table.take(np.argsort(table[order], kind="stable"))
+        # While the original lives, pandas copies on write, so a user's edits cannot reach the book.
+        self._originals[name] = _as_frame(table, [column.name for column in FRAMES[name]])
+        return self._originals[name].copy(deep=False)
 
     @cached_property
     def requests(self) -> pd.DataFrame:
-        return conform("requests", totals.priced_requests(self.facts("requests"), self.catalog), derived=True)
+        """A row for each billed model call."""
+        return self._frame("requests")
 
     @cached_property
     def agents(self) -> pd.DataFrame:
-        return conform("agents", totals.agent_totals(self.facts("agents"), self.requests), derived=True)
+        """A row for each main thread or subagent run."""
+        return self._frame("agents", order="started")
 
     @cached_property
     def sessions(self) -> pd.DataFrame:
-        return conform("sessions", totals.session_totals(self.facts("sessions"), self.agents), derived=True)
+        return self._frame("sessions", order="started")
 
     @cached_property
     def compactions(self) -> pd.DataFrame:
-        rows = totals.compaction_costs(self.facts("compactions"), self.requests)
-        return conform("compactions", rows, derived=True)
+        return self._frame("compactions")
 
-    @property
+    @cached_property
     def retries(self) -> pd.DataFrame:
-        return self.facts("retries")
+        return self._frame("retries")
+
+    @cached_property
+    def tools(self) -> pd.DataFrame:
+        """A row for each tool result, with an estimate of what carrying it cost."""
+        return self._frame("tools")
+
+    @cached_property
+    def misses(self) -> pd.DataFrame:
+        """A row for each prefix that was paid for again."""
+        return self._frame("misses")
+
+    @cached_property
+    def unlogged(self) -> pd.DataFrame:
+        """Estimates of spend that the logs lack. They are no part of `cost_usd`."""
+        return self._frame("unlogged")
+
+    @cached_property
+    def breakdown(self) -> pd.DataFrame:
+        """`cost_usd` by what it paid for: each tool's results, the starting context, output and the rest."""
+        return breakdown(self.book.tools, self.book.carrying.rest, self.cost_usd).frame()
 
     @property
     def cost_usd(self) -> float:
         """The sum of the priced requests, or NaN if there are requests and none has a price."""
-        return float(self.requests["cost_usd"].sum(min_count=1 if len(self.requests) else 0))
+        return _total(self.book.requests["cost_usd"])
+
+    @property
+    def unlogged_usd(self) -> float:
+        return _total(self.book.unlogged["cost_usd"])
 
     @property
     def unpriced_requests(self) -> int:
-        return int(self.requests["cost_usd"].isna().sum())
+        return int(np.isnan(self.book.requests["cost_usd"]).sum())
 
-    @property
+    @cached_property
     def basis(self) -> str:
         """How the figures came about, such as "measured" or "emulated and estimated"."""
-        return " and ".join(self.requests["basis"].value_counts().index) or "empty"
+        codes, names = self.book.requests["basis"].factorize()
+        commonest_first = names[np.argsort(-np.bincount(codes), kind="stable")].tolist()
+        return " and ".join(name or "unstated" for name in commonest_first) or "empty"
+
+    def select(
+        self, *, since: Moment = None, until: Moment = None, tz: Zone = None, **filters: Choice
+    ) -> "Ledger":
+        """The requests from `since` to `until`, both included, that match every filter.
+
+        Days are cut in the zone `tz`, by default the user's. The filters are `session`, `person`, `project`,
+        `branch`, `policy`, `agent`, `kind`, `role`, `model` and `purpose`; each takes a value or a list.
+        """
+        period = None if since is None and until is None else Period(since, until, tz)
+        selected = Ledger(notes=self.notes)
+        selected.book = Selection(self.book, period, filters)
+        return selected
+
+    def by(self, *views: str | Iterable[str], tz: Zone = None) -> pd.DataFrame:
+        """Requests, tokens and dollars, with the unlogged estimate beside them.
+
+        A view is `day`, `week`, `month`, `subagent` or any filter of `select`. Days are cut in the zone `tz`,
+        by default the user's, and `attrs["tz"]` of the result names it.
+        """
+        typed = [name for view in views for name in ([view] if isinstance(view, str) else view)]
+        if not (names := [str(name).strip().lower() for name in typed]):
+            raise LabError("Say what to group by, such as by('day') or by('role', 'model').")
+        zone = time_zone(tz) if tz is not None or set(names) & set(PERIODS) else None
+        frame = grouped(self.book, names, zone).frame()
+        frame.attrs = {"tz": str(zone)} if zone else {}
+        return frame
+
+    def anonymized(self) -> "Ledger":
+        """The same figures, with every name and id of the user's replaced by a number."""
+        facts, catalog = anonymized(self.book)
+        note = "Anonymized: names and ids are replaced by numbers, and the source's notes are left out."
+        return Ledger(facts, prices=catalog, notes=[note])
+
+    def priced(self, prices: Prices) -> "Ledger":
+        """The same requests at other prices."""
+        facts = {name: partial(self.book.facts, name) for name in self.book.recorded}
+        return Ledger(facts, prices=prices, notes=self.notes)
 
     def __repr__(self) -> str:
-        unpriced = f", {self.unpriced_requests:,} unpriced" if self.unpriced_requests else ""
-        return (
-            f"<Ledger: {format_usd(self.cost_usd)} ({self.basis}, {self.catalog.source}), "
-            f"{len(self.requests):,} requests{unpriced}>"
-        )
+        return f"<Ledger: {display.headline(self)}>"
 
     def _repr_html_(self) -> str:
-        return html.escape(repr(self))
+        return display.as_html(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        facts = {name: self.facts(name) for name in RECORDED}
-        return {"catalog": self.catalog, "notes": self.notes, "_sources": {}, "_facts": facts}
+        return {"book": self.book, "notes": self.notes, "_originals": {}}
+
+
+def _as_frame(table: Table, names: list[str] | None) -> pd.DataFrame:
+    if "parent" in table:
+        parent = table["parent"].copy()
+        parent[parent == ""] = np.nan
+        table = table.plus(parent=parent)
+    return table.frame(names)
+
+
+def _total(dollars: Array) -> float:
+    return float("nan") if len(dollars) and np.isnan(dollars).all() else float(np.nansum(dollars))

@@ -1,82 +1,137 @@
 """Requests priced, and added up by agent and by session."""
 
-import pandas as pd
+import numpy as np
 
 from ..catalog import Catalog, is_regional
-from ..catalog.frames import request_costs, request_usage
-from .columns import THREAD
+from ..catalog.frames import cost_at_prompt_size, request_costs, request_usage
+from .columns import MAIN
+from .table import NO_TIME, Array, Table, find, pick, text, where
+from .threads import Threads
+
+SECOND = np.timedelta64(1_000_000, "us")
 
 
-def priced_requests(requests: pd.DataFrame, catalog: Catalog) -> pd.DataFrame:
-    names = requests["model"].unique()
-    if renamed := {name: model_id for name in names if (model_id := catalog.resolve(name)) != name}:
-        regional = requests["model"].isin([name for name in names if is_regional(name)])
-        requests = requests.assign(
-            model=requests["model"].replace(renamed), geo=requests["geo"].mask(regional, "regional")
-        )
-    costs = request_costs(requests, catalog)
-    return pd.concat([requests, costs], axis=1).assign(context_tokens=request_usage(requests).context_tokens)
+def under_catalog_ids(rows: Table, catalog: Catalog) -> Table:
+    """One name for each model. What a platform's spelling said of the region moves to `geo`."""
+    if all(
+        catalog.resolve(name) == name and not is_regional(name) for name in rows["model"].unique().tolist()
+    ):
+        return rows
+    codes, names = rows["model"].factorize()
+    regional = np.array([is_regional(name) for name in names])[codes]
+    ids = text([catalog.resolve(name) for name in names])
+    return rows.plus(model=ids[codes], geo=where(regional, "regional", rows["geo"]))
 
 
-def agent_totals(agents: pd.DataFrame, requests: pd.DataFrame) -> pd.DataFrame:
-    """A row for every agent that was recorded or that made a request."""
-    requests = requests.sort_values("time", kind="stable")
-    requests = requests.assign(
-        ended=requests["time"] + pd.to_timedelta(requests["seconds"].fillna(0), unit="s"),
-        cached_share=requests["cache_read_tokens"] / requests["context_tokens"],
-        turn_model=requests["model"].where(requests["purpose"] == "turn"),
-    )
-    threads = requests.groupby(THREAD, sort=False)
-    seen = threads.agg(
-        kind=("kind", "first"),
-        role=("role", "first"),
-        started=("time", "min"),
-        ended=("ended", "max"),
-        model=("turn_model", "last"),
-        any_model=("model", "last"),
-        requests=("model", "size"),
-        priced=("cost_usd", "count"),
-        peak_context_tokens=("context_tokens", "max"),
-        first_cached_share=("cached_share", "first"),
-        cost_usd=("cost_usd", "sum"),
-    )
-    rows = agents.merge(seen.reset_index(), on=THREAD, how="outer", suffixes=("", "_seen"))
-    for name in ("kind", "role", "started", "ended"):
-        rows[name] = rows[name].fillna(rows[f"{name}_seen"])
-    rows = rows.assign(
-        model=rows["model"].fillna(rows["any_model"]),
-        seconds=(rows["ended"] - rows["started"]).dt.total_seconds(),
-        unpriced_requests=rows["requests"] - rows["priced"],
-        cost_usd=rows["cost_usd"].fillna(0).mask(rows["priced"] == 0),
-    )
-    return rows.sort_values("started", kind="stable")
-
-
-def session_totals(sessions: pd.DataFrame, agents: pd.DataFrame) -> pd.DataFrame:
-    seen = (
-        agents.assign(is_subagent=agents["kind"] != "main")
-        .groupby("session", sort=False)
-        .agg(
-            started=("started", "min"),
-            ended=("ended", "max"),
-            agent_seconds=("seconds", "sum"),
-            subagents=("is_subagent", "sum"),
-            requests=("requests", "sum"),
-            unpriced_requests=("unpriced_requests", "sum"),
-            peak_context_tokens=("peak_context_tokens", "max"),
-            cost_usd=("cost_usd", "sum"),
-        )
-    )
-    rows = seen.reset_index().merge(sessions, on="session", how="left")
-    return rows.assign(
-        seconds=(rows["ended"] - rows["started"]).dt.total_seconds(),
-        agent_minutes=rows["agent_seconds"] / 60,
-        cost_usd=rows["cost_usd"].mask(
-            (rows["requests"] > 0) & (rows["requests"] == rows["unpriced_requests"])
-        ),
+def priced_requests(requests: Table, catalog: Catalog) -> Table:
+    requests = under_catalog_ids(requests, catalog)
+    return requests.plus(
+        **request_costs(requests, catalog), context_tokens=request_usage(requests).context_tokens
     )
 
 
-def compaction_costs(compactions: pd.DataFrame, requests: pd.DataFrame) -> pd.DataFrame:
-    calls = requests[requests["purpose"] == "compaction"].groupby("message_id")["cost_usd"].sum(min_count=1)
-    return compactions.assign(cost_usd=calls.reindex(compactions["message_id"]).to_numpy())
+def priced_unlogged(unlogged: Table, threads: Threads, catalog: Catalog) -> Table:
+    """Missing output is priced at the tier of its request; side calls are many short prompts in one row."""
+    unlogged = under_catalog_ids(unlogged, catalog)
+    usage = request_usage(unlogged)
+    logged_prompt = pick(threads.requests["context_tokens"], threads.request_of(unlogged))
+    prompt = np.where(usage.context_tokens == 0, logged_prompt, usage.context_tokens)
+    cost = cost_at_prompt_size(unlogged, np.where(unlogged["reason"] == "side_calls", 0, prompt), catalog)
+    return unlogged.plus(
+        tokens=sum(usage),
+        cost_usd=cost,
+        low_usd=cost * np.nan_to_num(unlogged["low_factor"], nan=1),
+        high_usd=cost * np.nan_to_num(unlogged["high_factor"], nan=1),
+    )
+
+
+def compaction_costs(compactions: Table, threads: Threads) -> Table:
+    return compactions.plus(cost_usd=pick(threads.requests["cost_usd"], threads.request_of(compactions)))
+
+
+def count_by(groups: Array, count: int, values: Array = None) -> Array:
+    return np.bincount(groups, values, count).astype(np.int64)
+
+
+def dollars_by(groups: Array, count: int, dollars: Array) -> Array:
+    """Each group's priced rows added up: NaN if it has rows and none has a price, so never a false zero."""
+    unpriced = np.isnan(dollars)
+    if not unpriced.any():
+        return np.bincount(groups, dollars, count).astype(float)
+    sums = np.bincount(groups, np.where(unpriced, 0, dollars), count)
+    return np.where((count_by(groups, count, ~unpriced) == 0) & (count_by(groups, count) > 0), np.nan, sums)
+
+
+def peak_by(groups: Array, count: int, tokens: Array) -> Array:
+    peaks = np.zeros(count, np.int64)
+    np.maximum.at(peaks, groups, tokens)
+    return peaks
+
+
+def _time_by(groups: Array, count: int, times: Array, extreme: np.ufunc) -> Array:
+    found = np.full(count, np.nan)
+    extreme.at(found, groups, np.where(np.isnat(times), np.nan, times.view("int64")))
+    return found.astype(NO_TIME.dtype)
+
+
+def first_cached_shares(threads: Threads) -> Array:
+    first, requests = threads.first(), threads.requests
+    context = pick(requests["context_tokens"], first)
+    return pick(requests["cache_read_tokens"], first) / np.where(context > 0, context, np.nan)
+
+
+def agent_totals(agents: Table, threads: Threads) -> Table:
+    """A row for every agent that was recorded or that made a request, in the order of `threads`."""
+    requests, groups, count = threads.requests, threads.of_request, threads.count
+    first, last_turn = threads.first(), threads.last(requests["purpose"] == "turn")
+    rows = agents
+    if not np.array_equal(threads.agent_row, np.arange(agents.size)):
+        rows = Table({name: pick(values, threads.agent_row) for name, values in agents.items()})
+    filled = {}
+    for name in ("session", "agent", "kind", "role"):
+        if (blank := rows[name] == "").any():
+            filled[name] = where(blank, pick(requests[name], first), rows[name])
+    ends = requests["time"] + np.nan_to_num(requests["seconds"]) * SECOND
+    started = np.where(np.isnat(rows["started"]), pick(requests["time"], first), rows["started"])
+    ended = np.where(np.isnat(rows["ended"]), _time_by(groups, count, ends, np.fmax), rows["ended"])
+    return rows.plus(
+        **filled,
+        model=pick(requests["model"], np.where(last_turn < 0, threads.last(), last_turn)),
+        started=started,
+        ended=ended,
+        seconds=(ended - started) / SECOND,
+        requests=count_by(groups, count),
+        unpriced_requests=count_by(groups, count, np.isnan(requests["cost_usd"])),
+        peak_context_tokens=peak_by(groups, count, requests["context_tokens"]),
+        cost_usd=dollars_by(groups, count, requests["cost_usd"]),
+        first_cached_share=first_cached_shares(threads),
+    )
+
+
+def session_totals(sessions: Table, agents: Table, threads: Threads) -> Table:
+    """`agents` is in the order of `threads`."""
+    groups, names = agents["session"].factorize()
+    count, requests, of_request = len(names), threads.requests, groups[threads.of_request]
+    recorded = find(names, sessions["session"])
+    rows = Table({name: pick(values, recorded) for name, values in sessions.items()}, session=names)
+    first = np.full(count, -1)
+    first[of_request[::-1]] = np.arange(requests.size)[::-1]
+    for name in ("person", "project", "branch"):
+        rows[name] = where(rows[name] == "", pick(requests[name], first), rows[name])
+    started = _time_by(groups, count, agents["started"], np.fmin)
+    ended = _time_by(groups, count, agents["ended"], np.fmax)
+    return rows.plus(
+        started=started,
+        ended=ended,
+        seconds=(ended - started) / SECOND,
+        agent_minutes=np.bincount(groups, np.nan_to_num(agents["seconds"]), count) / 60,
+        subagents=count_by(groups, count, is_subagent(agents)),
+        requests=count_by(of_request, count),
+        unpriced_requests=count_by(groups, count, agents["unpriced_requests"]),
+        peak_context_tokens=peak_by(groups, count, agents["peak_context_tokens"]),
+        cost_usd=dollars_by(of_request, count, requests["cost_usd"]),
+    )
+
+
+def is_subagent(rows: Table) -> Array:
+    return (rows["kind"] != MAIN) & (rows["agent"] != MAIN)

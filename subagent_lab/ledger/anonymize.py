@@ -1,0 +1,97 @@
+"""A ledger that can be shared: names and ids become numbers, and the figures stay."""
+
+from typing import Any
+
+import numpy as np
+
+from ..catalog import OWN_PRICES, Catalog
+from .book import Book
+from .columns import FRAMES, MAIN, TEXT
+from .table import Table, find, join, text
+from .totals import under_catalog_ids
+
+# The names that Claude Code and the lab give their own agents and tools say nothing of the user.
+_ROLES = "main fork workflow general-purpose Explore Plan claude statusline-setup workhorse hawkeye retriever"
+_TOOLS = (
+    "Agent AgentControl AskUserQuestion Bash BashOutput Edit EnterPlanMode ExitPlanMode Glob Grep KillShell LS "
+    "MultiEdit NotebookEdit Read SendMessage Skill Task TaskCreate TaskGet TaskList TaskOutput TaskStop "
+    "TaskUpdate TodoWrite ToolSearch WebFetch WebSearch Workflow Write"
+)
+_POLICIES = "baseline inline fork independent"
+
+# What each text column is renamed as. Columns that share a name share their numbers, so joins still hold.
+_RENAMED = {
+    "session": "session",
+    "agent": "agent",
+    "parent": "agent",
+    "message_id": "message",
+    "spawned_by": "message",
+    "person": "person",
+    "project": "project",
+    "branch": "branch",
+    "policy": "policy",
+    "role": "role",
+    "name": "tool",
+    "path_hash": "file",
+    "model": "model",
+    "model_asked": "model",
+}
+_SORTED = ("session", "agent", "message")  # ids may break ties in time, so their order is kept
+# Columns that hold only the words of the API or of the lab. Any other text column is blanked.
+_KEPT = (
+    "kind purpose basis stop_reason refusal miss_diagnosis speed geo service_tier status client client_version "
+    "trigger error reason cause diagnosis"
+)
+
+
+def anonymized(book: Book) -> tuple[dict[str, Table], Catalog]:
+    facts = {name: book.facts(name).take(np.arange(book.facts(name).size)) for name in book.recorded}
+    for name in ("requests", "unlogged"):
+        facts[name] = under_catalog_ids(facts[name], book.catalog)
+    built_in = Catalog.of()
+    public = {
+        "agent": [MAIN],
+        "role": _ROLES.split(),
+        "tool": _TOOLS.split(),
+        "policy": _POLICIES.split(),
+        "model": [*built_in.models, *built_in.aliases, "inherit"],
+    }
+    places: dict[str | None, list[tuple[Table, str]]] = {}
+    for name, table in facts.items():
+        for column in FRAMES[name]:
+            if column.dtype == TEXT and not column.derived and column.name not in _KEPT.split():
+                places.setdefault(_RENAMED.get(column.name), []).append((table, column.name))
+    for table, name in places.pop(None):
+        table[name] = text([""] * table.size)
+    renamed = {noun: _rename(where, str(noun), public.get(str(noun), [])) for noun, where in places.items()}
+    return facts, _catalog(book.catalog, renamed["model"])
+
+
+def _rename(places: list[tuple[Table, str]], noun: str, public: list[str]) -> dict[str, str]:
+    old = join([table[name] for table, name in places]).unique()
+    old = old[old.argsort()] if noun in _SORTED else old
+    private = old[find(old, text(["", *public])) < 0]
+    numbered = [f"{noun}-{number:0{len(str(len(private)))}}" for number in range(1, len(private) + 1)]
+    old, new = join([private, old]), join([text(numbered), old])
+    codes = find(join([table[name] for table, name in places]), old)
+    for table, name in places:
+        table[name], codes = new[codes[: table.size]], codes[table.size :]
+    return dict(zip(private.tolist(), numbered, strict=True)) if noun == "model" else {}
+
+
+def _catalog(catalog: Catalog, models: dict[str, str]) -> Catalog:
+    """The same prices, without the names of the user's own models and aliases."""
+    if not catalog.overrides:
+        return catalog
+    built_in = Catalog.of()
+    names = {model: model for model in built_in.models} | models
+    overrides: dict[str, Any] = dict(catalog.overrides)
+    overrides["models"] = {
+        names[model]: entry for model, entry in overrides["models"].items() if model in names
+    }
+    overrides["aliases"] = {
+        alias: names[model]
+        for alias in built_in.aliases.keys() & overrides["aliases"].keys()
+        if (model := catalog.resolve(alias)) in names
+    }
+    return Catalog(overrides, OWN_PRICES)

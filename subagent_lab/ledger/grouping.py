@@ -1,0 +1,89 @@
+"""The bill by day, project, model and so on. Every view adds up to the same totals."""
+
+import datetime as dt
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..errors import unknown
+from .book import Book
+from .columns import MAIN, PARTS, TOKENS
+from .days import local
+from .labels import Labels
+from .selection import FILTERS
+from .table import Array, Table, find, join, pick, text, where
+from .totals import count_by, dollars_by, is_subagent
+
+PERIODS = ("day", "week", "month")
+VIEWS = (*PERIODS, *FILTERS, "subagent")
+_DETAILS = {"session": ("project", "started"), "agent": ("kind", "role", "model", "started")}
+
+
+def grouped(book: Book, views: Sequence[str], zone: dt.tzinfo | None) -> Table:
+    keys = Table()
+    frames = Labels(book, "requests"), Labels(book, "unlogged")
+    for view in views:
+        if view not in VIEWS:
+            raise unknown("view", view, VIEWS)
+        keys |= _keys(view, frames, zone)
+    groups, distinct = (keys.key(*keys) if len(keys) > 1 else next(iter(keys.values()))).factorize()
+    count, requests, unlogged = len(distinct), book.requests, book.unlogged
+    example = np.zeros(count, np.int64)
+    example[groups] = np.arange(len(groups))
+    logged, estimated = groups[: requests.size], groups[requests.size :]
+
+    rows = keys.take(example)
+    dollars = dollars_by(logged, count, requests["cost_usd"])
+    rows = rows.plus(
+        **_details(book, rows),
+        requests=count_by(logged, count),
+        unpriced_requests=count_by(logged, count, np.isnan(requests["cost_usd"])),
+        **{name: count_by(logged, count, requests[name]) for name in TOKENS},
+        cost_usd=dollars,
+        cost_share=dollars / (np.nansum(dollars) or np.nan),
+        **{name: dollars_by(logged, count, requests[name]) for name in PARTS},
+        unlogged_usd=dollars_by(estimated, count, unlogged["cost_usd"]),
+        unlogged_low_usd=dollars_by(estimated, count, unlogged["low_usd"]),
+        unlogged_high_usd=dollars_by(estimated, count, unlogged["high_usd"]),
+    )
+    order = np.argsort(-dollars, kind="stable")
+    if views[0] in PERIODS:
+        order = order[rows[views[0]][order].argsort(kind="stable")]
+    return rows.take(order)
+
+
+def _keys(view: str, frames: Sequence[Labels], zone: dt.tzinfo | None) -> Table:
+    def labels(*names: str) -> Table:
+        return Table({name: join([frame[name] for frame in frames]) for name in names})
+
+    if zone and view in PERIODS:
+        return Table({view: _periods(labels("time")["time"], view, zone)})
+    if view == "subagent":  # the main threads share one row, so that this view adds up too
+        rows = labels("session", "agent", "kind")
+        is_main = ~is_subagent(rows)
+        return Table(session=where(is_main, "", rows["session"]), agent=where(is_main, MAIN, rows["agent"]))
+    return labels("session", "agent") if view == "agent" else labels(view)
+
+
+def _periods(times: Array, view: str, zone: dt.tzinfo) -> Array:
+    """A week is named by its Monday."""
+    days = local(times, zone).astype("datetime64[M]" if view == "month" else "datetime64[D]")
+    if view == "week":
+        days = days - (days.view("int64") + 3) % 7  # 1970 began on a Thursday
+    distinct, codes = np.unique(days.view("int64"), return_inverse=True)
+    return text(["" if np.isnat(day) else str(day) for day in distinct.view(days.dtype)])[codes]
+
+
+def _details(book: Book, rows: Table) -> dict[str, Array]:
+    """What tells one session or agent from another."""
+    if "agent" in rows:
+        source, names, found = book.agents, _DETAILS["agent"], book.threads.of(rows)
+    elif "session" in rows:
+        source, names = book.sessions, _DETAILS["session"]
+        found = find(rows["session"], source["session"])
+    else:
+        return {}
+    details = {name: pick(source[name], found) for name in names if name not in rows}
+    for name in {"kind", "role"} & details.keys():
+        details[name] = where((found < 0) & (rows["agent"] == MAIN), MAIN, details[name])
+    return details

@@ -1,0 +1,131 @@
+"""Finding each prefix that was paid for again, and why. docs/ledger.md states the rules."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..policy import TTL_SECONDS
+from .table import Array, Table, find, pick, text
+from .threads import Chain, Threads, latest_marked
+from .totals import SECOND
+
+CAUSES = (
+    "expired",
+    "model switch",
+    "prefix changed",
+    "compaction",
+    "cold start",
+    "siblings racing",
+    "unknown",
+)
+# An entry can be read once its writer's response begins. No log has that moment, so it is taken to come
+# before the response ends and within this many seconds.
+RACE_SECONDS = 10
+
+
+class _Siblings(NamedTuple):
+    """For each request that opens a thread, what the threads that began alike say of it."""
+
+    previous: Array  # position of the latest earlier one's first request, or -1
+    shared: Array  # tokens that it has in common with them
+
+
+def find_misses(chain: Chain, threads: Threads, agents: Table, sessions: Table) -> Table:
+    """`agents` is in the order of `threads`."""
+    read, time = chain["cache_read_tokens"], chain["time"]
+    cached = chain.context - chain["input_tokens"]
+    source = _sources(chain, threads, agents)
+    siblings = _siblings(chain, agents, sessions, source)
+    expected = np.where(source >= 0, np.minimum(cached[source], chain.context), siblings.shared)
+    is_miss = expected > read
+
+    at = np.flatnonzero(is_miss)
+    source, sibling = source[at], siblings.previous[at]
+    missed = _named(chain, at)
+    before = _named(chain, source)
+    idle = (time[at] - pick(time, np.where(source < 0, sibling, source))) / SECOND
+    race_seconds = np.fmin(chain["seconds"][sibling], RACE_SECONDS)
+    is_racing = (sibling >= 0) & ((time[at] - time[sibling]) / SECOND <= race_seconds)
+    diagnosis = missed["miss_diagnosis"]
+    rules = [  # the first that holds gives the cause
+        (diagnosis == "model_changed", "model switch"),
+        ((diagnosis == "tools_changed") | (diagnosis == "system_changed"), "prefix changed"),
+        (chain.after_compaction[at], "compaction"),
+        (diagnosis == "messages_changed", "prefix changed"),
+        (is_racing & (is_miss[sibling] | (source < 0)), "siblings racing"),
+        (source < 0, "cold start"),
+        (missed["model"] != before["model"], "model switch"),
+        (idle > _lifetimes(chain)[source], "expired"),
+        (((missed["speed"] == "fast") != (before["speed"] == "fast")) | chain.shrank[at], "prefix changed"),
+    ]
+    causes = np.select([holds for holds, _ in rules], [CAUSES.index(c) for _, c in rules], len(CAUSES) - 1)
+    return missed.plus(
+        cause=text(CAUSES)[causes],
+        diagnosis=diagnosis,
+        idle_seconds=idle,
+        tokens=(expected - read)[at],
+        time=time[at],
+        request=chain.rows[at],
+    ).take(np.argsort(time[at], kind="stable"))
+
+
+def _named(chain: Chain, positions: Array) -> Table:
+    names = ("session", "agent", "message_id", "model", "speed", "miss_diagnosis")
+    return Table({name: chain.requests[name][chain.rows[positions]] for name in names})
+
+
+def _sources(chain: Chain, threads: Threads, agents: Table) -> Array:
+    """The request whose prefix each should have read: the one before it or, for a fork, its parent's."""
+    source = np.where(chain.is_first, -1, np.arange(len(chain.rows)) - 1)
+    inherits = np.flatnonzero(
+        chain.is_first & (chain.has("kind", "fork") | chain.has("purpose", "compaction"))
+    )
+    if len(inherits):
+        forks = agents.take(chain.thread[inherits])
+        parents = threads.of(
+            forks.plus(agent=text([parent or "main" for parent in forks["parent"].tolist()]))
+        )
+        parents[parents == chain.thread[inherits]] = -1
+        named = threads.request_of(forks, "spawned_by")
+        by_time = threads.latest(parents, chain["time"][inherits], chain.holds)
+        source[inherits] = pick(chain.position, np.where(named < 0, by_time, named), -1)
+    return source
+
+
+def _lifetimes(chain: Chain) -> Array:
+    """Seconds that each request's prefix lives: the lifetime of its thread's latest write."""
+    short, long = chain["cache_write_5m_tokens"] > 0, chain["cache_write_1h_tokens"] > 0
+    is_long = (long & ~short)[latest_marked(short | long | chain.is_first)]
+    return np.where(is_long, TTL_SECONDS["1h"], TTL_SECONDS["5m"])
+
+
+def _siblings(chain: Chain, agents: Table, sessions: Table, source: Array) -> _Siblings:
+    """Threads begin alike if they have the same role and model, and could have met in one cache."""
+    firsts = np.flatnonzero(chain.is_first)
+    names = ("session", "person", "project", "kind", "role", "model")
+    starts = Table({name: chain.requests[name][chain.rows[firsts]] for name in names})
+    session = find(starts["session"], sessions["session"])
+    starts["policy"] = pick(sessions["policy"], session)
+    # The sessions of a history share a cache. Each run in the lab is a trial of its own.
+    is_history = pick(sessions["client"], session) == "claude-code"
+    scope = np.where(is_history, -1, starts["session"].factorize()[0])
+    alike = starts.key(*names[1:], "policy").factorize()[0]
+    order = np.lexsort((chain["time"][firsts], source[firsts], scope, alike))
+    firsts = firsts[order]
+    opens_group = np.diff([alike[order], scope[order], source[firsts]], prepend=-2).any(axis=0)
+
+    read = chain["cache_read_tokens"][firsts]
+    cached = (chain.context - chain["input_tokens"])[firsts]
+    without_brief = cached - np.nan_to_num(agents["brief_tokens"][chain.thread[firsts]]).astype(np.int64)
+    group = np.cumsum(opens_group) - 1
+    most_read = np.zeros(len(firsts), np.int64)
+    np.maximum.at(most_read, group, read)
+    # What a sibling read is known to be shared. If none read anything, all but the briefs is taken to be.
+    shared = np.where(
+        most_read[group] > 0, most_read[group], np.minimum(without_brief, np.roll(without_brief, 1))
+    )
+
+    siblings = _Siblings(np.full(len(source), -1), np.zeros(len(source), np.int64))
+    siblings.previous[firsts] = np.where(opens_group, -1, np.roll(firsts, 1))
+    siblings.shared[firsts] = np.where(opens_group | (read > 0), 0, np.minimum(shared, cached))
+    return siblings

@@ -1,0 +1,127 @@
+"""Part of a ledger. What was worked out from a request's neighbours stays what it was in the whole."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ..errors import LabError, unknown
+from .book import Book
+from .carrying import Carrying
+from .columns import FRAMES
+from .days import Period
+from .labels import Labels
+from .table import NO_TIME, Array, Table, find, pick, text
+from .totals import count_by, first_cached_shares
+
+FILTERS = ("session", "person", "project", "branch", "policy", "agent", "kind", "role", "model", "purpose")
+Choice = str | Iterable[str] | None
+
+
+class Selection(Book):
+    def __init__(self, book: Book, period: Period | None, filters: Mapping[str, Choice]) -> None:
+        self._whole: Book = book._whole if isinstance(book, Selection) else book
+        self._outer = book if isinstance(book, Selection) else None
+        self._period = period
+        self._filters = {
+            name: _matches(self._whole, name, choice)
+            for name, choice in filters.items()
+            if choice is not None
+        }
+        self._masks: dict[str, Array] = {}
+        super().__init__({name: partial(self._kept_facts, name) for name in FRAMES}, book.catalog)
+
+    def _kept(self, frame: str) -> Array:
+        if frame not in self._masks:
+            labels = Labels(self._whole, frame)
+            kept = self._outer._kept(frame) if self._outer else np.ones(self._whole.facts(frame).size, bool)
+            if self._period:
+                kept = kept & self._period.holds(labels["time"])
+            for name, values in self._filters.items():
+                kept = kept & (find(labels[name], values) >= 0)
+            self._masks[frame] = kept
+        return self._masks[frame]
+
+    def _kept_facts(self, name: str) -> Table:
+        facts = self._whole.facts(name)
+        if name == "agents":
+            return self._kept_agents(facts)
+        if name == "sessions":
+            return facts.take(find(facts["session"], self.agents["session"]) >= 0)
+        if name == "misses":
+            return self._find_misses()
+        return facts.take(self._kept(name))
+
+    def _kept_agents(self, agents: Table) -> Table:
+        """Those that spent something here. One that was cut takes its times from the requests that remain."""
+        threads, unlogged = self._whole.threads, self._whole.facts("unlogged")
+        thread = threads.of(agents)
+        kept = count_by(threads.of_request, threads.count, self._kept("requests"))[thread]
+        is_cut = kept < count_by(threads.of_request, threads.count)[thread]
+        times = {name: np.where(is_cut, NO_TIME, agents[name]) for name in ("started", "ended")}
+        return agents.plus(**times).take(
+            (kept > 0) | np.isin(thread, threads.of(unlogged)[self._kept("unlogged")])
+        )
+
+    @cached_property
+    def agents(self) -> Table:
+        threads = self._whole.threads
+        shares = pick(first_cached_shares(threads), find(self.threads.keys, threads.keys))
+        return super().agents.plus(first_cached_share=shares)
+
+    @cached_property
+    def unlogged(self) -> Table:
+        return self._whole.unlogged.take(self._kept("unlogged"))
+
+    def _find_misses(self) -> Table:
+        misses, kept = self._whole.misses, self._kept("requests")
+        return misses.plus(request=(np.cumsum(kept) - 1)[misses["request"]]).take(kept[misses["request"]])
+
+    @cached_property
+    def carrying(self) -> Carrying:
+        carried: Carrying = self._whole.carried_by(self._kept("requests"))
+        return carried
+
+    @cached_property
+    def tools(self) -> Table:
+        """Also the earlier results that these requests still carried."""
+        requests, dollars, _ = self.carrying
+        tools = self._whole.facts("tools").plus(carried_requests=requests, cost_usd=dollars)
+        return tools.take(self._kept("tools") | (requests > 0))
+
+
+def _matches(book: Book, name: str, choice: Any) -> Array:
+    """The labels that were meant. A name that matches nothing is an error, not a bill of zero."""
+    if name not in FILTERS:
+        raise unknown("filter", name, ("since", "until", "tz", *FILTERS))
+    present = Labels(book, "requests")[name].unique().tolist()
+    wanted = [
+        str(value)
+        for value in (choice if isinstance(choice, Iterable) and not isinstance(choice, str) else [choice])
+    ]
+    if not set(wanted) <= set(present):
+        present = list(dict.fromkeys(present + Labels(book, "unlogged")[name].unique().tolist()))
+    return text([value if value in present else _match(book, name, value, present) for value in wanted])
+
+
+def _match(book: Book, name: str, value: str, present: list[str]) -> str:
+    """Any letter case; a model's alias, the start of a session's id, the last folders of a project."""
+    typed = (book.catalog.resolve(value) if name == "model" else value).strip().lower()
+    found = [label for label in present if label.lower() == typed]
+    if not found and name == "session" and typed:
+        found = [label for label in present if label.lower().startswith(typed)]
+    if not found and name == "project":
+        found = [label for label in present if _as_path(label).endswith(_as_path(typed))]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise LabError(f"The {name} {value!r} could mean {found[0]!r} or {found[1]!r}. Give it in full.")
+    if named := [label for label in present if label]:
+        raise unknown(name, value, named if len(named) <= 20 else [*named[:20], "and more"])
+    raise LabError(f"No request here has a {name}, so none has {value!r}.")
+
+
+def _as_path(label: str) -> str:
+    return re.sub(r"[\\/]+", "/", f"/{label.lower()}/")
