@@ -1,0 +1,75 @@
+"""The rows of many files as Arrow tables."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..ledger import hash_path
+from .rows import ARRAY_CODES, SEPARATOR, Packed, Row, ToolResult, field_types
+
+_ARROW_TYPES = {str: pa.large_string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+
+
+def schema(kind: type[Row]) -> pa.Schema:
+    return pa.schema({name: _ARROW_TYPES[type_] for name, type_ in field_types(kind).items()})
+
+
+class Facts:
+    """What was just scanned, after what was `stored`. A table is built when it is first needed."""
+
+    def __init__(self, scanned: Sequence[Packed], stored: Iterable[dict[str, pa.Table]] = ()) -> None:
+        self._scanned, self._stored = scanned, list(stored)
+        self._tables: dict[type[Row], pa.Table] = {}
+
+    def table(self, kind: type[Row]) -> pa.Table:
+        if kind not in self._tables:
+            parts = [tables[kind.table] for tables in self._stored]
+            if batches := [packed[kind.table] for packed in self._scanned if kind.table in packed]:
+                parts.append(_unpacked(kind, batches))
+            self._tables[kind] = pa.concat_tables(parts or [schema(kind).empty_table()])
+        return self._tables[kind]
+
+    def rows(self, kind: type[Row], build: Callable[..., Any] | None = None) -> list[Any]:
+        """A small table as objects, repeats included."""
+        return list(map(build or kind, *(column.to_numpy().tolist() for column in self.table(kind).columns)))
+
+
+def _unpacked(kind: type[Row], batches: list[list[bytes]]) -> pa.Table:
+    columns: dict[str, Any] = {}
+    for (name, type_), parts in zip(field_types(kind).items(), zip(*batches, strict=True), strict=True):
+        if type_ is str:
+            joined = pa.array([SEPARATOR.encode().join(parts)], pa.large_binary())
+            columns[name] = pc.split_pattern(joined, SEPARATOR).values.view(pa.large_string())
+        else:
+            columns[name] = np.frombuffer(b"".join(parts), bool if type_ is bool else ARRAY_CODES[type_])
+    if kind is ToolResult:
+        paths = columns["path"].dictionary_encode()
+        hashes = [path and hash_path(path) for path in paths.dictionary.to_pylist()]
+        columns["path"] = pa.array(hashes, pa.large_string()).take(paths.indices)
+    return pa.table(columns, schema(kind))
+
+
+def best_of_each(groups: Any, count: int, score: Any) -> Any:
+    """For each group from 0 to `count`, the place of its highest score. Of equals, the last."""
+    top = np.full(count, np.iinfo(np.int64).min)
+    np.maximum.at(top, groups, score)
+    places = np.flatnonzero(score == top[groups])
+    best = np.zeros(count, int)
+    np.maximum.at(best, groups[places], places)
+    return best
+
+
+def group_numbers(keys: pa.ChunkedArray) -> tuple[Any, int]:
+    """A number for each row that is the same for equal keys, and how many keys there are."""
+    encoded = keys.combine_chunks().dictionary_encode()
+    return encoded.indices.to_numpy(), len(encoded.dictionary)
+
+
+def as_times(seconds: Any) -> pa.Array:
+    seconds = np.asarray(seconds, float)
+    unknown = np.isnan(seconds)
+    microseconds = np.rint(np.where(unknown, 0, seconds) * 1e6).astype(np.int64)
+    return pa.array(microseconds, pa.timestamp("us", "UTC"), mask=unknown)

@@ -1,0 +1,134 @@
+"""From what the user names to the transcripts, archives and saved ledgers that it holds."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+from zlib import crc32
+
+from ..errors import LabError
+from .layout import SUFFIXES
+
+Source: TypeAlias = "str | os.PathLike[str] | Iterable[Source] | Mapping[str, Source] | None"
+
+ARCHIVE_MARK = "subagent-lab-archive.json"
+
+
+class Transcript(NamedTuple):
+    path: str
+    person: str
+    size: int
+    modified: int
+
+
+class Sources:
+    """Everything under `source`, each file once. Archives and saved ledgers map to whose they are."""
+
+    def __init__(self, source: Source) -> None:
+        self.transcripts: list[Transcript] = []
+        self.archives: dict[Path, str] = {}
+        self.ledgers: dict[Path, str] = {}
+        self.looked_in: list[str] = []
+        self.skipped: list[str] = []
+        self._seen: set[str] = set()
+        self._add(source, "")
+
+    def nothing_found(self) -> LabError:
+        places = ", ".join(self.looked_in) or "an empty list of paths"
+        return LabError(" ".join([f"No Claude Code history found. Looked in {places}.", *self.skipped[:1]]))
+
+    def _add(self, source: Source, person: str) -> None:
+        if source is None:
+            self.looked_in.append(str(config_folder() / "projects"))
+            for folder in (config_folder() / "projects", default_archive()):
+                if folder.is_dir():
+                    self._walk(str(folder.resolve()), person)
+        elif isinstance(source, str | os.PathLike):
+            self._add_path(source, person)
+        elif isinstance(source, Mapping):
+            for name, paths in source.items():
+                self._add(paths, str(name))
+        elif isinstance(source, Iterable) and not isinstance(source, bytes):
+            for each in source:
+                self._add(each, person)
+        else:
+            raise LabError(f"Give a path, a list of paths or a map from person to path, not {source!r}.")
+
+    def _add_path(self, given: "str | os.PathLike[str]", person: str) -> None:
+        if not str(given).strip():
+            raise LabError("The path is empty. Leave it out to read your own history.")
+        path = Path(given).expanduser().resolve()
+        if (path / "projects").is_dir():  # a config folder, whose other parts hold no transcripts
+            path = (path / "projects").resolve()
+        self.looked_in.append(str(path))
+        if path.is_dir():
+            self._walk(str(path), person)
+        elif not path.is_file():
+            raise LabError(f"No such file or folder: {path}")
+        elif (path.parent / ARCHIVE_MARK).is_file():
+            self.archives.setdefault(path.parent, person)
+        elif _is_saved_ledger(path):
+            self.ledgers.setdefault(path, person)
+        else:
+            for file in (path, *_agents_beside(path)):
+                self._add_transcript(str(file), person)
+            if (folder := path.with_suffix("")).is_dir():
+                self._walk(str(folder), person)
+
+    def _walk(self, folder: str, person: str) -> None:
+        if folder in self._seen:
+            return
+        self._seen.add(folder)
+        try:
+            with os.scandir(folder) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError as error:
+            self.skipped.append(f"Skipped {folder}: {error.strerror}.")
+            return
+        for entry in entries:
+            path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+            if entry.name.endswith(SUFFIXES) and entry.is_file():
+                self._add_transcript(path, person)
+            elif entry.name == ARCHIVE_MARK:
+                self.archives.setdefault(Path(folder), person)
+            elif entry.is_dir():
+                self._walk(path, person)
+
+    def _add_transcript(self, path: str, person: str) -> None:
+        if path in self._seen:
+            return
+        self._seen.add(path)
+        try:
+            status = os.stat(path)  # noqa: PTH116 (a Path costs more than the call)
+        except OSError as error:
+            self.skipped.append(f"Skipped {path}: {error.strerror}.")
+        else:
+            self.transcripts.append(Transcript(path, person, status.st_size, status.st_mtime_ns))
+
+
+def config_folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
+
+
+def default_archive() -> Path:
+    """Each config folder has its own, so that two accounts are never added up unasked."""
+    config = config_folder().resolve()
+    is_usual = config == (Path.home() / ".claude").resolve()
+    return Path.home() / ".subagent-lab" / ("archive" if is_usual else f"archive-{crc32(bytes(config)):08x}")
+
+
+def _is_saved_ledger(path: Path) -> bool:
+    if path.name.endswith(SUFFIXES):
+        return False
+    from ..ledger.storage import is_saved_ledger
+
+    return is_saved_ledger(path)
+
+
+def _agents_beside(session: Path) -> Iterator[Path]:
+    """Clients 2.0 keep subagents next to the sessions, and only their lines say whose they are."""
+    if not session.name.startswith("agent-"):
+        for path in sorted(session.parent.glob("agent-*.jsonl")):
+            with path.open("rb") as file:
+                if f'"{session.stem}"'.encode() in file.read(65_536):
+                    yield path
