@@ -1,0 +1,168 @@
+"""The result of an experiment, finished or not."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from ..catalog import Catalog, Prices
+from ..files import PathLike
+from ..ledger import Ledger
+from ..policy import Policy
+from ..units import format_usd
+from . import display, forecast, summary
+from .attempt import Attempt, Cell, ledger_of
+from .budget import total
+from .design import Design
+from .rereading import rereading_margin
+from .store import Store
+from .verdict import Verdict, contenders, judge, plural
+
+
+class Comparison:
+    """docs/experiments.md describes each frame. Making or showing one never sends a request."""
+
+    def __init__(
+        self, design: Design, attempts: list[Attempt], catalog: Catalog, store: Path | None, reason: str = ""
+    ) -> None:
+        self._design, self._attempts, self._catalog, self._reason = design, attempts, catalog, reason
+        self._results = design.results(attempts)
+        self.name, self.basis, self.baseline, self.store = design.name, design.basis, design.baseline, store
+        self.tasks, self.repeats, self.budget_usd = list(design.tasks), design.repeats, design.budget.usd
+        self.policies = {label: Policy.of(fields) for label, fields in design.arms.items()}
+
+    @classmethod
+    def open(cls, folder: PathLike, *, prices: Prices = None) -> Self:
+        """A saved experiment, without its tasks or a client. It keeps the price table it was run with."""
+        store = Store(folder)
+        design = store.design()
+        catalog = Catalog(design.price_table, design.price_source) if prices is None else Catalog.of(prices)
+        return cls(design, store.attempts(), catalog, store.folder)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        """Everything that was billed, with a session for each attempt, those cut off included."""
+        return ledger_of(self._attempts, self._catalog)
+
+    @cached_property
+    def attempts(self) -> pd.DataFrame:
+        """`runs`, and the attempts that were cut off and run again, in the order in which they began."""
+        return summary.run_table(self._attempts, self.ledger, self._design)
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """A row for each task, arm and repeat that has begun, however it ended."""
+        places = {label: place for place, label in enumerate(self.policies)}
+        rows = self.attempts[self.attempts["session"].isin([one.session for one in self._results.values()])]
+        rows = rows.sort_values(
+            ["task", "label", "repeat"], key=lambda by: by.map(places) if by.name == "label" else by
+        )
+        return rows.reset_index(drop=True)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each arm, indexed by its label."""
+        arms = summary.arm_table(self.runs, self._design)
+        if self.basis == "measured":
+            arms = arms.join(forecast.predicted(self.runs, self.ledger, self.policies, self.baseline))
+        return arms
+
+    @cached_property
+    def by_task(self) -> pd.DataFrame:
+        """The summary of each task by itself, indexed by task and label."""
+        tables = {
+            task: summary.arm_table(self.runs[self.runs["task"] == task], self._design) for task in self.tasks
+        }
+        return pd.concat(tables, names=["task"])
+
+    @property
+    def verdict(self) -> str:
+        return self._verdict.text
+
+    @property
+    def winner(self) -> str | None:
+        """The winning arm's label; None if the arms tie, cannot be told apart, or all failed."""
+        return self._verdict.winner
+
+    @property
+    def answers(self) -> dict[Cell, str]:
+        """Each run's final answer, by (task, label, repeat)."""
+        return {cell: attempt.answer for cell, attempt in self._results.items()}
+
+    @cached_property
+    def remaining(self) -> int:
+        """The runs that resuming would make."""
+        return len(self._design.unfinished(self._attempts))
+
+    @property
+    def charged_usd(self) -> float:
+        """What counts against the budget: the ledger, and the most that cut-off runs can have cost."""
+        return total(attempt.charged for attempt in self._attempts).usd or 0.0
+
+    @property
+    def assumes(self) -> list[str]:
+        """What the scripts of an emulated experiment assume about the model."""
+        return list(dict.fromkeys(task.assumes for task in self._design.tasks.values() if task.assumes))
+
+    @cached_property
+    def rereading(self) -> str:
+        """For an emulated experiment, how much more or less rereading would change the winner."""
+        if self.basis != "emulated" or self.winner is None:
+            return ""
+        return rereading_margin(contenders(self.summary), self.runs, self.ledger)
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """What a reader needs to repeat it."""
+        versions = {tuple(attempt.versions.items()): None for attempt in self._attempts if attempt.versions}
+        return {
+            "seed": self._design.seed,
+            "share_cache": self._design.share_cache,
+            "versions": [dict(one) for one in versions],
+            "models": sorted(self.ledger.requests["model"].unique()),
+            "price_source": self._catalog.source,
+            "prices_on": self._design.prices_on,
+            "prices": {name: price for attempt in self._attempts for name, price in attempt.prices.items()},
+        }
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What is unfinished or was cut off, why runs failed, and what the runs themselves noted."""
+        failures = self.runs[self.runs["reason"] != ""].drop_duplicates(["label", "status"])
+        said = ("Emulated:", *self.assumes)
+        noted = [note for one in self._results.values() for note in one.notes if not note.startswith(said)]
+        reasons = [
+            f"{label}: {reason}" for label, reason in zip(failures["label"], failures["reason"], strict=True)
+        ]
+        return list(dict.fromkeys(filter(None, [self._unfinished(), self._cut_off(), *reasons, *noted])))
+
+    @cached_property
+    def _verdict(self) -> Verdict:
+        return judge(self.runs, self._design)
+
+    def _unfinished(self) -> str:
+        if not self.remaining:
+            return ""
+        left = f"{self.remaining:,} of {plural(len(self._design.cells()), 'run')} did not finish."
+        return " ".join(
+            filter(
+                None,
+                [self._reason, left, "To resume, run it again with the same store." if self.store else ""],
+            )
+        )
+
+    def _cut_off(self) -> str:
+        cut = self.attempts[~self.attempts["finished"] | ~self.attempts["session"].isin(self.runs["session"])]
+        if not cut["charged_usd"].sum():
+            return ""
+        return (
+            f"Cut off: {plural(len(cut), 'attempt')}, with {format_usd(cut['cost_usd'].sum())} in the ledger "
+            f"and {format_usd(cut['charged_usd'].sum())} counted as spent."
+        )
+
+    def __repr__(self) -> str:
+        return display.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)

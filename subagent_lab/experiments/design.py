@@ -1,0 +1,88 @@
+"""What an experiment compares, as it is saved beside the results."""
+
+import random
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..errors import LabError
+from .attempt import Attempt, Cell, Money
+
+FORMAT = 1
+
+
+class TaskRecord(msgspec.Struct):
+    """A task without its text: `fingerprint` has a digest of each part."""
+
+    checked: bool
+    fingerprint: dict[str, str]
+    assumes: str = ""
+    seeded: bool = False
+
+
+class Design(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    name: str
+    basis: str  # "measured" or "emulated"
+    tasks: dict[str, TaskRecord]
+    arms: dict[str, dict[str, Any]]
+    baseline: str
+    repeats: int
+    seed: int
+    share_cache: bool
+    budget: Money
+    share: Money  # the most that one run may spend
+    price_source: str
+    price_table: dict[str, Any]  # what the user laid over the list prices
+    prices_on: str | None
+    options: dict[str, str]  # a digest of each setting that all runs share
+
+    def cells(self) -> list[Cell]:
+        """Round by round, each task's arms in a seeded order of their own, so that drift hits all alike."""
+        return [
+            Cell(task, label, repeat)
+            for repeat in range(1, self.repeats + 1)
+            for task in self.tasks
+            for label in random.Random(f"{self.seed} {task} {repeat}").sample(
+                sorted(self.arms), len(self.arms)
+            )
+        ]
+
+    def results(self, attempts: list[Attempt]) -> dict[Cell, Attempt]:
+        """The attempt that stands for each run so far: the last that is final, or else the last."""
+        ranked = sorted(attempts, key=lambda attempt: (attempt.is_final(self.share), attempt.order))
+        return {attempt.cell: attempt for attempt in ranked}
+
+    def unfinished(self, attempts: list[Attempt]) -> list[Cell]:
+        done = {attempt.cell for attempt in attempts if attempt.is_final(self.share)}
+        return [cell for cell in self.cells() if cell not in done]
+
+    def require_same(self, new: "Design", folder: Path) -> None:
+        """More repeats, another budget or another baseline may follow. Any other change may not."""
+        if change := next(iter(self._changes(new)), None):
+            raise LabError(
+                f"{folder} holds results from another experiment: {change}. Undo that, or choose a new store."
+            )
+
+    def _changes(self, new: "Design") -> list[str]:
+        changes = [f"its runs are {self.basis}, and these would be {new.basis}"] * (self.basis != new.basis)
+        changes += [f"the task {name!r} {how}" for name, how in _differences(self.tasks, new.tasks, False)]
+        for name in self.tasks.keys() & new.tasks.keys():
+            parts = _differences(self.tasks[name].fingerprint, new.tasks[name].fingerprint)
+            changes += [f"the {part} of the task {name!r} {how}" for part, how in parts]
+        changes += [f"the policy {label!r} {how}" for label, how in _differences(self.arms, new.arms)]
+        ours, theirs = (
+            {"seed": one.seed, "share_cache": one.share_cache, "prices_on": one.prices_on, **one.options}
+            for one in (self, new)
+        )
+        changes += [f"the setting {name} {how}" for name, how in _differences(ours, theirs)]
+        return changes + [f"it has {self.repeats} repeats, not {new.repeats}"] * (new.repeats < self.repeats)
+
+
+def _differences(old: dict[str, Any], new: dict[str, Any], in_value: bool = True) -> list[tuple[str, str]]:
+    return [
+        *((name, "is gone") for name in old if name not in new),
+        *((name, "is new") for name in new if name not in old),
+        *((name, "has changed") for name in old if in_value and name in new and old[name] != new[name]),
+    ]

@@ -1,0 +1,207 @@
+"""A comparison in words and figures, for a terminal and for a notebook."""
+
+import html
+import math
+import textwrap
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..units import format_tokens, format_usd
+from .summary import PARTS, ends
+from .verdict import listed, plural
+
+if TYPE_CHECKING:
+    from .comparison import Comparison
+
+WIDTH = 100
+MOST_NOTES = 8
+_GAP = "  "
+
+_STYLE = """<style>
+.sl-comparison {max-width: 62em} .sl-comparison p {margin: .6em 0}
+.sl-comparison table {border-collapse: collapse; margin: .8em 0; font-variant-numeric: tabular-nums}
+.sl-comparison td, .sl-comparison th {padding: .25em .7em; text-align: right}
+.sl-comparison tr > :first-child {text-align: left}
+.sl-comparison th {border-bottom: 1px solid var(--jp-border-color2, #8884)}
+</style>"""
+
+
+class Page(NamedTuple):
+    title: str
+    tables: list[list[list[str]]]  # each with its heading as the first row
+    verdict: str
+    remarks: list[tuple[str, str]]
+
+
+def page(result: "Comparison") -> Page:
+    arms = [{"label": label, **row} for label, row in result.summary.to_dict("index").items()]
+    tables = [_table(arms, _bill(result))]
+    if any(arm["interval"].startswith("95%") or "predicted_usd" in arm for arm in arms):
+        tables.append(_table(arms, _spread(result)))
+    return Page(_title(result), tables, result.verdict, _remarks(result))
+
+
+def as_text(result: "Comparison", width: int = WIDTH) -> str:
+    title, tables, verdict, remarks = page(result)
+    indent = max(len(topic) for topic, _ in remarks) + len(_GAP)
+    notes = "\n".join(_wrap(text, width, topic.ljust(indent)) for topic, text in remarks)
+    return "\n\n".join(
+        [_wrap(title, width), *(_lay_out(rows, width) for rows in tables), _wrap(verdict, width), notes]
+    )
+
+
+def as_html(result: "Comparison") -> str:
+    def row(cells: list[str], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    title, tables, verdict, remarks = page(result)
+    parts = [
+        f"<p>{html.escape(title)}</p>",
+        *(
+            f"<table>{row(rows[0], 'th')}{''.join(row(cells, 'td') for cells in rows[1:])}</table>"
+            for rows in tables
+        ),
+        f"<p><b>{html.escape(verdict)}</b></p>",
+        *(f"<p><small><b>{topic}</b> {html.escape(text)}</small></p>" for topic, text in remarks),
+    ]
+    # Without these two classes, a notebook would set the text between two dollar signs as a formula.
+    return f'<div class="sl-comparison tex2jax_ignore mathjax_ignore">{_STYLE}{"".join(parts)}</div>'
+
+
+_Arm = dict[Any, Any]
+_Columns = dict[str, Callable[[_Arm], str]]
+
+
+def _table(arms: list[_Arm], columns: _Columns) -> list[list[str]]:
+    rows = [[arm["label"], *(cell(arm) if arm["runs"] else "-" for cell in columns.values())] for arm in arms]
+    return [["arm", *columns], *rows]
+
+
+def _bill(result: "Comparison") -> _Columns:
+    # One number of decimals for the whole table, so that the parts line up and visibly add up.
+    cheapest = result.summary["cost_usd"].where(result.summary["cost_usd"] > 0).min()
+    digits = (
+        4 if math.isnan(cheapest) else 2 if cheapest >= 1 else max(4, 2 - math.floor(math.log10(cheapest)))
+    )
+
+    def dollars(name: str) -> Callable[[_Arm], str]:
+        return lambda arm: _dollars(arm[name], digits)
+
+    return {
+        "cost": dollars("cost_usd"),
+        **{part.removesuffix("_usd").replace("_", " "): dollars(part) for part in PARTS},
+        "requests": lambda arm: f"{arm['requests']:,.1f}".removesuffix(".0"),
+        "peak main": lambda arm: format_tokens(arm["peak_main_context_tokens"]),
+        "time": lambda arm: _duration(arm["seconds"]),
+        "check": lambda arm: _outcome(arm, result),
+    }
+
+
+def _dollars(amount: float, digits: int) -> str:
+    if math.isnan(amount):
+        return "unpriced"
+    return f"<${10**-digits:.{digits}f}" if amount and not round(amount, digits) else f"${amount:,.{digits}f}"
+
+
+def _spread(result: "Comparison") -> _Columns:
+    def span(arm: _Arm, measure: str) -> str:
+        low, high = (arm[end] for end in ends(measure))
+        return "" if math.isnan(low) else f"{format_usd(low)} to {format_usd(high)}"
+
+    def against(arm: _Arm) -> str:
+        gap = arm["difference_usd"]
+        return "" if arm["label"] == result.baseline or math.isnan(gap) else "+" * (gap > 0) + format_usd(gap)
+
+    def per_success(arm: _Arm) -> str:
+        if math.isnan(arm["success_rate"]):
+            return ""
+        return format_usd(arm["cost_per_success_usd"]) if arm["successes"] else "undefined"
+
+    columns: _Columns = {
+        "95% interval": lambda arm: span(arm, "cost_usd"),
+        "per success": per_success,
+        "vs baseline": against,
+        "its 95% interval": lambda arm: span(arm, "difference_usd"),
+    }
+    if "predicted_usd" in result.summary:
+        columns["simulated"] = lambda arm: (
+            "" if math.isnan(arm["predicted_usd"]) else format_usd(arm["predicted_usd"])
+        )
+    return columns
+
+
+def _outcome(arm: _Arm, result: "Comparison") -> str:
+    if arm["runs"] > 1:
+        return f"{arm['successes']}/{arm['runs']}" + (" done" if math.isnan(arm["success_rate"]) else "")
+    status = result.runs.loc[result.runs["label"] == arm["label"], "status"].iloc[0]
+    if status != "completed":
+        return {"failed": "error", "lost": "lost"}.get(status, "stopped")
+    return "none" if math.isnan(arm["success_rate"]) else "passed" if arm["successes"] else "FAILED"
+
+
+def _duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h {minutes % 60:02}m"
+    return f"{minutes}m {rest:02}s" if minutes else f"{seconds:.{0 if seconds >= 9.95 else 1}f}s"
+
+
+def _title(result: "Comparison") -> str:
+    models = listed(result.provenance["models"] or ["no model yet"])
+    tasks = f"{len(result.tasks)} tasks, " if len(result.tasks) > 1 else ""
+    repeats = f", means of {result.repeats} repeats" if result.repeats > 1 else ""
+    return (
+        f"{result.name}: {tasks}{plural(len(result.policies), 'arm')} on {models}{repeats} ({result.basis})"
+    )
+
+
+def _remarks(result: "Comparison") -> list[tuple[str, str]]:
+    source, day = result.provenance["price_source"], result.provenance["prices_on"]
+    prices = f"Dollars are {source}{f' on {day}' if day else ''}; a subscription pays otherwise."
+    if result.basis == "emulated":
+        basis = f"Nothing was spent. A script played the model, so this shows cost, not quality. {prices}"
+    else:
+        limit = f" of a budget of {format_usd(result.budget_usd)}" if result.budget_usd is not None else ""
+        basis = f"Spent {format_usd(result.ledger.cost_usd)}{limit}. {prices}"
+    kinds = set(result.summary["interval"])
+    intervals = f"Differences are paired by task and repeat, against {result.baseline}."
+    if "95%, approximate" in kinds:
+        intervals += " Below ten repeats, intervals are approximate."
+    sources = result.summary["predicted_from"].dropna().unique() if "predicted_from" in result.summary else []
+    notes, more = result.notes[:MOST_NOTES], len(result.notes) - MOST_NOTES
+    remarks = [
+        (result.basis.title(), basis),
+        *(("Assumes", text) for text in result.assumes[:MOST_NOTES]),
+        ("Rereading", result.rereading),
+        ("Intervals", intervals if any(kind.startswith("95%") for kind in kinds) else ""),
+        *(("Simulated", f"The work of {label}, replayed under each arm's policy.") for label in sources),
+        *(("Note", text) for text in [*notes, f"And {more:,} more, in .notes." if more > 0 else ""]),
+        ("Saved in", str(result.store or "")),
+    ]
+    return [(topic, text) for topic, text in remarks if text]
+
+
+def _wrap(text: str, width: int, heading: str = "") -> str:
+    hanging = " " * len(heading)
+    return textwrap.fill(
+        text,
+        width,
+        initial_indent=heading,
+        subsequent_indent=hanging,
+        break_on_hyphens=False,
+        break_long_words=False,
+    )
+
+
+def _lay_out(rows: list[list[str]], width: int) -> str:
+    """Figures are never cut. A label too long for its line gets a line of its own."""
+    labels = [" ".join(row[0].split()) for row in rows]
+    sizes = [max(map(len, column)) for column in list(zip(*rows, strict=True))[1:]]
+    room = max(width, WIDTH) - sum(size + len(_GAP) for size in sizes)
+    first = max(len(label) for label in labels if len(label) <= max(room, len(labels[0])))
+    lines = [
+        (f"{label}\n{'':{first}}" if len(label) > first else label.ljust(first))
+        + "".join(_GAP + cell.rjust(size) for cell, size in zip(row[1:], sizes, strict=True)).rstrip()
+        for label, row in zip(labels, rows, strict=True)
+    ]
+    return "\n".join([lines[0], _GAP.join("-" * size for size in [first, *sizes]), *lines[1:]])

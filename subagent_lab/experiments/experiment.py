@@ -1,0 +1,258 @@
+"""An experiment: tasks x policies x repeats, under one budget."""
+
+import sys
+import tempfile
+import textwrap
+import time
+from collections.abc import Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+from uuid import uuid4
+
+import msgspec
+import pandas as pd
+
+from .. import launch
+from ..agents import Project
+from ..catalog import Catalog
+from ..emulator import Emulator
+from ..errors import Interrupted, LabError
+from ..files import PathLike, known_fields
+from ..runtime import Task
+from ..runtime.fingerprint import digest
+from ..units import parse_tokens
+from . import forecast, given
+from .attempt import Attempt, Money
+from .budget import default_share, total
+from .comparison import Comparison
+from .design import Design, TaskRecord
+from .dispatch import Dispatcher
+from .display import WIDTH
+from .file import read_experiment
+from .progress import Progress
+from .store import Store, is_store
+from .worker import Job, emulator_of, made
+
+MAX_RUNS = 100_000
+RUN_OPTIONS = ("prices", "prices_on", "max_tokens", "agents", "settings", "conventions", "permission_mode")
+
+
+class Experiment:
+    """What to compare. Making one spends nothing, and only `run(client=...)` can.
+
+    docs/experiments.md explains each argument. `options` are those of `sl.run` that all runs share.
+    """
+
+    def __init__(
+        self,
+        tasks: Any,
+        policies: Any = None,
+        *,
+        repeats: int = 1,
+        seed: int = 0,
+        baseline: Any = None,
+        budget_usd: float | None = None,
+        budget_tokens: int | None = None,
+        run_budget_usd: float | None = None,
+        share_cache: bool = False,
+        store: PathLike | None = None,
+        name: str | None = None,
+        **options: Any,
+    ) -> None:
+        self.policies = given.policies_by_label(policies)
+        self.tasks = given.tasks_by_name(tasks)
+        self.repeats = given.whole_number(repeats, "repeats", 1)
+        self.seed = given.whole_number(seed, "seed", 0)
+        self.baseline = given.label_among(baseline, self.policies)
+        self.budget_usd = given.dollars(budget_usd, "budget_usd")
+        self.budget_tokens = None if budget_tokens is None else parse_tokens(budget_tokens, "budget_tokens")
+        self.run_budget_usd = given.dollars(run_budget_usd, "run_budget_usd")
+        self.share_cache = given.switch(share_cache, "share_cache")
+        self.store = None if store is None else Path(store).expanduser().resolve()
+        self.name = str(name or (next(iter(self.tasks)) if len(self.tasks) == 1 else "experiment"))
+        self.options = known_fields(options, RUN_OPTIONS, "An experiment")
+        if len(self) > MAX_RUNS:
+            raise LabError(f"{len(self):,} runs are more than the limit of {MAX_RUNS:,} for one experiment.")
+
+    @classmethod
+    def load(cls, path: PathLike, **changes: Any) -> Self:
+        """An experiment file. `changes` beat what it says."""
+        return cls(**read_experiment(path) | changes)
+
+    @staticmethod
+    def open(store: PathLike) -> Comparison:
+        """The results in a store, finished or not. It runs nothing."""
+        return Comparison.open(store)
+
+    def __len__(self) -> int:
+        return len(self.tasks) * len(self.policies) * self.repeats
+
+    def __repr__(self) -> str:
+        shape = f"{len(self.tasks)} x {len(self.policies)} x {self.repeats}"
+        return f"<Experiment {self.name}: {len(self):,} runs (tasks x policies x repeats: {shape})>"
+
+    def estimate(self) -> pd.DataFrame:
+        """What the runs still to be made would cost live, by task and arm. It sends nothing."""
+        options = self._options(None, live=True)
+        design = self._design(options, live=True, fingerprints=self.store is not None)
+        self._rehearse(design, options)
+        attempts = []
+        if self.store and is_store(self.store) and (store := Store(self.store)).design().basis == "measured":
+            store.design().require_same(design, store.folder)
+            attempts = store.attempts()
+        return forecast.expected(design, attempts, self.tasks, options)
+
+    def run(self, *, client: Any = None, executor: Any = None, progress: bool = True) -> Comparison:
+        """Make every run that the store lacks. Without `client`, the emulator plays each task's script."""
+        executor = self._executor(executor, client)
+        sample = made(client)
+        live = launch.is_live(sample)
+        options = self._options(emulator_of(sample), live=live)
+        kept = self.store or (_new_store() if live else None)  # results that cost money are always kept
+        if kept:
+            Store(kept).hide_from(task.workspace for task in self.tasks.values())
+        design = self._design(options, live=live, fingerprints=kept is not None)
+        for name, record in {} if live else design.tasks.items():
+            emulator = emulator_of(sample) or Emulator(self.tasks[name].script)
+            record.assumes, record.seeded = emulator.assumes, hasattr(emulator.script, "seeded")
+        self._rehearse(design, options, scripted=client is None)
+        with ExitStack() as stack:
+            store = Store(
+                kept or stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+            )
+            stack.enter_context(store.driving(design))
+            dispatcher = Dispatcher(design, store, executor, self._jobs(client, options, store))
+
+            def result(reason: str) -> Comparison:
+                return Comparison(design, dispatcher.attempts, options["prices"], kept, reason)
+
+            try:
+                if live and dispatcher.queue:
+                    self._announce(design, dispatcher.attempts, options, store)
+                with Progress(design, dispatcher, shown=progress) as bar:
+                    dispatcher.run(bar.update)
+            except KeyboardInterrupt:
+                raise Interrupted(result("It was interrupted.")) from None
+            return result(dispatcher.obstacle)
+
+    def _options(self, emulator: Emulator | None, *, live: bool) -> dict[str, Any]:
+        catalog = Catalog.of(self.options.get("prices") or getattr(emulator, "catalog", None))
+        day = self.options.get("prices_on") or getattr(emulator, "prices_on", None)
+        return self.options | {"prices": catalog, "prices_on": None if live and not day else catalog.day(day)}
+
+    def _design(self, options: dict[str, Any], *, live: bool, fingerprints: bool) -> Design:
+        usd = launch.DEFAULT_BUDGET_USD if live and self.budget_usd is None else self.budget_usd
+        budget = Money(usd, self.budget_tokens)
+        share = default_share(budget, len(self))
+        catalog = options["prices"]
+        shared = {name: options.get(name) for name in ("max_tokens", "conventions", "permission_mode")}
+        shared |= {"prices": dict(catalog.overrides)}
+        return Design(
+            name=self.name,
+            basis="measured" if live else "emulated",
+            tasks={
+                name: TaskRecord(task.check is not None, _fingerprint(task, options) if fingerprints else {})
+                for name, task in self.tasks.items()
+            },
+            arms={label: policy.to_dict() for label, policy in self.policies.items()},
+            baseline=self.baseline,
+            repeats=self.repeats,
+            seed=self.seed,
+            share_cache=self.share_cache,
+            budget=budget,
+            share=share if self.run_budget_usd is None else share._replace(usd=self.run_budget_usd),
+            price_source=catalog.source,
+            price_table=dict(catalog.overrides),
+            prices_on=options["prices_on"] and str(options["prices_on"]),
+            options={name: digest(msgspec.to_builtins(value)) for name, value in shared.items()},
+        )
+
+    def _rehearse(self, design: Design, options: dict[str, Any], *, scripted: bool = False) -> None:
+        """Start every arm with no money, so that a mistake in the last shows before the first is paid for."""
+        tokens = None if design.share.tokens is None else 0
+        for task in self.tasks.values():
+            bare = replace(task, check=None, copy=False)
+            for policy in self.policies.values():
+                client = None if scripted else Emulator()
+                launch.run(bare, policy, client=client, budget_usd=0, budget_tokens=tokens, **options).close()
+
+    def _executor(self, executor: Any, client: Any) -> Executor | None:
+        if hasattr(executor, "get_executor"):  # a Dask client
+            executor = executor.get_executor(pure=False)
+        if executor is None:
+            return None
+        if not isinstance(executor, Executor):
+            raise LabError(
+                f"executor must be a concurrent.futures.Executor or a Dask client, not {executor!r:.60}."
+            )
+        if client is not None and not callable(client) and not isinstance(executor, ThreadPoolExecutor):
+            raise LabError("A client cannot be sent to a worker. Pass a function that makes one as client=.")
+        if self.share_cache and not launch.is_live(client):
+            raise LabError("Emulated runs can share a cache only in one process. Leave out the executor.")
+        return executor
+
+    def _jobs(self, client: Any, options: dict[str, Any], store: Store) -> Any:
+        clients = dict.fromkeys(self.tasks, client)
+        if self.share_cache and client is None:
+            prices = {name: options[name] for name in ("prices", "prices_on")}
+            any_model = self.budget_tokens is not None
+            clients = {
+                name: Emulator(task.script, any_model=any_model, **prices)
+                for name, task in self.tasks.items()
+            }
+
+        def job_for(attempt: Attempt) -> Job:
+            task, label, _ = attempt.cell
+            arguments = (self.tasks[task], self.policies[label], clients[task], options)
+            return Job(attempt, *arguments, self.seed, self.share_cache, store)
+
+        return job_for
+
+    def _announce(
+        self, design: Design, attempts: list[Attempt], options: dict[str, Any], store: Store
+    ) -> None:
+        estimate = forecast.expected(design, attempts, self.tasks, options)
+        text = forecast.notice(estimate, design, total(attempt.charged for attempt in attempts).usd or 0)
+        print(textwrap.fill(text, WIDTH), f"Saving to {store.folder}", sep="\n", file=sys.stderr, flush=True)
+
+
+def compare(
+    tasks: Any,
+    policies: Any = None,
+    *,
+    client: Any = None,
+    executor: Any = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Comparison:
+    """Run a task, or several, under each policy: by default inline, by forks and by independent subagents.
+
+    `settings` are those of `Experiment`, such as `repeats`, `budget_usd`, `seed` and `store`.
+    """
+    return Experiment(tasks, policies, **settings).run(client=client, executor=executor, progress=progress)
+
+
+def _new_store() -> Path:
+    return (
+        Path.home() / ".subagent-lab" / "experiments" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid4().hex[:4]}"
+    )
+
+
+def _fingerprint(task: Task, options: Mapping[str, Any]) -> dict[str, str]:
+    """The user's own agents and settings shape a run too, though they are outside the workspace."""
+    project = Project.load(
+        task.workspace if isinstance(task.workspace, Path) else None,
+        agents=[*task.agents, *given.several(options.get("agents") or ())],
+        settings=options.get("settings"),
+        conventions=options.get("conventions", "claude-code"),
+        prices=options["prices"],
+    )
+    agents = [(replace(agent, source=""), project.instructions(agent)) for agent in project.available()]
+    profiles = [replace(profile, source="") for profile in project.profiles.values()]
+    return {
+        "content": task.fingerprint(),
+        "configuration": digest([agents, profiles, project.instructions(None), project.settings]),
+    }

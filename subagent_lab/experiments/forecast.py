@@ -1,0 +1,102 @@
+"""What a live experiment is expected to cost, and what the simulator makes of its results."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from .. import launch
+from ..catalog import Usage
+from ..errors import LabError
+from ..ledger import Ledger
+from ..policy import Policy
+from ..runtime import Task
+from ..units import MAX_TOKENS, format_tokens, format_usd
+from .attempt import Attempt, ledger_of
+from .design import Design
+from .verdict import listed, plural
+
+STAND_IN_SCRIPT = "reader"
+
+_EARLIER = "measured in its earlier runs"
+_SCRIPTED = "emulated with the task's script"
+_STAND_IN = "emulated by a stand-in that only reads the files named"
+
+
+def expected(
+    design: Design, attempts: list[Attempt], tasks: dict[str, Task], options: dict[str, Any]
+) -> pd.DataFrame:
+    """A row for each task and arm that has runs to make. Nothing is spent."""
+    earlier: dict[tuple[str, str], list[Attempt]] = {}
+    for attempt in attempts:
+        if attempt.status == "completed" and design.basis == "measured":
+            earlier.setdefault(attempt.cell[:2], []).append(attempt)
+    rows = []
+    for (task, label), runs in sorted(Counter(cell[:2] for cell in design.unfinished(attempts)).items()):
+        if known := earlier.get((task, label)):
+            ledger, made, basis = ledger_of(known, options["prices"]), len(known), _EARLIER
+        else:
+            ledger, made = _emulated(tasks[task], Policy.of(design.arms[label]), design, options), 1
+            basis = _SCRIPTED if tasks[task].script else _STAND_IN
+        usd = math.nan if ledger.unpriced_requests else ledger.cost_usd / made
+        tokens = int(ledger.requests[list(Usage._fields)].to_numpy().sum()) // made
+        rows.append((task, label, runs, usd, usd * runs, tokens * runs, basis))
+    return pd.DataFrame(rows, columns=["task", "label", "runs", "run_usd", "cost_usd", "tokens", "basis"])
+
+
+def _emulated(task: Task, policy: Policy, design: Design, options: dict[str, Any]) -> Ledger:
+    rehearsal = replace(task, script=task.script or STAND_IN_SCRIPT, check=None)
+    tokens = None if design.share.tokens is None else MAX_TOKENS  # lets a model without a price run
+    with launch.run(rehearsal, policy, budget_tokens=tokens, **options) as run:
+        return run.ledger
+
+
+def notice(estimate: pd.DataFrame, design: Design, spent_usd: float) -> str:
+    """What is said before any money is spent."""
+    usd, limit = float(estimate["cost_usd"].sum(skipna=False)), design.budget.usd or 0
+    amount = f"use about {format_tokens(estimate['tokens'].sum())} tokens (unpriced)"
+    amount = amount if math.isnan(usd) else f"cost about {format_usd(usd)}"
+    sources = set(estimate["basis"])
+    caution = "" if sources == {_EARLIER} else " A real model may take several times that."
+    budget = f"{format_usd(limit)} in all" + (
+        f", of which {format_usd(spent_usd)} is spent" if spent_usd else ""
+    )
+    if design.budget.tokens is not None:
+        budget += f", and {format_tokens(design.budget.tokens)} tokens"
+    dearest, share = estimate["run_usd"].max(), design.share.usd or 0
+    tight = " That is likely to stop runs early." if usd + spent_usd > limit or dearest > share else ""
+    return (
+        f"{plural(int(estimate['runs'].sum()), 'live run')}, expected to {amount}, "
+        f"as {listed(sorted(sources))}.{caution} The budget is {budget}, "
+        f"and at most {format_usd(share)} for one run.{tight}"
+    )
+
+
+def predicted(runs: pd.DataFrame, ledger: Ledger, policies: dict[str, Policy], baseline: str) -> pd.DataFrame:
+    """One arm's recorded work, replayed under every arm's policy.
+
+    An inline run does not show where its subtasks begin, so the work comes from an arm that delegated.
+    """
+    from ..simulation import sweep  # compiles on first use
+
+    done = runs[(runs["status"] == "completed") & runs["cost_usd"].notna()]
+    delegated = set(done.loc[done["subagents"] > 0, "label"]) or set(done["label"])
+    source = next((label for label in (baseline, *policies) if label in delegated), None)
+    table = pd.DataFrame({"predicted_usd": math.nan, "predicted_from": source}, index=list(policies))
+    work = done[done["label"] == source]
+    if source is None or set(work["task"]) != set(runs["task"]):
+        return table.assign(predicted_from=None)
+    day = ledger.requests["prices_on"].fillna(ledger.requests["time"]).max()
+    for label, policy in policies.items():
+        costs = []
+        for _, own in work.groupby("task"):
+            try:
+                row = sweep(ledger.select(session=list(own["session"])), [policy], prices_on=day).iloc[-1]
+            except LabError:  # such as a model without a price
+                break
+            costs.append(row["cost_usd"] / len(own) if row["feasible"] else math.nan)
+        else:
+            table.loc[label, "predicted_usd"] = sum(costs) / len(costs)
+    return table

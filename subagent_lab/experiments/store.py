@@ -1,0 +1,163 @@
+"""An experiment's folder: its results, and all that passes between it and its workers.
+
+    experiment.json     what is being compared
+    runs/ID.reserved    a share of the budget is set aside; nothing has been sent
+    runs/ID.started     a worker has claimed it: the same line, then a line for each billed request
+    runs/ID.json        how it ended
+
+Each step is one rename, so a crash at any moment leaves one of these states.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import msgspec
+
+from ..errors import LabError
+from ..files import PathLike, replacing
+from .attempt import Attempt
+from .design import FORMAT, Design
+
+T = TypeVar("T")
+
+MANIFEST = "experiment.json"
+_OWN_NAMES = ("runs", ".lock", ".gitignore", ".DS_Store")
+
+
+def is_store(path: PathLike) -> bool:
+    """Whether this is the folder of a saved experiment."""
+    folder = Path(path).expanduser()
+    return (folder / MANIFEST).is_file() and (folder / "runs").is_dir()
+
+
+class Store:
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder).expanduser().resolve()
+        self._runs = self.folder / "runs"
+        self._turn = uuid4().hex
+
+    def design(self) -> Design:
+        if not is_store(self.folder):
+            raise LabError(f"{self.folder} holds no saved experiment.")
+        if _read(self.folder / MANIFEST, _Version).format > FORMAT:
+            raise LabError(f"{self.folder} was saved by a newer subagent-lab. Upgrade to open it.")
+        return _read(self.folder / MANIFEST, Design)
+
+    def attempts(self) -> list[Attempt]:
+        """Every attempt that began, in the order in which they were handed out."""
+        names = {path.stem for path in self._runs.glob("*.*") if path.suffix in (".json", ".started")}
+        found = (self.attempt(name) for name in names if not name.startswith("."))
+        return sorted(filter(None, found), key=lambda attempt: attempt.order)
+
+    def attempt(self, name: str) -> Attempt | None:
+        """How an attempt stands, or None if no worker ever claimed it."""
+        try:
+            log = (self._runs / f"{name}.started").read_bytes()
+        except FileNotFoundError:
+            log = b""
+        if (ended := self._runs / f"{name}.json").exists():
+            return _read(ended, Attempt)
+        if not log:
+            return None
+        first, *requests = log.split(b"\n")[:-1]  # a crash can leave half a line
+        attempt = msgspec.json.decode(first, type=Attempt)
+        attempt.recover([msgspec.json.decode(line) for line in requests])
+        return attempt
+
+    def hide_from(self, workspaces: Iterable[object]) -> None:
+        """Keep the store out of the copies of a workspace that it lies in."""
+        if any(isinstance(root, Path) and self.folder.is_relative_to(root.resolve()) for root in workspaces):
+            self._create()
+            if not (rules := self.folder / ".gitignore").exists():
+                rules.write_text("*\n")
+
+    @contextmanager
+    def driving(self, design: Design) -> Iterator[None]:
+        """Hold the store, so that no second process pays for the same runs. Workers go on only meanwhile."""
+        self._create()
+        # SQLite's lock, unlike flock, is not kept alive by forked workers that outlive a killed parent.
+        with closing(sqlite3.connect(self.folder / ".lock", timeout=0)) as lock:
+            try:
+                lock.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError:
+                raise LabError(f"Another process is running the experiment in {self.folder}.") from None
+            if is_store(self.folder):
+                self.design().require_same(design, self.folder)
+            for stale in [*self._runs.glob("*.go"), *self._runs.glob("*.reserved")]:
+                stale.unlink(missing_ok=True)
+            _write(self.folder / MANIFEST, msgspec.json.format(msgspec.json.encode(design), indent=1))
+            self._permit.touch()
+            try:
+                yield
+            finally:
+                self.halt()
+
+    def halt(self) -> None:
+        """Tell every worker to stop."""
+        self._permit.unlink(missing_ok=True)
+
+    @property
+    def halted(self) -> bool:
+        return not self._permit.exists()
+
+    def reserve(self, attempt: Attempt) -> None:
+        _write(self._file(attempt, "reserved"), msgspec.json.encode(attempt))
+
+    def release(self, attempt: Attempt) -> None:
+        """Take back a reservation, unless a worker has claimed it."""
+        self._file(attempt, "reserved").unlink(missing_ok=True)
+
+    def claim(self, attempt: Attempt) -> bool:
+        """True once only. Dask sends a dead worker's job to another, which must not pay for it again."""
+        if not self._runs.is_dir():
+            raise LabError(f"A worker cannot see {self.folder}. Pass store= a folder that all workers share.")
+        with suppress(FileNotFoundError):
+            if not self.halted:
+                self._file(attempt, "reserved").rename(self._file(attempt, "started"))
+                return True
+        return False
+
+    def log(self, attempt: Attempt, request: dict[str, Any]) -> None:
+        with self._file(attempt, "started").open("ab") as log:
+            log.write(msgspec.json.encode(request, enc_hook=str) + b"\n")
+
+    def finish(self, attempt: Attempt) -> None:
+        _write(self._file(attempt, "json"), msgspec.json.encode(attempt))
+        self.abandon(attempt)
+
+    def abandon(self, attempt: Attempt) -> None:
+        self._file(attempt, "started").unlink(missing_ok=True)
+
+    @property
+    def _permit(self) -> Path:
+        return self._runs / f"{self._turn}.go"
+
+    def _file(self, attempt: Attempt, state: str) -> Path:
+        return self._runs / f"{attempt.name}.{state}"
+
+    def _create(self) -> None:
+        others = [path for path in self.folder.glob("*") if path.name not in _OWN_NAMES]
+        is_foreign = any(path.suffix != ".tmp" for path in others) or any(self._runs.glob("*"))
+        if self.folder.is_file() or (is_foreign and not is_store(self.folder)):
+            raise LabError(f"{self.folder} is in use for something else. Give the store a folder of its own.")
+        self._runs.mkdir(parents=True, exist_ok=True)
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+def _write(path: Path, content: bytes) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(content + b"\n")
+
+
+def _read(path: Path, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except msgspec.DecodeError as error:
+        raise LabError(f"{path} is damaged: {error}.") from None

@@ -1,0 +1,130 @@
+"""Carrying out one attempt, in this process or in another."""
+
+import hashlib
+import platform
+import threading
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from .. import __version__, launch
+from ..clock import Clock
+from ..emulator import Emulator
+from ..errors import Interrupted
+from ..policy import Policy
+from ..runtime import Run, Task
+from .attempt import Attempt
+from .store import Store
+
+POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs. It pickles if the task's script and check and the client's maker do."""
+
+    attempt: Attempt
+    task: Task
+    policy: Policy
+    client: Any
+    options: dict[str, Any]
+    seed: int
+    share_cache: bool
+    store: Store
+
+
+def work(job: Job) -> None:
+    """The result goes straight to the store, so that it outlives this process and the one that waits."""
+    attempt, store = msgspec.structs.replace(job.attempt), job.store
+    if not store.claim(attempt):
+        return
+    try:
+        client = made(job.client)
+        run = _start(job, client)
+    except Exception:
+        store.abandon(attempt)  # a run refuses before it sends anything
+        raise
+    interrupted = _wait(run, store)
+    _describe(attempt, run, getattr(client, "api_key", None) or getattr(client, "auth_token", None))
+    if interrupted and (run.status != "completed" or run.passed is False):  # a stopped check reads as failed
+        attempt.status, attempt.reason = "interrupted", "The experiment was interrupted."
+    store.finish(attempt)
+    run.close()
+
+
+def made(client: Any) -> Any:
+    return client() if callable(client) else client
+
+
+def emulator_of(client: Any) -> Emulator | None:
+    return client if isinstance(client, Emulator) else Emulator.behind(client)
+
+
+def _start(job: Job, client: Any) -> Run:
+    attempt, task = job.attempt, job.task
+    if seeded := getattr(task.script, "seeded", None):
+        task = replace(task, script=seeded(int(_digest(job.seed, attempt.cell), 16)))
+    salt = ""
+    if client is not None and not job.share_cache:  # with no client, each run has an emulator to itself
+        clock = emulator.clock if (emulator := emulator_of(client)) else Clock()
+        salt = _digest(job.seed, attempt.session, clock.now())
+    return launch.start(
+        task,
+        job.policy,
+        client=client,
+        budget_usd=attempt.share.usd,
+        budget_tokens=attempt.share.tokens,
+        session=attempt.session,
+        cache_salt=salt,
+        on_request=lambda row: job.store.log(attempt, row),
+        **job.options,
+    )
+
+
+def _wait(run: Run, store: Store) -> bool:
+    """Wait for the run, stopping it if the experiment stops. True if it did."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(POLL_SECONDS):
+            if store.halted:
+                run.stop()
+                return
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        run.wait()
+    except Interrupted:
+        store.halt()
+    finally:
+        ended.set()
+    return store.halted
+
+
+def _describe(attempt: Attempt, run: Run, key: str | None) -> None:
+    def without_key(text: str) -> str:
+        return text.replace(key, "[key]") if key and len(key) >= 8 else text
+
+    ledger = run.ledger
+    attempt.status, attempt.passed = run.status, run.passed
+    attempt.reason, attempt.answer = without_key(run.reason), without_key(run.answer)
+    attempt.notes = [without_key(note) for note in run.notes if note != run.reason]
+    attempt.spent_usd, attempt.spent_tokens = run.charged_usd, run.charged_tokens
+    attempt.versions = _versions()
+    attempt.record(ledger)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {
+        "subagent-lab": __version__,
+        "anthropic": version("anthropic"),
+        "python": platform.python_version(),
+    }
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.blake2b(msgspec.json.encode(parts), digest_size=8).hexdigest()
