@@ -12,10 +12,10 @@ _MODULES = {"datasets": "datasets", "plot": "views.plot"}
 _NAMES = {
     "agents": "Agent Profile Project read_agent list_agents enable disable check resolve_model",
     "catalog": "Catalog Usage",
-    "emulator": "Emulator Reply Call Faults",
+    "emulator": "Emulator Reply Call Faults Speed",
     "errors": "LabError LabWarning Interrupted",
     "experiments": "Experiment Comparison compare",
-    "launch": "run start arun",
+    "launch": "run start arun workflow",
     "ledger": "Ledger",
     "policy": "Policy",
     "runtime": "Run Task Subtask",

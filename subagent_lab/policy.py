@@ -18,6 +18,7 @@ DEFAULT_WINDOW = 400_000  # with the reserve below, what Claude Code uses when n
 COMPACT_RESERVE = 33_000
 MAX_CONCURRENCY = 20
 KEEP_ALIVE_MARGIN_SECONDS = 60  # a ping goes out this long before the cache would expire
+KEEP_ALIVE_MAX_PINGS = 15  # in one pause: an hour on the five-minute cache, so a night away costs little
 
 SMALLEST_WINDOW = 1_000  # below it, "150" was surely meant as thousands
 
@@ -68,6 +69,11 @@ class Policy:
 
     def subagent_model_for(self, role: str) -> str | None:
         return _for_role(self.subagent_model, role)
+
+    @property
+    def ttl_for_subagents(self) -> str | None:
+        """A longer `cache_ttl` is the main agent's alone, as in Claude Code, but "off" covers everyone."""
+        return self.subagent_cache_ttl or ("off" if self.cache_ttl == "off" else None)
 
     def replace(self, **changes: Any) -> Self:
         return replace(self, **changes)

@@ -1,0 +1,8 @@
+"""One agent loop, and the delegation, compaction, retries, budget and permissions round it."""
+
+from .options import Options
+from .run import Job, Run
+from .session import Session
+from .task import Subtask, Task
+
+__all__ = ["Job", "Options", "Run", "Session", "Subtask", "Task"]

@@ -1,0 +1,152 @@
+"""Starting a run: on the emulator unless a client says otherwise, and never live without a budget."""
+
+import asyncio
+from typing import Any
+from uuid import uuid4
+
+import anthropic
+
+from .clock import Clock
+from .emulator import Emulator
+from .errors import LabError
+from .files import PathLike, known_fields
+from .policy import Policy
+from .runtime import Options, Run, Session, Task
+
+DEFAULT_BUDGET_USD = 2.0
+
+_ASYNC_CLIENTS = (
+    anthropic.AsyncAnthropic,
+    anthropic.AsyncAnthropicBedrock,
+    anthropic.AsyncAnthropicBedrockMantle,
+    anthropic.AsyncAnthropicVertex,
+)
+
+
+def run(task: Task, policy: Policy | str | None = None, *, client: Any = None, **options: Any) -> Run:
+    """Run a task to its end, unattended.
+
+    Without `client`, the emulator plays the task's script and nothing is spent. With an async SDK client
+    the run is live, within `budget_usd` (2 unless given). docs/running.md lists the other options.
+    """
+    return _begin(_session(task, policy, client, options, attended=False)).wait()
+
+
+def start(task: Task, policy: Policy | str | None = None, *, client: Any = None, **options: Any) -> Run:
+    """Like `run`, but returns at once. The Run shows as the live panel, and can be steered meanwhile."""
+    return _begin(_session(task, policy, client, options, attended=True))
+
+
+async def arun(task: Task, policy: Policy | str | None = None, *, client: Any = None, **options: Any) -> Run:
+    """Like `run`, for `await`. A live client is used on the caller's own event loop."""
+    session = await asyncio.to_thread(_session, task, policy, client, options, attended=False)
+    if session.recorder.basis == "emulated":
+        return await _begin(session)
+    handle = Run(session)
+    conducting = asyncio.create_task(handle.conduct())
+    await handle
+    await conducting
+    return handle
+
+
+def workflow(
+    task: Task | PathLike | None = None, policy: Policy | None = None, *, client: Any = None, **options: Any
+) -> Run:
+    """An open run in which Python code starts the agents, with `launch`. `task` may be just a folder."""
+    if not isinstance(task, Task):
+        task = Task("Do the subtask that follows.", workspace=task, name="workflow")
+    session = _session(task, policy, client, options | {"chat": True}, attended=False)
+    session.main_starts = False
+    return _begin(session)
+
+
+def live_client() -> anthropic.AsyncAnthropic:
+    """A client for the real API, set up from the environment as the SDK does it."""
+    try:
+        client = anthropic.AsyncAnthropic()
+    except anthropic.AnthropicError as error:
+        raise LabError(f"The API client could not be set up: {error}") from None
+    _with_credentials(client)
+    return client
+
+
+def is_live(client: Any) -> bool:
+    """Whether a `client=` argument can spend money."""
+    return client is not None and Emulator.behind(_sdk_client(client)) is None
+
+
+def _sdk_client(given: Any) -> Any:
+    made = given() if callable(given) else given
+    client = made.client() if isinstance(made, Emulator) else made
+    if isinstance(client, _ASYNC_CLIENTS):
+        return _with_credentials(client)
+    name = type(client).__name__
+    instead = f"Async{name}" if hasattr(anthropic, f"Async{name}") else "AsyncAnthropic"
+    raise LabError(f"client must be an async client, such as anthropic.{instead}(), not {name}.")
+
+
+def _with_credentials(client: Any) -> Any:
+    if type(client) is anthropic.AsyncAnthropic and not client.credentials:
+        headers = {
+            name.lower() for name, value in (client.auth_headers | client.default_headers).items() if value
+        }
+        if not headers & {"authorization", "x-api-key"}:
+            raise LabError("A live run needs an API key. Set ANTHROPIC_API_KEY, or run it on the emulator.")
+    return client
+
+
+def _session(task: Task, policy: Any, client: Any, given: dict[str, Any], *, attended: bool) -> Session:
+    if not isinstance(task, Task):
+        raise LabError(
+            f"The first argument must be a Task, such as sl.Task('...'), not {type(task).__name__}."
+        )
+    policy = Policy.of(policy)
+    options = known_fields(given, [*Options.__dataclass_fields__, "pace"], "A run")
+    pace = options.pop("pace", None)
+    name = options.get("session") or f"{task.name}: {policy.label}"
+    client = _sdk_client(_own_emulator(task, name, options) if client is None else client)
+    emulator = Emulator.behind(client)
+    if emulator is None:
+        options["session"] = options.get("session") or f"{name} ({uuid4().hex[:8]})"
+        if options.get("budget_usd") is None:
+            options["budget_usd"] = DEFAULT_BUDGET_USD
+        return Session(task, policy, Options(**options), client, Clock(), "measured", attended=attended)
+
+    if pace is not None:
+        emulator.clock.pace = _checked_pace(pace)
+    if emulator.billed and not options.get("session"):
+        name += f" (from request {len(emulator.billed) + 1})"
+    options["session"] = name
+    options["prices"] = options.get("prices") or emulator.catalog
+    options["prices_on"] = options.get("prices_on") or emulator.prices_on
+    session = Session(task, policy, Options(**options), client, emulator.clock, "emulated", attended=attended)
+    session.recorder.note("Emulated: a script played the model, so this shows cost and never quality.")
+    session.recorder.note(emulator.assumes)
+    return session
+
+
+def _checked_pace(pace: Any) -> float:
+    if not isinstance(pace, int | float) or not pace > 0:
+        raise LabError(f"pace is virtual seconds per real second, and must be above 0, not {pace!r}.")
+    return pace
+
+
+def _own_emulator(task: Task, salt: str, options: dict[str, Any]) -> Emulator:
+    if task.script is None:
+        raise LabError(
+            "This task has no script for the emulator. Give it one (script='reader' reads the files "
+            "that it names), or go live with client=anthropic.AsyncAnthropic() or --live."
+        )
+    return Emulator(
+        task.script,
+        prices=options.get("prices"),
+        prices_on=options.get("prices_on"),
+        salt=salt,
+        any_model=options.get("budget_tokens") is not None,
+    )
+
+
+def _begin(session: Session) -> Run:
+    handle = Run(session)
+    session.clock.submit(handle.conduct())
+    return handle

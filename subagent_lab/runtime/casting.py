@@ -1,0 +1,193 @@
+"""Setting an agent up: its model, window and cache lifetime, and the conversation that it starts with."""
+
+import math
+import warnings
+from collections import Counter
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from ..agents import TOOLS, Agent, ModelChoice, Project
+from ..catalog import Model
+from ..errors import LabError, LabWarning
+from ..ledger import MAIN
+from ..policy import DEFAULT_WINDOW, Policy
+from ..units import format_tokens
+from . import prompts
+from .conversation import Block, Conversation, result_block, text_block
+from .recorder import Recorder
+from .task import Subtask, Task
+from .thread import Thread
+from .toolbox import Toolbox
+
+GENERAL = "general-purpose"
+KEEP_CONTEXT = ("fork", "inline")
+
+
+class Part(NamedTuple):
+    """A subtask with everything looked up. Making one raises whatever would fail its launch."""
+
+    prompt: str
+    kind: str
+    agent: Agent | None  # None for a fork or inline subtask without a role
+    choice: ModelChoice
+
+
+class Casting:
+    def __init__(
+        self,
+        task: Task,
+        policy: Policy,
+        project: Project,
+        toolbox: Toolbox,
+        recorder: Recorder,
+        *,
+        has_token_budget: bool,
+        cache_salt: str,
+    ) -> None:
+        self._task, self._policy, self._project = task, policy, project
+        self._toolbox, self._recorder = toolbox, recorder
+        self._has_token_budget, self._cache_salt = has_token_budget, cache_salt
+        self._names: Counter[str] = Counter()
+        self.main = self._main()
+
+    def part(self, subtask: Subtask, kind: str) -> Part:
+        name = subtask.agent or (None if kind in KEEP_CONTEXT else GENERAL)
+        agent = self._project.agent(name) if name else None
+        for warning in self._project.warnings(agent) if agent else ():
+            self._warn(warning)
+        if kind == "inline":
+            if subtask.model or subtask.profile:
+                self._recorder.note("An inline subtask runs on the main agent's model, not on its own.")
+            return Part(subtask.prompt, kind, agent, self.main.choice)
+        choice = self._project.subagent_model(
+            agent,
+            kind=kind,
+            main_model=self.main.choice.model,
+            policy=self._policy,
+            call_model=subtask.model,
+            profile=subtask.profile,
+        )
+        self._limits(choice)
+        self._window(self._policy.subagent_compact_window or (agent and agent.compact_window) or math.inf)
+        return Part(subtask.prompt, kind, agent, choice)
+
+    def assignment(self, part: Part) -> list[Block]:
+        """An agent that keeps its parent's system prompt gets its role as a message."""
+        has_role = part.kind in KEEP_CONTEXT and part.agent and part.agent.name != GENERAL
+        return prompts.subtask(part.prompt, part.agent.prompt if has_role and part.agent else "")
+
+    def child(self, part: Part, *, with_task: bool) -> Thread:
+        """`with_task` tells an independent agent the whole task, where no model wrote it a brief."""
+        main, agent, settings = self.main, part.agent, self._project.settings
+        role = agent.name if agent else "fork"
+        choice = part.choice
+        if part.kind == "fork":
+            conversation = main.conversation.branch(
+                with_reply=self._project.conventions.fork_mid_turn or not main.conversation.open_calls
+            )
+            placeholders = [result_block(call["id"], prompts.OPEN_CALL) for call in conversation.open_calls]
+            opening, rules = main.opening, [text_block(prompts.FORK_RULES)]
+            shared = [*placeholders, *([] if conversation.messages else opening), *rules]
+            key: Hashable = (main.last_message_id, len(conversation.messages))
+            choice = choice._replace(model=main.choice.model, effort=main.choice.effort)
+        else:
+            assert agent
+            conversation = self._conversation(agent.usable_tools, [], self._project.instructions(agent))
+            opening = shared = [text_block(prompts.CHILD_RULES), *(main.opening if with_task else [])]
+            rules, key = [], (role, with_task)
+        conversation.add_user(shared)
+        conversation.mark_shared()
+        conversation.add_user(self.assignment(part))
+        self._names[role] += 1
+        window = self._policy.subagent_compact_window or (agent and agent.compact_window) or main.window
+        return Thread(
+            id=f"{role}-{self._names[role]}",
+            kind=part.kind,
+            role=role,
+            conversation=conversation,
+            choice=choice,
+            limits=self._limits(choice),
+            ttl=self._policy.ttl_for_subagents
+            or (agent and agent.cache_ttl)
+            or settings.subagent_cache_ttl
+            or "5m",
+            window=self._window(window),
+            brief=part.prompt,
+            rules=agent,
+            opening=opening,
+            assignment=[*rules, *self.assignment(part)],
+            sibling_key=key,
+            spawned_by=main.last_message_id,
+        )
+
+    def main_model(self, name: str) -> tuple[ModelChoice, Model | None]:
+        choice = self._project.main_model(self._policy.replace(model=name))
+        return choice, self._limits(choice)
+
+    def switch_main(self, choice: ModelChoice, limits: Model | None) -> None:
+        main = self.main
+        self._recorder.note(
+            f"The main agent's model was switched from {main.choice.model} to {choice.model}."
+        )
+        recount = (limits.tokenizer if limits else 1.0) / main.tokenizer
+        main.conversation.counted_tokens = math.ceil(main.conversation.counted_tokens * max(1.0, recount))
+        main.choice, main.limits = choice, limits
+
+    def _main(self) -> Thread:
+        policy, project = self._policy, self._project
+        choice = project.main_model(policy)
+        limits = self._limits(choice)
+        self._window(policy.subagent_compact_window or math.inf)
+        for name in _named_models(policy):
+            self._limits(ModelChoice(name, name, "policy"))
+        delegates = not self._task.subtasks and policy.strategy != "inline" and self._toolbox.offers("Agent")
+        delegation = prompts.delegation_tools(project, policy.strategy) if delegates else []
+        system = "\n\n".join(filter(None, [prompts.MAIN_SYSTEM, project.instructions(None)]))
+        return Thread(
+            id=MAIN,
+            kind=MAIN,
+            role=MAIN,
+            conversation=self._conversation(TOOLS, delegation, system),
+            choice=choice,
+            limits=limits,
+            ttl=policy.cache_ttl or project.settings.cache_ttl or "5m",
+            window=self._window(policy.compact_window or project.settings.compact_window or DEFAULT_WINDOW),
+            brief=self._task.prompt,
+            opening=[text_block(self._task.prompt)],
+        )
+
+    def _conversation(self, names: tuple[str, ...], extra: list[Block], system: str) -> Conversation:
+        tools, system = [*self._toolbox.definitions(names), *extra], system.strip() or "You are a subagent."
+        if self._cache_salt:  # only the system prompt has a breakpoint, so nothing before it is cached alone
+            system = f"{system}\n\nRun {self._cache_salt}."
+        return Conversation(tools, system)
+
+    def _limits(self, choice: ModelChoice) -> Model | None:
+        self._warn(choice.warning)
+        catalog, day = self._recorder.catalog, self._recorder.price_day()
+        try:
+            return catalog.require(choice.model, day)
+        except LabError as error:
+            if self._has_token_budget:
+                return None
+            raise LabError(f"{error} A model without a price needs a budget in tokens.") from None
+
+    def _window(self, window: float | str) -> float:
+        tokens, reserve = math.inf if isinstance(window, str) else window, self._policy.compact_reserve
+        if tokens <= reserve:
+            raise LabError(
+                f"A compact window of {format_tokens(tokens)} is too small: compaction fires at the window "
+                f"less compact_reserve, which is {format_tokens(reserve)}."
+            )
+        return tokens
+
+    def _warn(self, text: str | None) -> None:
+        if text and text not in self._recorder.notes:
+            self._recorder.note(text)
+            warnings.warn(text, LabWarning, stacklevel=2)
+
+
+def _named_models(policy: Policy) -> list[str]:
+    named = policy.subagent_model
+    names = [named] if isinstance(named, str) else list((named or {}).values())
+    return [name for name in names if name.lower() != "inherit"]

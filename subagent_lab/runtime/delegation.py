@@ -1,0 +1,78 @@
+"""The tools with which the main agent delegates by its own choice."""
+
+from ..agents import Project
+from ..errors import LabError, unknown
+from ..policy import Policy
+from .approvals import Approvals
+from .casting import GENERAL, Casting
+from .conversation import Block
+from .crew import Crew
+from .task import Subtask
+from .thread import Thread
+from .tools import ToolResult
+
+WATCHED_ENTRIES = 8
+
+
+class Delegation:
+    def __init__(
+        self, policy: Policy, project: Project, casting: Casting, crew: Crew, approvals: Approvals
+    ) -> None:
+        self._policy, self._project, self._casting = policy, project, casting
+        self._crew, self._approvals = crew, approvals
+
+    async def act(self, caller: Thread, call: Block) -> ToolResult | Thread:
+        """The child that a call started, or else its result. A refusal is an error result."""
+        try:
+            if caller is not self._crew.main:
+                raise LabError("A subagent cannot start or operate other agents. Do the work yourself.")
+            if not any(tool["name"] == "Agent" for tool in caller.conversation.tools):
+                raise LabError("There is no delegating in this run. Do the work yourself.")
+            if call["name"] == "AgentControl":
+                return ToolResult(self._control(call["input"]))
+            if refusal := await self._approvals.refusal(caller, "Agent", call["input"]):
+                raise LabError(refusal)
+            return self._launch(call["input"])
+        except LabError as refused:
+            return ToolResult(str(refused), is_error=True)
+
+    def _launch(self, arguments: Block) -> Thread:
+        prompt, name, model, profile = (
+            str(arguments.get(key) or "").strip() for key in ("prompt", "subagent_type", "model", "profile")
+        )
+        if not prompt:
+            raise LabError("The prompt is missing.")
+        if len(active := self._crew.active) >= self._crew.limit:
+            names = ", ".join(thread.id for thread in active)
+            raise LabError(
+                f"The limit of {self._crew.limit} subagents is reached. Wait, or stop one of: {names}."
+            )
+        wants_fork = name.lower() == "fork"
+        agent = None if wants_fork else name or None
+        insisted = self._policy.strategy_for("fork" if wants_fork else agent or GENERAL)
+        kind = insisted or ("fork" if wants_fork else "independent")
+        if kind == "inline":
+            raise LabError("The user wants this kind of work done inline. Do it yourself.")
+        if kind == "fork" and not (insisted or self._project.settings.forks_enabled):
+            raise LabError("Forks are turned off. Name an agent instead.")
+        part = self._casting.part(Subtask(prompt, agent, model or None, profile or None), kind)
+        # An agent that was meant to be a fork had no full brief written for it.
+        child = self._casting.child(part, with_task=wants_fork)
+        self._crew.start(child)
+        if arguments.get("run_in_background", bool(part.agent and part.agent.background)) is True:
+            self._crew.background(child)
+        return child
+
+    def _control(self, arguments: Block) -> str:
+        child, action = self._crew.find(str(arguments.get("agent"))), arguments.get("action")
+        if child is self._crew.main:
+            raise LabError("That is you.")
+        if action == "watch":
+            latest = [f"{entry.kind}: {entry.text[:300]}" for entry in child.log[-WATCHED_ENTRIES:]]
+            return "\n".join([f"{child.id} is {child.state}.", *latest])
+        if action not in ("background", "stop"):
+            raise unknown("action", action, ("watch", "background", "stop"))
+        if child.is_over:
+            return f"{child.id} has already ended."
+        (self._crew.stop if action == "stop" else self._crew.background)(child)
+        return f"{child.id} is {'being stopped' if action == 'stop' else 'in the background'}."

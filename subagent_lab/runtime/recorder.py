@@ -1,0 +1,185 @@
+"""Keeping a run's facts as they happen, and turning them into a ledger."""
+
+import datetime as dt
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from .. import __version__
+from ..catalog import Catalog, Usage, is_regional
+from ..clock import Clock
+from ..ledger import MAIN, Ledger, hash_path
+from ..ledger.columns import RECORDED
+from .conversation import BYTES_PER_TOKEN, Conversation
+from .response import Pass, Response
+from .retries import Failure
+from .thread import Thread
+
+Row = dict[str, Any]
+
+
+def _moment(seconds: float) -> dt.datetime | None:
+    return None if math.isnan(seconds) else dt.datetime.fromtimestamp(seconds, dt.UTC)
+
+
+def _tokens(thread: Thread, chars: int) -> int:
+    return round(chars * thread.tokenizer / BYTES_PER_TOKEN)
+
+
+class Recorder:
+    def __init__(
+        self,
+        session: Row,
+        basis: str,
+        clock: Clock,
+        catalog: Catalog,
+        prices_on: dt.date | None,
+        on_request: Callable[[Row], object] | None,
+    ) -> None:
+        self.session = session | {"client": "lab", "client_version": __version__}
+        self.basis, self.clock, self.catalog, self.prices_on = basis, clock, catalog, prices_on
+        self.notes: dict[str, None] = {}
+        self.spent_usd, self.spent_tokens = 0.0, 0
+        self._on_request = on_request
+        self._rows: dict[str, list[Row]] = {name: [] for name in RECORDED}
+        self._message_ids: set[str] = set()
+        self._compacted: dict[str, Row] = {}
+        self._priced = {"prices_on": prices_on and dt.datetime.combine(prices_on, dt.time(), dt.UTC)}
+
+    def note(self, text: str) -> None:
+        if text:
+            self.notes[text] = None
+
+    def price_day(self) -> dt.date:
+        return self.prices_on or dt.datetime.fromtimestamp(self.clock.now(), dt.UTC).date()
+
+    def response(
+        self, thread: Thread, sent: Conversation, purpose: str, began: float, response: Response
+    ) -> list[Row]:
+        """A row for each billed pass. A cut stream never gave its output count, so that is estimated."""
+        passes = response.passes()
+        if not response.stop_reason:
+            output = max(passes[-1].usage.output_tokens, _tokens(thread, response.received_chars))
+            passes[-1] = passes[-1]._replace(usage=passes[-1].usage._replace(output_tokens=output))
+        rows = [self._request(thread, sent, one, purpose, began, response) for one in passes]
+        if purpose == "turn" and (compaction := self._compacted.pop(thread.id, None)):
+            compaction["after_tokens"] = response.last_usage.context_tokens
+        return rows
+
+    def announce(self, rows: Iterable[Row]) -> None:
+        if self._on_request:
+            for row in rows:
+                self._on_request(row.copy())
+
+    def unanswered(self, thread: Thread, prompt_tokens: int) -> None:
+        """A request dropped before its response began may or may not have been billed."""
+        estimate = {"input_tokens": prompt_tokens, "low_factor": 0.0, "high_factor": 2.0, **self._priced}
+        self._add("unlogged", thread, reason="no_response", model=thread.choice.model, **estimate)
+
+    def retry(self, thread: Thread, attempt: int, failure: Failure, delay: float) -> None:
+        self._add(
+            "retries",
+            thread,
+            attempt=attempt,
+            error=failure.error,
+            http_status=failure.status,
+            delay_seconds=delay,
+        )
+
+    def tool(self, thread: Thread, name: str, result: str, path: str, is_error: bool) -> None:
+        facts = {"result_tokens": _tokens(thread, len(result)), "path_hash": path and hash_path(path)}
+        self._add("tools", thread, message_id=thread.last_message_id, name=name, is_error=is_error, **facts)
+
+    def compaction(self, thread: Thread, trigger: str, before: int, summary: str) -> None:
+        sizes = {"before_tokens": before, "summary_tokens": _tokens(thread, len(summary))}
+        row = self._add("compactions", thread, trigger=trigger, message_id=thread.last_message_id, **sizes)
+        self._compacted[thread.id] = row
+
+    def ledger(self, threads: Iterable[Thread]) -> Ledger:
+        """The ledger so far. Safe to call from another thread while the run goes on."""
+        facts = {name: [row.copy() for row in rows.copy()] for name, rows in self._rows.items()}
+        facts["requests"].sort(key=lambda row: row["time"])
+        facts |= {"sessions": [self.session], "agents": [self._agent(thread) for thread in threads]}
+        return Ledger(facts, prices=self.catalog, notes=list(self.notes))
+
+    def _add(self, frame: str, thread: Thread, **facts: Any) -> Row:
+        row = {
+            "session": self.session["session"],
+            "agent": thread.id,
+            "time": _moment(self.clock.now()),
+            **facts,
+        }
+        self._rows[frame].append(row)
+        return row
+
+    def _request(
+        self, thread: Thread, sent: Conversation, one: Pass, purpose: str, began: float, response: Response
+    ) -> Row:
+        reported, model = response.usage, one.model or thread.choice.model
+        message_id = response.id
+        if not message_id or message_id in self._message_ids:
+            message_id = f"{message_id or self.session['session']}#{len(self._message_ids)}"
+        self._message_ids.add(message_id)
+        speed, tier = reported.get("speed") or "", reported.get("service_tier") or ""
+        geo = "regional" if is_regional(thread.choice.model) else reported.get("inference_geo") or ""
+        cost = self.catalog.cost(model, one.usage, self.price_day(), speed=speed, geo=geo, tier=tier)
+        if not self.catalog.bills(response.refusal, self.price_day()):
+            cost *= 0
+        self._count(thread, one.usage, cost)
+        if purpose != "keep_alive":
+            thread.last_message_id = message_id
+        return self._add(
+            "requests",
+            thread,
+            kind=thread.kind,
+            role=thread.role,
+            purpose=one.purpose or purpose,
+            time=_moment(began),
+            seconds=self.clock.now() - began,
+            model=model,
+            cost_usd=cost,
+            basis=self.basis if response.stop_reason else "estimated",
+            message_id=message_id,
+            request_id=response.request_id,
+            stop_reason=response.stop_reason,
+            refusal=response.refusal,
+            speed=speed,
+            geo=geo,
+            service_tier=tier,
+            project=self.session["project"],
+            **self._priced,
+            **one.usage._asdict(),
+            **{f"{part}_tokens": share * one.usage.context_tokens for part, share in sent.shares().items()},
+        )
+
+    def _count(self, thread: Thread, usage: Usage, cost: float) -> None:
+        thread.requests += 1
+        thread.cost_usd += cost
+        thread.context_tokens = usage.context_tokens
+        thread.prompt_tokens += usage.context_tokens
+        thread.read_tokens += usage.cache_read_tokens
+        self.spent_usd += 0.0 if math.isnan(cost) else cost
+        self.spent_tokens += sum(usage)
+
+    def _agent(self, thread: Thread) -> Row:
+        row = {
+            "session": self.session["session"],
+            "agent": thread.id,
+            "kind": thread.kind,
+            "role": thread.role,
+            "model_asked": thread.choice.asked,
+            "model_reason": thread.choice.reason,
+            "status": thread.state,
+            "started": _moment(thread.started),
+            "ended": _moment(thread.ended),
+            "compact_window": thread.window if thread.window < math.inf else None,
+        }
+        child = {
+            "parent": MAIN,
+            "brief_tokens": _tokens(thread, len(thread.brief)),
+            "report_tokens": _tokens(thread, len(thread.report)),
+            "background": thread.background,
+            "spawned_by": thread.spawned_by,
+            "reported": _moment(thread.reported),
+        }
+        return row if thread.id == MAIN else row | child

@@ -1,0 +1,66 @@
+"""Which failures are worth another attempt, and after how long."""
+
+import math
+from random import Random
+from typing import Any, NamedTuple
+
+import anthropic
+import httpx2
+
+from ..agents import Settings
+
+WATCHDOG_MAX_SECONDS = 300
+_STATUS_IN_STREAM = {"rate_limit_error": 429, "api_error": 500, "timeout_error": 504, "overloaded_error": 529}
+
+
+class Failure(NamedTuple):
+    error: str
+    message: str
+    status: int = 0
+    retry_after: float = 0.0
+    can_retry: bool = True
+    never_served: bool = False  # the API surely did no work, so nothing can have been billed
+
+    @property
+    def is_too_long(self) -> bool:
+        return self.status == 413 or (self.status == 400 and "prompt is too long" in self.message)
+
+
+STREAM_ENDED = Failure("stream_ended", "The stream ended before the reply did.")
+
+
+def failure_of(error: anthropic.APIError) -> Failure:
+    if not isinstance(error, anthropic.APIStatusError):
+        unreached = isinstance(
+            error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout
+        )
+        return Failure("connection_error", error.message, never_served=unreached)
+    body: Any = error.body.get("error") if isinstance(error.body, dict) else None
+    details = body if isinstance(body, dict) else {}
+    kind = details.get("type") or "http_error"
+    status = _STATUS_IN_STREAM.get(kind, 400) if error.status_code == 200 else error.status_code
+    spend_cap = "enforced_spend_limit_reached" in str(details.get("details"))
+    headers = error.response.headers
+    transient = status in (408, 409, 429) or status >= 500
+    return Failure(
+        "enforced_spend_limit_reached" if spend_cap else kind,
+        str(details.get("message") or error.message)[:500],
+        status,
+        _seconds(headers.get("retry-after", "")),
+        can_retry=transient and not spend_cap and headers.get("x-should-retry") != "false",
+        never_served=True,
+    )
+
+
+def retry_delay(failure: Failure, attempt: int, settings: Settings, jitter: Random) -> float:
+    """Seconds to wait after this many failed attempts, or NaN to give up."""
+    endless = settings.retry_watchdog and failure.status in (429, 529)
+    if not failure.can_retry or (attempt > settings.max_retries and not endless):
+        return math.nan
+    longest = max(settings.retry_max_seconds, WATCHDOG_MAX_SECONDS if endless else 0)
+    backoff: float = min(settings.retry_base_seconds * 2 ** min(attempt - 1, 40), longest)
+    return max(backoff * jitter.uniform(1, 1.25), failure.retry_after)
+
+
+def _seconds(header: str) -> float:
+    return float(header) if header.replace(".", "", 1).isdecimal() else 0.0

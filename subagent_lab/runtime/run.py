@@ -1,0 +1,297 @@
+"""The handle on a run. It can be read and steered from any thread while the run goes on."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self
+
+from ..errors import Interrupted, LabError, unknown
+from ..ledger import MAIN, Ledger
+from .approvals import PermissionRequest
+from .casting import Part
+from .session import Session
+from .task import Subtask
+from .thread import AgentState, Entry, Thread
+
+LAUNCH_KINDS = ("workflow", "independent", "fork")
+
+
+class Job(Future[str]):
+    """An agent that Python code launched. `result()` or `await` gives its report, or a LabError."""
+
+    agent = ""
+
+    def __await__(self) -> Generator[Any, None, str]:
+        return asyncio.wrap_future(self).__await__()
+
+
+class Run:
+    """A run's result and its controls. docs/running.md lists them."""
+
+    def __init__(self, session: Session) -> None:
+        self.task, self.policy, self.basis = session.task, session.policy, session.recorder.basis
+        self.budget_usd, self.budget_tokens = session.budget.usd, session.budget.tokens
+        self._session = session
+        self._finished: Future[None] = Future()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._waiting: list[Callable[[], object]] = []  # commands given before the loop started
+        self._lock = threading.Lock()
+        self._jobs: list[Job] = []
+        self._final_ledger: Ledger | None = None
+
+    # What happened
+
+    @property
+    def status(self) -> str:
+        """running, completed, budget, stopped or failed."""
+        return self._session.status
+
+    @property
+    def reason(self) -> str:
+        return self._session.reason
+
+    @property
+    def answer(self) -> str:
+        return self._session.answer
+
+    @property
+    def passed(self) -> bool | None:
+        """The verdict of the task's check, or None without one."""
+        return self._session.passed
+
+    @property
+    def check_output(self) -> str:
+        return self._session.check_output
+
+    @property
+    def done(self) -> bool:
+        return self._finished.done()
+
+    @property
+    def ledger(self) -> Ledger:
+        if self._final_ledger is not None:
+            return self._final_ledger
+        is_final = self.done
+        ledger = self._session.recorder.ledger(self._threads)
+        self._final_ledger = ledger if is_final else None
+        return ledger
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(self._session.recorder.notes)
+
+    @property
+    def spent_usd(self) -> float:
+        return self._session.recorder.spent_usd
+
+    @property
+    def spent_tokens(self) -> int:
+        return self._session.recorder.spent_tokens
+
+    @property
+    def charged_usd(self) -> float:
+        """What counts against the budget: `spent_usd`, and the most that any cut request can have cost."""
+        return self._session.budget.used_usd
+
+    @property
+    def charged_tokens(self) -> int:
+        return self._session.budget.used_tokens
+
+    @property
+    def agents(self) -> list[AgentState]:
+        return [thread.snapshot() for thread in self._threads]
+
+    @property
+    def workspace(self) -> Path:
+        """The folder that the agents worked in. A copy lasts until `close`, or as long as this object."""
+        return self._session.workspace.root
+
+    def diff(self) -> str:
+        return self._session.workspace.diff()
+
+    def log(self, agent: str = MAIN) -> list[Entry]:
+        return self._session.crew.find(agent).log.copy()
+
+    def messages(self, agent: str = MAIN) -> list[dict[str, Any]]:
+        """The agent's context as it stands: after a compaction, from the summary on."""
+        return self._session.crew.find(agent).conversation.messages.copy()
+
+    # Steering
+
+    def stop(self, agent: str = MAIN) -> None:
+        """Stop one subagent, or the whole run."""
+        if agent == MAIN:
+            self._post(partial(self._session.end, asyncio.CancelledError()))
+        else:
+            self._post(partial(self._session.crew.stop, self._session.crew.find(agent)))
+
+    def background(self, agent: str) -> None:
+        self._post(partial(self._session.crew.background, self._session.crew.find(agent)))
+
+    def send(self, text: str) -> None:
+        """A message for the main agent, which gets it with its next request."""
+        if not text.strip():
+            raise LabError("The message is empty.")
+        self._require_running()
+        self._post(partial(self._session.tell, text))
+
+    def set_model(self, model: str) -> None:
+        """Switch the main agent's model from its next request on. Running subagents keep theirs."""
+        casting = self._session.casting
+        self._post(partial(casting.switch_main, *casting.main_model(model)))
+
+    @property
+    def mode(self) -> str:
+        return self._session.approvals.permissions.mode
+
+    def set_mode(self, mode: str) -> None:
+        self._session.approvals.permissions.mode = mode
+        self._post(self._session.approvals.reconsider)
+
+    @property
+    def pending(self) -> list[PermissionRequest]:
+        return list(self._session.approvals.pending.values())
+
+    def allow(self, request: int | PermissionRequest) -> None:
+        self._answer(request, allowed=True)
+
+    def deny(self, request: int | PermissionRequest) -> None:
+        self._answer(request, allowed=False)
+
+    def launch(self, subtask: str | Subtask, *, kind: str = "workflow") -> Job:
+        return self.launch_all([subtask], kind=kind)[0]
+
+    def launch_all(self, subtasks: Iterable[str | Subtask], *, kind: str = "workflow") -> list[Job]:
+        """Start agents that report to Python, not to the main agent. Past the limit they queue."""
+        if kind not in LAUNCH_KINDS:
+            raise unknown("kind", kind, LAUNCH_KINDS)
+        self._require_running()
+        casting = self._session.casting
+        parts = [casting.part(Subtask(one) if isinstance(one, str) else one, kind) for one in subtasks]
+        jobs = [Job() for _ in parts]
+        self._jobs += jobs
+        self._post(partial(self._start_children, parts, jobs))
+        if self.done:
+            self._fail_open_jobs()
+        return jobs
+
+    # Ending
+
+    def wait(self, timeout: float | None = None) -> Self:
+        """Block until the run ends. Without a timeout nobody is left to answer, so it becomes unattended."""
+        if timeout is None:
+            self.finish()
+        try:
+            if timeout is not None:
+                wait([self._finished], timeout)
+            while timeout is None and not self.done:
+                wait([self._finished], 0.1)  # in steps, since on Windows a plain wait ignores Ctrl-C
+        except KeyboardInterrupt:
+            self.stop()
+            wait([self._finished], 10)
+            raise Interrupted(self) from None
+        if self.done:
+            self._finished.result()
+        return self
+
+    def finish(self) -> None:
+        """Let the run end once its work is done: no more messages, and whatever would ask is denied."""
+        self._post(self._session.close_chat)
+
+    def close(self) -> None:
+        """Stop the run if it is still going, and delete its copy of the workspace."""
+        self.stop()
+        wait([self._finished])
+        self._session.workspace.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type:
+            self.stop()
+        self.wait()
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        self.finish()
+        ended = asyncio.wrap_future(self._finished)
+        try:
+            yield from asyncio.shield(ended).__await__()
+        except asyncio.CancelledError:  # how a kernel interrupts a cell that awaits
+            self.stop()
+            Interrupted.last = self
+            yield from ended.__await__()
+            raise
+        return self
+
+    def __repr__(self) -> str:
+        check = {None: "", True: ", check passed", False: ", check failed"}[self.passed]
+        return f"<Run {self.task.name}: {self.status}{check}; {self.ledger!r}>"
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        # By its public name: the views sit above the runtime, and load only in a notebook.
+        return import_module("subagent_lab").live_panel(self)._repr_mimebundle_(**options)
+
+    async def conduct(self) -> None:
+        """Carry the run out on the current event loop. `sl.run`, `sl.start` and `sl.arun` call this."""
+        try:
+            await self._session.conduct(self._take_commands)
+        except BaseException as error:
+            self._session.status, self._session.reason = "failed", f"{type(error).__name__}: {error}"
+            self._finished.set_exception(error)
+        else:
+            self._finished.set_result(None)
+        finally:
+            self._fail_open_jobs()
+
+    @property
+    def _threads(self) -> list[Thread]:
+        return list(self._session.crew.threads.values())
+
+    def _take_commands(self) -> None:
+        with self._lock:
+            self._loop = asyncio.get_running_loop()
+            for command in self._waiting:
+                command()
+
+    def _post(self, command: Callable[[], object]) -> None:
+        with self._lock:
+            if self._loop is None:
+                self._waiting.append(command)
+            elif not self.done:
+                with suppress(RuntimeError):  # the loop closed just now
+                    self._loop.call_soon_threadsafe(command)
+
+    def _answer(self, request: int | PermissionRequest, *, allowed: bool) -> None:
+        request_id = request.id if isinstance(request, PermissionRequest) else request
+        self._post(partial(self._session.approvals.answer, request_id, allowed))
+
+    def _require_running(self) -> None:
+        if self.done:
+            raise LabError(f"The run has ended ({self.status}). Start it with chat=True to keep it open.")
+
+    def _start_children(self, parts: list[Part], jobs: list[Job]) -> None:
+        for part, job in zip(parts, jobs, strict=True):
+            if not self._session.is_ending:
+                child = self._session.casting.child(part, with_task=True)
+                child.background, job.agent = True, child.id
+                self._session.crew.start(child, on_end=partial(_deliver, child, job))
+
+    def _fail_open_jobs(self) -> None:
+        for job in self._jobs:
+            if not job.done():
+                job.set_exception(LabError(f"The run ended first. {self.reason}"))
+
+
+def _deliver(child: Thread, job: Job) -> None:
+    if job.done():
+        return
+    if child.state in ("completed", "max_turns"):
+        job.set_result(child.report)
+    else:
+        job.set_exception(LabError(f"{child.id} {child.state}. {child.report}"))

@@ -1,0 +1,61 @@
+"""Running one file or shell tool for an agent: who may, on which worker, and with what left behind."""
+
+import math
+import threading
+from typing import Any
+
+from ..clock import Clock
+from .approvals import Approvals
+from .thread import Thread
+from .tools import TOOLS, ToolContext, ToolResult, use
+from .workspace import Workspace
+
+
+class Toolbox:
+    def __init__(self, workspace: Workspace, approvals: Approvals, clock: Clock, reserve: int) -> None:
+        self._workspace, self._approvals, self._clock, self._reserve = workspace, approvals, clock, reserve
+        self._running = 0
+        self._idle = threading.Condition()
+
+    def definitions(self, names: tuple[str, ...]) -> list[dict[str, Any]]:
+        return [TOOLS[name].definition for name in names if self.offers(name)]
+
+    def offers(self, name: str) -> bool:
+        return not self._approvals.permissions.hides(name)
+
+    async def use(self, thread: Thread, name: str, arguments: dict[str, Any]) -> ToolResult:
+        if name not in TOOLS or (thread.rules and name not in thread.rules.usable_tools):
+            return ToolResult(f"{thread.role} has no tool named {name}.", is_error=True)
+        if refusal := await self._approvals.refusal(thread, name, arguments):
+            return ToolResult(refusal, is_error=True)
+        limit = min(thread.window, thread.limits.context if thread.limits else math.inf, 1_000_000)
+        room = max(0, int(limit) - self._reserve - thread.next_prompt_tokens)
+        context = ToolContext(self._workspace, self._approvals.permissions, room, threading.Event())
+        try:
+            result = await self._clock.work(
+                lambda: self._use(name, arguments, context), TOOLS[name].nominal_seconds
+            )
+        finally:
+            context.cancelled.set()
+        if TOOLS[name].writes and result.path and not result.is_error:
+            thread.files_changed.add(result.path)
+        return ToolResult(self._clock.steady(result.text), result.is_error) if name == "Bash" else result
+
+    def wait_until_idle(self) -> None:
+        """Block until the tools of stopped agents have ended too."""
+        with self._idle:
+            self._idle.wait_for(lambda: not self._running)
+
+    def _use(self, name: str, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        with self._idle:
+            self._running += 1
+        try:
+            return (
+                ToolResult("Stopped.", is_error=True)
+                if context.cancelled.is_set()
+                else use(name, arguments, context)
+            )
+        finally:
+            with self._idle:
+                self._running -= 1
+                self._idle.notify_all()
