@@ -1,6 +1,7 @@
 """The Messages API offline. The emulator is the provider, and a script is the model."""
 
-from .emulator import Billed, Emulator
+from .emulator import Emulator
+from .exchange import Billed
 from .faults import Faults
 from .reply import Call, Reply, Script, Speed
 from .request import Assignment, Request, Result

@@ -53,7 +53,7 @@ class BodyReader:
             raise Refusal("Request exceeds the maximum allowed number of bytes.", 413)
         try:
             fields = _FIELDS.decode(content)
-            messages = [self._part(_message, raw) for raw in _ITEMS.decode(fields.pop("messages"))]
+            messages = [self._part(read_message, raw) for raw in _ITEMS.decode(fields.pop("messages"))]
             tools = self._part(_tools, fields.pop("tools")) if "tools" in fields else _NOTHING
             system = self._part(_system, fields.pop("system")) if "system" in fields else _NOTHING
             return Body(
@@ -86,7 +86,7 @@ def _system(sent: Any) -> Part:
     return Part("system", tuple(read_block(block, "prompt") for block in as_blocks(sent or None)), sent)
 
 
-def _message(sent: Any) -> Part:
+def read_message(sent: Any) -> Part:
     role, content = sent["role"], as_blocks(sent["content"])
     if role not in ("user", "assistant", "system"):
         raise Refusal(f"messages: Unexpected role {role!r}")

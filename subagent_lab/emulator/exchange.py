@@ -14,13 +14,13 @@ from .refusal import Refusal
 
 @dataclass(slots=True)
 class Billed:
-    """A request whose response began. One that was `cut` is billed for the output made until then."""
+    """A model call whose response began. One that was `cut` is billed for the output made until then."""
 
     message_id: str
     model: str
     usage: Usage
     time: float  # when it arrived, in seconds since 1970
-    cut: bool = True
+    cut: bool = False
 
 
 @dataclass(slots=True)
@@ -38,6 +38,7 @@ class Exchange:
         """The response's body. Raises ConnectionResetError where the connection breaks."""
         await self.clock.sleep(self.wait_seconds)
         whole, began = self.bill.usage, self.clock.now()
+        self.bill.cut = True  # until the reply is complete
         self.on_begin()
         try:
             if self.streamed:

@@ -1,5 +1,6 @@
 """What a script answers with, and how fast answers arrive."""
 
+import posixpath
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -21,6 +22,14 @@ class Call:
     def __init__(self, name: str, /, **arguments: Any) -> None:
         self.name = name
         self.arguments = arguments
+
+    @property
+    def target(self) -> str:
+        """The file, command or pattern that the call is about."""
+        if "file_path" in self.arguments:
+            return posixpath.normpath(str(self.arguments["file_path"]))
+        keys = ("command", "pattern", "path", "description", "agent")
+        return next((str(self.arguments[key]) for key in keys if key in self.arguments), "")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """A request as a script sees it."""
 
-import posixpath
 import re
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from .. import tags
 from ..catalog import Model
 from .blocks import Json, digest, text_in
 from .body import Body
+from .reply import Call
 
 _ASSIGNMENTS = (tags.BEARINGS, tags.SUBTASK, tags.CONCLUDE)
 _ASIDES = (tags.REPORT, tags.REMINDER, tags.SUMMARY, tags.SUMMARIZE)
@@ -30,11 +30,7 @@ class Result(NamedTuple):
 
     @property
     def target(self) -> str:
-        """The file, command or pattern that the call was about."""
-        if "file_path" in self.arguments:
-            return posixpath.normpath(str(self.arguments["file_path"]))
-        keys = ("command", "pattern", "path", "description", "agent")
-        return next((str(self.arguments[key]) for key in keys if key in self.arguments), "")
+        return Call(self.name, **self.arguments).target
 
 
 class Request:
@@ -135,8 +131,9 @@ class Request:
         """The calls made since the assignment, one line each, those before a compaction included."""
         return [*self._carried("Step"), *(_step(result.name, result.target) for result in self.results)]
 
-    def did(self, tool: str, target: str) -> bool:
-        return _step(tool, target) in self.steps
+    def did(self, tool: str, target: str) -> int:
+        """How often this call has been made since the assignment."""
+        return self.steps.count(_step(tool, target))
 
     @property
     def progress(self) -> list[str]:

@@ -59,6 +59,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.output_config.effort or model.default_effort
 
 
+def is_from_4_6(model: Model) -> bool:
+    return "adaptive" not in model.rejects  # adaptive thinking came with 4.6
+
+
 def read_settings(fields: Json, api_version: str) -> Settings:
     try:
         settings = msgspec.convert(fields, Settings)
@@ -132,7 +136,7 @@ def check_turns(messages: list[Part], model: Model) -> None:
             _check_system_message(messages, index, model)
     if waiting:
         raise _unanswered(len(messages) - 1, waiting)
-    if messages[-1].role == "assistant" and "adaptive" not in model.rejects:  # 4.6 and later
+    if messages[-1].role == "assistant" and is_from_4_6(model):
         raise Refusal(
             "This model does not support assistant message prefill. "
             "The conversation must end with a user message."

@@ -6,9 +6,43 @@ import msgspec
 
 from ..catalog import Usage
 from .blocks import Json
+from .generation import Generation
+from .prompt import Prompt
+from .rules import Settings
+
+_KNOWN_AT_THE_END = ("output_tokens_details", "iterations")
+_BLANKS: Json = {"text": "", "thinking": "", "signature": "", "input": {}, "content": None}
 
 
-def usage_fields(usage: Usage) -> Json:
+def message(
+    message_id: str, prompt: Prompt, settings: Settings, made: Generation, calls: list[Usage], summary: str
+) -> Json:
+    """With a `summary`, the first of the `calls` made it. The top level of `usage` leaves that out."""
+    usage = _usage_fields(calls[-1]) | {
+        "output_tokens_details": {"thinking_tokens": made.thinking_tokens},
+        "service_tier": "standard",
+        "speed": settings.speed or "standard",
+        "inference_geo": settings.inference_geo or "global",
+    }
+    if summary:
+        kinds = ("compaction", "message")
+        usage["iterations"] = [
+            {"type": kind, **_usage_fields(call)} for kind, call in zip(kinds, calls, strict=True)
+        ]
+    return {
+        "id": message_id,
+        "type": "message",
+        "role": "assistant",
+        "model": prompt.model.id,
+        "content": [{"type": "compaction", "content": summary}, *made.content] if summary else made.content,
+        "stop_reason": made.stop_reason,
+        "stop_sequence": made.stop_sequence,
+        "usage": usage,
+        **({"input_transformations": prompt.dropped} if prompt.dropped else {}),
+    }
+
+
+def _usage_fields(usage: Usage) -> Json:
     return {
         "input_tokens": usage.input_tokens,
         "cache_creation_input_tokens": usage.cache_write_5m_tokens + usage.cache_write_1h_tokens,
@@ -54,10 +88,6 @@ def closing_events(message: Json) -> list[bytes]:
     return [event({"type": "message_delta", "delta": delta, "usage": usage}), event({"type": "message_stop"})]
 
 
-_KNOWN_AT_THE_END = ("output_tokens_details", "iterations")
-_BLANKS: Json = {"text": "", "thinking": "", "signature": "", "input": {}, "content": None}
-
-
 def _deltas(block: Json) -> Iterator[Json]:
     match block["type"]:
         case "text":
@@ -65,6 +95,8 @@ def _deltas(block: Json) -> Iterator[Json]:
         case "tool_use":
             arguments = msgspec.json.encode(block["input"]).decode() if block["input"] else ""
             yield from ({"type": "input_json_delta", "partial_json": half} for half in _halves(arguments))
+        case "compaction":
+            yield {"type": "compaction_delta", "content": block["content"]}
         case "thinking":
             if block["thinking"]:
                 yield {"type": "thinking_delta", "thinking": block["thinking"]}

@@ -1,0 +1,23 @@
+"""The bundled tasks, and a survey of any folder. Each has a script, so it runs without a key."""
+
+from ...errors import unknown
+from ...files import plain_name
+from ...runtime.task import Task
+from .change_review import review
+from .folder_survey import survey
+from .log_triage import log_triage
+from .one_liner import one_liner
+from .three_modules import three_modules
+
+__all__ = ["TASKS", "survey", "task"]
+
+_MAKERS = {"three-modules": three_modules, "log-triage": log_triage, "review": review, "one-liner": one_liner}
+TASKS = tuple(_MAKERS)
+
+
+def task(name: str = "three-modules") -> Task:
+    """One of `TASKS`."""
+    for known, make in _MAKERS.items():
+        if plain_name(known) == plain_name(name):
+            return make()
+    raise unknown("task", name, TASKS)

@@ -1,0 +1,134 @@
+"""A read-only survey of any folder: a sample of its real files, split among a few subtasks."""
+
+import posixpath
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from ... import tags
+from ...emulator import Call, Request
+from ...emulator.reader import FILES_AT_A_TIME, is_readme
+from ...emulator.reply import Answer
+from ...emulator.routine import Routine, listed, unless_known
+from ...files import PathLike
+from ...runtime.listing import Listing
+from ...runtime.secrecy import KEY_FILE_BYTES, is_key_file
+from ...runtime.task import Task
+from ...runtime.tools.tool import is_binary
+from ...runtime.workspace import existing_folder
+
+MAX_SUBTASKS = 4
+MAX_FILES = 40  # beside the README
+MAX_BYTES = 12_000  # of one file, in whole lines
+MAX_LINES = 400
+
+
+class Passage(NamedTuple):
+    """The start of a file."""
+
+    path: str
+    lines: int
+
+    @property
+    def read(self) -> Call:
+        return Call("Read", file_path=self.path, limit=self.lines)
+
+
+Part = tuple[Passage, ...]
+
+
+def survey(folder: PathLike) -> Task:
+    """A task that reads up to 40 text files of a folder, 12,000 bytes of each, and says what they are for."""
+    root = existing_folder(folder)
+    names = sorted(Listing.of(root).files)
+    readme = tuple(islice(_passages(root, list(filter(is_readme, names))), 1))
+    others = [name for name in names if not is_readme(name)]
+    random.Random(0).shuffle(others)
+    others.sort(key=_is_peripheral)
+    sample = sorted(islice(_passages(root, others), MAX_FILES)) or list(readme)
+    count = min(MAX_SUBTASKS, len(sample))
+    parts = tuple(
+        tuple(sample[len(sample) * i // count : len(sample) * (i + 1) // count]) for i in range(count)
+    )
+    script = Surveyor(readme, parts, len(names))
+    return Task(
+        "Survey this folder for a newcomer: say what it is for and how it is laid out. Name, by their "
+        "paths, the files that matter most among those that each subtask reads. Change nothing.",
+        workspace=root,
+        check=CoversEveryPart(parts),
+        subtasks=[_prompt(part) for part in parts or [()]],
+        name=f"survey of {root.name if root.name.isprintable() else ascii(root.name)}",
+        script=script,
+    )
+
+
+def _is_peripheral(name: str) -> bool:
+    """Hidden files, lock files and fetched code come last: they say little about a project."""
+    fetched = ("node_modules", "vendor", "third_party")
+    hidden = any(part.startswith(".") or part in fetched for part in name.split("/"))
+    return hidden or name.endswith((".lock", "-lock.json", "-lock.yaml", ".sum", ".min.js", ".map", ".svg"))
+
+
+def _passages(root: Path, names: list[str]) -> Iterator[Passage]:
+    for name in filter(str.isprintable, names):
+        with (root / name).open("rb") as file:
+            start = file.read(max(KEY_FILE_BYTES, MAX_BYTES) + 1)
+        if start.strip() and not is_binary(start) and not is_key_file(start):
+            lines = start.removesuffix(b"\n").split(b"\n")[:MAX_LINES]
+            if fitting := sum(size <= MAX_BYTES for size in accumulate(len(line) + 1 for line in lines)):
+                yield Passage(name, fitting)
+
+
+def _prompt(part: Part) -> str:
+    if not part:
+        return "The folder has no text file to read. Say what its listing shows."
+    where = posixpath.commonpath([posixpath.dirname(passage.path) for passage in part])
+    files = "\n".join(f"- {path} (first {lines} lines)" for path, lines in part)
+    place = f" in {where}/" if where else ""
+    return f"Read these files{place}, no further than stated, and say what each is for:\n{files}"
+
+
+@dataclass(frozen=True)
+class CoversEveryPart:
+    """The answer names a file from each subtask."""
+
+    parts: tuple[Part, ...]
+
+    def __call__(self, answer: str, workspace: Path) -> bool:
+        return bool(answer.strip()) and all(any(path in answer for path, _ in part) for part in self.parts)
+
+
+@dataclass(frozen=True)
+class Surveyor(Routine):
+    readme: Part
+    parts: tuple[Part, ...]
+    files_in_folder: int
+
+    @property
+    def assumes(self) -> str:  # type: ignore[override]
+        return (
+            "The script has each agent list the folder and read its README unless they are in its context, "
+            f"then its share of {sum(map(len, self.parts))} text file(s) sampled from the folder's "
+            f"{self.files_in_folder:,}, {FILES_AT_A_TIME} a turn (the cap: {MAX_FILES} files, and the first "
+            f"{MAX_LINES} lines or {MAX_BYTES:,} bytes of each)."
+        )
+
+    def steps(self, request: Request) -> Iterator[Answer]:
+        kind, text = request.assignment
+        everything = [passage for part in self.parts for passage in part]
+        if kind == tags.CONCLUDE:
+            yield self._report(request, everything)
+        yield from unless_known(request, [Call("LS", path=".")])
+        yield from unless_known(request, [passage.read for passage in self.readme])
+        if kind == tags.BEARINGS:
+            yield "I have the layout of the folder."
+        part = next((list(part) for part in self.parts if _prompt(part) == text), everything)
+        yield from unless_known(request, [passage.read for passage in part], at_a_time=FILES_AT_A_TIME)
+        yield self._report(request, part)
+
+    def _report(self, request: Request, passages: list[Passage]) -> str:
+        found = listed(self.notes(request), (passage.path for passage in passages))
+        return f"These files were read, and nothing was run.\n{found}" if found else "No text file was read."

@@ -1,0 +1,34 @@
+"""The small Python project that three of the tasks work on. As stored, all its tests pass."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ...emulator import Call, Request
+from ...emulator.routine import reads, unless_known
+
+BASICS = ("README.md", "rental/models.py", "rental/money.py")
+
+
+class Change(NamedTuple):
+    path: str
+    before: str
+    after: str
+
+
+def project_files(*changes: Change) -> dict[str, str]:
+    # The added suffix keeps linters and test runners away from the sources.
+    folder = Path(__file__).with_name("rental")
+    files = {
+        path.relative_to(folder).as_posix().removesuffix(".txt"): path.read_text(encoding="utf-8")
+        for path in folder.rglob("*.txt")
+    }
+    for path, before, after in changes:
+        assert files[path].count(before) == 1, before
+        files[path] = files[path].replace(before, after)
+    return dict(sorted(files.items()))
+
+
+def get_to_know_project(request: Request) -> Iterator[list[Call]]:
+    yield from unless_known(request, [Call("Glob", pattern="**/*")])
+    yield from unless_known(request, reads(BASICS))
