@@ -37,7 +37,7 @@ def request_rates(requests: Any, catalog: Catalog) -> Rates:
     table = []
     for code in np.flatnonzero(is_used):
         picks: list[Any] = [
-            values[i] for values, i in zip(choices, np.unravel_index(code, shape), strict=True)
+            values[int(i)] for values, i in zip(choices, np.unravel_index(code, shape), strict=True)
         ]
         model, day, speed, geo, tier = picks
         table.append(catalog.rates(model, day, speed=speed, geo=geo, tier=tier) or _UNPRICED)
@@ -80,7 +80,7 @@ def cost_of_missing(requests: Any, tokens: Any, catalog: Catalog) -> Any:
 
 
 def cost_at_prompt_size(rows: Any, prompt_tokens: Any, catalog: Catalog) -> Any:
-    """The cost of tokens that are only part of a request, or many requests: `prompt_tokens` sets their tier."""
+    """The cost of rows that are part of a request, or many requests: `prompt_tokens` sets the tier."""
     rates = request_rates(rows, catalog)
     is_long = prompt_tokens > rates.long_above
     return rates._replace(long_above=np.where(is_long, -1, np.inf)).cost(request_usage(rows))

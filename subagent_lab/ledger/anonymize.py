@@ -13,8 +13,8 @@ from .totals import under_catalog_ids
 # The names that Claude Code and the lab give their own agents and tools say nothing of the user.
 _ROLES = "main fork workflow general-purpose Explore Plan claude statusline-setup workhorse hawkeye retriever"
 _TOOLS = (
-    "Agent AgentControl AskUserQuestion Bash BashOutput Edit EnterPlanMode ExitPlanMode Glob Grep KillShell LS "
-    "MultiEdit NotebookEdit Read SendMessage Skill Task TaskCreate TaskGet TaskList TaskOutput TaskStop "
+    "Agent AgentControl AskUserQuestion Bash BashOutput Edit EnterPlanMode ExitPlanMode Glob Grep KillShell "
+    "LS MultiEdit NotebookEdit Read SendMessage Skill Task TaskCreate TaskGet TaskList TaskOutput TaskStop "
     "TaskUpdate TodoWrite ToolSearch WebFetch WebSearch Workflow Write"
 )
 _POLICIES = "baseline inline fork independent"
@@ -39,8 +39,8 @@ _RENAMED = {
 _SORTED = ("session", "agent", "message")  # ids may break ties in time, so their order is kept
 # Columns that hold only the words of the API or of the lab. Any other text column is blanked.
 _KEPT = (
-    "kind purpose basis stop_reason refusal miss_diagnosis speed geo service_tier status client client_version "
-    "trigger error reason cause diagnosis"
+    "kind purpose basis stop_reason refusal miss_diagnosis speed geo service_tier status client "
+    "client_version trigger error reason cause diagnosis"
 )
 
 

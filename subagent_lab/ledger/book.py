@@ -8,7 +8,8 @@ import numpy as np
 
 from ..catalog import Catalog
 from ..catalog.frames import cost_of_missing
-from . import carrying, totals
+from . import totals
+from .carrying import Carrying, carrying
 from .columns import RECORDED
 from .misses import find_misses
 from .table import Array, Facts, Table, conform
@@ -83,11 +84,11 @@ class Book:
         return self.facts("misses").plus(request=request).take(request >= 0)
 
     @cached_property
-    def carrying(self) -> carrying.Carrying:
+    def carrying(self) -> Carrying:
         return self.carried_by(np.ones(self.requests.size, bool))
 
-    def carried_by(self, counted: Array) -> Any:
-        return carrying.carrying(self.chain, self.threads, self.facts("tools"), counted)
+    def carried_by(self, counted: Array) -> Carrying:
+        return carrying(self.chain, self.threads, self.facts("tools"), counted)
 
     @cached_property
     def tools(self) -> Table:

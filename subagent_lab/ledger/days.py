@@ -37,7 +37,7 @@ def local(times: Array, zone: dt.tzinfo) -> Array:
 
 
 def _moment(value: object, what: str) -> dt.date:
-    if isinstance(value, dt.date) and value is not pd.NaT:
+    if isinstance(value, dt.date) and not pd.isna(value):
         return value
     day, clock = re.split(r"[T ]+|$", str(value).strip(), maxsplit=1)
     date = parse_date(day, what)

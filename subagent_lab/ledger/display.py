@@ -52,8 +52,8 @@ def unlogged_line(ledger: "Ledger") -> str:
         return "More was spent than the logs show, on models without a price." if unpriced else ""
     low, high = (format_usd(float(np.nansum(unlogged[name]))) for name in ("low_usd", "high_usd"))
     return (
-        f"Not in that figure: an estimated {format_usd(ledger.unlogged_usd)} ({low} to {high}) that the logs lack"
-        + (", and more on models without a price." if unpriced else ".")
+        f"Not in that figure: an estimated {format_usd(ledger.unlogged_usd)} ({low} to {high}) "
+        f"that the logs lack{', and more on models without a price' if unpriced else ''}."
     )
 
 

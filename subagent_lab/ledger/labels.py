@@ -11,7 +11,7 @@ _OWN = ("session", "agent", "model")
 
 
 class Labels:
-    """A row goes with the request that it names. One that names none has its own time and its agent's labels."""
+    """A row goes with the request that it names. Otherwise it has its own time and its agent's labels."""
 
     def __init__(self, book: Book, frame: str) -> None:
         self._book, self._frame = book, frame

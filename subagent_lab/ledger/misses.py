@@ -21,6 +21,7 @@ CAUSES = (
 # An entry can be read once its writer's response begins. No log has that moment, so it is taken to come
 # before the response ends and within this many seconds.
 RACE_SECONDS = 10
+_CHANGES = ("model_changed", "tools_changed", "system_changed", "messages_changed")
 
 
 class _Siblings(NamedTuple):
@@ -33,29 +34,33 @@ class _Siblings(NamedTuple):
 def find_misses(chain: Chain, threads: Threads, agents: Table, sessions: Table) -> Table:
     """`agents` is in the order of `threads`."""
     read, time = chain["cache_read_tokens"], chain["time"]
-    cached = chain.context - chain["input_tokens"]
-    source = _sources(chain, threads, agents)
-    siblings = _siblings(chain, agents, sessions, source)
-    expected = np.where(source >= 0, np.minimum(cached[source], chain.context), siblings.shared)
+    cached, lifetime = chain.context - chain["input_tokens"], _lifetimes(chain)
+    source = sources(chain, threads, agents)
+    sibling, shared = _siblings(chain, agents, sessions, source)
+    since_sibling = (time - pick(time, sibling)) / SECOND
+    is_racing = since_sibling <= np.fmin(chain["seconds"][sibling], RACE_SECONDS)
+    # A thread that reads nothing while its sibling's entry lives did not begin alike after all.
+    shared = np.where((is_racing & (read[sibling] == 0)) | (since_sibling > lifetime[sibling]), shared, 0)
+    # With no earlier request to go by, a change that the API reports cost all that was written.
+    shared = np.where(chain.has("miss_diagnosis", *_CHANGES), cached, shared)
+    expected = np.where(source >= 0, np.minimum(cached[source], chain.context), shared)
     is_miss = expected > read
 
     at = np.flatnonzero(is_miss)
-    source, sibling = source[at], siblings.previous[at]
-    missed = _named(chain, at)
-    before = _named(chain, source)
-    idle = (time[at] - pick(time, np.where(source < 0, sibling, source))) / SECOND
-    race_seconds = np.fmin(chain["seconds"][sibling], RACE_SECONDS)
-    is_racing = (sibling >= 0) & ((time[at] - time[sibling]) / SECOND <= race_seconds)
+    source, sibling = source[at], sibling[at]
+    missed, before = _named(chain, at), _named(chain, source)
+    idle = np.where(source < 0, since_sibling[at], (time[at] - time[source]) / SECOND)
     diagnosis = missed["miss_diagnosis"]
     rules = [  # the first that holds gives the cause
         (diagnosis == "model_changed", "model switch"),
         ((diagnosis == "tools_changed") | (diagnosis == "system_changed"), "prefix changed"),
         (chain.after_compaction[at], "compaction"),
         (diagnosis == "messages_changed", "prefix changed"),
-        (is_racing & (is_miss[sibling] | (source < 0)), "siblings racing"),
+        (is_racing[at] & (is_miss[sibling] | (source < 0)), "siblings racing"),
         (source < 0, "cold start"),
         (missed["model"] != before["model"], "model switch"),
-        (idle > _lifetimes(chain)[source], "expired"),
+        (idle > lifetime[source], "expired"),
+        (missed["purpose"] == "compaction", "compaction"),
         (((missed["speed"] == "fast") != (before["speed"] == "fast")) | chain.shrank[at], "prefix changed"),
     ]
     causes = np.select([holds for holds, _ in rules], [CAUSES.index(c) for _, c in rules], len(CAUSES) - 1)
@@ -70,13 +75,13 @@ def find_misses(chain: Chain, threads: Threads, agents: Table, sessions: Table) 
 
 
 def _named(chain: Chain, positions: Array) -> Table:
-    names = ("session", "agent", "message_id", "model", "speed", "miss_diagnosis")
+    names = ("session", "agent", "message_id", "model", "speed", "purpose", "miss_diagnosis")
     return Table({name: chain.requests[name][chain.rows[positions]] for name in names})
 
 
-def _sources(chain: Chain, threads: Threads, agents: Table) -> Array:
+def sources(chain: Chain, threads: Threads, agents: Table) -> Array:
     """The request whose prefix each should have read: the one before it or, for a fork, its parent's."""
-    source = np.where(chain.is_first, -1, np.arange(len(chain.rows)) - 1)
+    source: Array = np.where(chain.is_first, -1, np.arange(len(chain.rows)) - 1)
     inherits = np.flatnonzero(
         chain.is_first & (chain.has("kind", "fork") | chain.has("purpose", "compaction"))
     )
@@ -100,16 +105,17 @@ def _lifetimes(chain: Chain) -> Array:
 
 
 def _siblings(chain: Chain, agents: Table, sessions: Table, source: Array) -> _Siblings:
-    """Threads begin alike if they have the same role and model, and could have met in one cache."""
+    """Threads begin alike if they have the same parent, role and model, and could have met in one cache."""
     firsts = np.flatnonzero(chain.is_first)
     names = ("session", "person", "project", "kind", "role", "model")
     starts = Table({name: chain.requests[name][chain.rows[firsts]] for name in names})
     session = find(starts["session"], sessions["session"])
     starts["policy"] = pick(sessions["policy"], session)
+    starts["parent"] = agents["parent"][chain.thread[firsts]]
     # The sessions of a history share a cache. Each run in the lab is a trial of its own.
     is_history = pick(sessions["client"], session) == "claude-code"
     scope = np.where(is_history, -1, starts["session"].factorize()[0])
-    alike = starts.key(*names[1:], "policy").factorize()[0]
+    alike = starts.key(*names[1:], "policy", "parent").factorize()[0]
     order = np.lexsort((chain["time"][firsts], source[firsts], scope, alike))
     firsts = firsts[order]
     opens_group = np.diff([alike[order], scope[order], source[firsts]], prepend=-2).any(axis=0)

@@ -81,8 +81,7 @@ class Selection(Book):
 
     @cached_property
     def carrying(self) -> Carrying:
-        carried: Carrying = self._whole.carried_by(self._kept("requests"))
-        return carried
+        return self._whole.carried_by(self._kept("requests"))
 
     @cached_property
     def tools(self) -> Table:
@@ -102,8 +101,10 @@ def _matches(book: Book, name: str, choice: Any) -> Array:
         for value in (choice if isinstance(choice, Iterable) and not isinstance(choice, str) else [choice])
     ]
     if not set(wanted) <= set(present):
-        present = list(dict.fromkeys(present + Labels(book, "unlogged")[name].unique().tolist()))
-    return text([value if value in present else _match(book, name, value, present) for value in wanted])
+        others = [Labels(book, "unlogged")[name], book.sessions.get(name), book.agents.get(name)]
+        present += [label for labels in others if labels is not None for label in labels.unique().tolist()]
+    known = dict.fromkeys(present)
+    return text([value if value in known else _match(book, name, value, list(known)) for value in wanted])
 
 
 def _match(book: Book, name: str, value: str, present: list[str]) -> str:

@@ -106,7 +106,7 @@ def _header(metadata: dict[bytes, bytes], file: Path) -> _Header:
     version = msgspec.json.decode(metadata[_HEADER], type=_Version).version
     if version > VERSION:
         raise LabError(
-            f"{file} has ledger format {version}, and this release reads up to {VERSION}. Upgrade subagent-lab."
+            f"{file} has format {version}, and this release reads up to {VERSION}. Upgrade subagent-lab."
         )
     if int(metadata[_CHECKSUM]) != zlib.crc32(metadata[_HEADER]):
         raise ValueError("header checksum")
@@ -116,7 +116,8 @@ def _header(metadata: dict[bytes, bytes], file: Path) -> _Header:
 def _frames(parquet: Any, header: _Header) -> dict[str, Any]:
     facts, group = {}, 0
     for name, frame in header.frames.items():
-        groups, rows = [], 0
+        groups: list[int] = []
+        rows = 0
         while not groups or rows < frame.rows:  # Arrow splits a very long frame
             groups.append(group)
             rows += parquet.metadata.row_group(group).num_rows

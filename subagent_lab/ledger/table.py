@@ -56,7 +56,7 @@ def text(values: Any) -> Array:
     """Strings, or an Arrow array of them, as a text column."""
     if not isinstance(values, pa.Array | pa.ChunkedArray):
         values = pa.array(values, pa.large_string())
-    return pd.arrays.ArrowStringArray(values, dtype=_STR)
+    return pd.arrays.ArrowStringArray(values, dtype=_STR)  # type: ignore[call-arg]
 
 
 def where(condition: Array, chosen: Array | str, other: Array) -> Array:
@@ -83,7 +83,7 @@ def find(keys: Array, among: Array) -> Array:
 def pick(values: Array, rows: Array, otherwise: Any = None) -> Array:
     """`values[rows]`, with a blank or `otherwise` where a row is -1."""
     if isinstance(values, np.ndarray):
-        blank = {"i": 0, "b": False, "f": np.nan, "M": NO_TIME}[values.dtype.kind]
+        blank: Any = {"i": 0, "b": False, "f": np.nan, "M": NO_TIME}[values.dtype.kind]
         picked = values[rows] if len(values) else np.full(len(rows), blank)
         return np.where(rows < 0, blank if otherwise is None else otherwise, picked)
     picked = arrow(values).take(pa.array(rows, mask=rows < 0))

@@ -92,8 +92,8 @@ def agent_totals(agents: Table, threads: Threads) -> Table:
         if (blank := rows[name] == "").any():
             filled[name] = where(blank, pick(requests[name], first), rows[name])
     ends = requests["time"] + np.nan_to_num(requests["seconds"]) * SECOND
-    started = np.where(np.isnat(rows["started"]), pick(requests["time"], first), rows["started"])
-    ended = np.where(np.isnat(rows["ended"]), _time_by(groups, count, ends, np.fmax), rows["ended"])
+    started: Array = np.where(np.isnat(rows["started"]), pick(requests["time"], first), rows["started"])
+    ended: Array = np.where(np.isnat(rows["ended"]), _time_by(groups, count, ends, np.fmax), rows["ended"])
     return rows.plus(
         **filled,
         model=pick(requests["model"], np.where(last_turn < 0, threads.last(), last_turn)),

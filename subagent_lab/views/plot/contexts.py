@@ -1,0 +1,125 @@
+"""Each agent's context over time."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ...ledger import Ledger
+from ...ledger.misses import sources
+from .. import style
+from .arms import arms_of, caption
+from .elapsed import Elapsed, dearest_sessions, time_axis
+from .panels import Panels
+
+KINDS = ("main", "fork", "independent", "workflow")
+MAX_POINTS = 4_000  # past this, each line keeps only its extremes within each pixel or so
+_SLOTS = 400
+
+
+class Contexts(NamedTuple):
+    """Points are rows of (panel, time, tokens). In `lines`, a row of NaN ends each agent."""
+
+    panels: Panels
+    lines: dict[str, Any]  # by kind of agent
+    compactions: Any
+    x_axis: str
+    caption: str
+
+    def draw(self, ax: Axes | None = None) -> Axes:
+        ax, keys = style.axes(ax), []
+        agents = sum(np.isnan(points[:, 2]).sum() for points in self.lines.values())
+        is_crowded = agents > 8 * len(self.panels.labels)
+        for kind, points in self.lines.items():
+            keys += ax.plot(
+                *self._placed(points),
+                label=kind,
+                color=style.colour(kind),
+                linewidth=0.8 if is_crowded else 1.5,
+                alpha=0.75 if is_crowded else 1,
+                drawstyle="steps-post",
+                marker="o",
+                markersize=2 if is_crowded else 4,
+                markevery=np.roll(np.isnan(points[:, 2]), -1),  # its last request, which may be its only one
+            )
+        if len(self.compactions):
+            size = 7 if len(self.compactions) < 100 else 3
+            marks = self._placed(self.compactions)
+            keys += ax.plot(
+                *marks, "v", label="compaction", color=style.colour("compaction"), markersize=size
+            )
+        peaks = [np.nanmax(points[:, 2], initial=0) for points in (*self.lines.values(), self.compactions)]
+        self.panels.draw(ax, max(peaks))
+        style.token_ticks(ax.yaxis)
+        if not keys:
+            style.say_empty(ax, "No requests")
+        labels = {"xlabel": self.x_axis, "ylabel": "Context (tokens)"}
+        return style.finish(ax, "Context over time", self.caption, keys, grid="y", labels=labels)
+
+    def _placed(self, points: Any) -> tuple[Any, Any]:
+        return self.panels.start(points[:, 0]) + points[:, 1], points[:, 2]
+
+
+def context(x: Any, ax: Axes | None = None, *, sessions: int = 3) -> Axes:
+    """A line for each agent of the dearest `sessions`. A fork's begins on its parent's."""
+    return context_lines(x, sessions).draw(ax)
+
+
+def context_lines(x: Any, sessions: int = 3) -> Contexts:
+    arms = arms_of(x)
+    ledgers, left_out = dearest_sessions(arms, sessions)
+    clocks = [Elapsed(ledger) for ledger in ledgers]
+    lines: dict[str, list[Any]] = {kind: [] for kind in KINDS}
+    compactions = []
+    for panel, (ledger, clock) in enumerate(zip(ledgers, clocks, strict=True)):
+        for kind, points in _lines(ledger, clock, panel).items():
+            lines[kind].append(points)
+        facts, threads = ledger.book.facts("compactions"), ledger.book.threads
+        facts = facts.take(threads.of(facts) >= 0)
+        seconds = clock(threads.of(facts), facts["time"])
+        compactions.append(np.column_stack([np.full(facts.size, panel), seconds, facts["before_tokens"]]))
+
+    joined = {kind: np.concatenate(parts) for kind, parts in lines.items() if parts}
+    marks = np.concatenate(compactions)
+    longest = max(np.nanmax(points[:, 1], initial=0) for points in (*joined.values(), marks))
+    unit, x_axis, shortened = time_axis(longest, clocks)
+    scale = np.array([1, unit, 1])
+    return Contexts(
+        Panels([arm.label for arm in arms], longest / unit or 1),
+        {kind: points / scale for kind, points in joined.items()},
+        marks / scale,
+        x_axis,
+        caption(arms, left_out, shortened, dollars=False),
+    )
+
+
+def _lines(ledger: Ledger, clock: Elapsed, panel: int) -> dict[str, Any]:
+    book = ledger.book
+    chain = book.chain
+    points = np.column_stack(
+        [np.full(len(chain.rows), panel), clock(chain.thread, chain["time"]), chain.context]
+    )
+    source = sources(chain, book.threads, book.agents)
+    is_drawn = ~np.isnan(points[:, 1])
+    if is_drawn.sum() > MAX_POINTS:
+        is_drawn &= chain.is_first | _extremes(chain.thread, np.nan_to_num(points[:, 1]), chain.context)
+    is_named = chain.has("kind", *KINDS)
+    lines = {}
+    for kind in KINDS:
+        rows = np.flatnonzero(is_drawn & (chain.has("kind", kind) | (~is_named & (kind == "independent"))))
+        if len(rows):
+            ends = np.flatnonzero(np.diff(chain.thread[rows], append=-1)) + 1
+            branches = np.flatnonzero(chain.is_first[rows] & (source[rows] >= 0))
+            added = np.concatenate([np.full((len(ends), 3), np.nan), points[source[rows[branches]]]])
+            lines[kind] = np.insert(points[rows], np.append(ends, branches), added, axis=0)
+    return lines
+
+
+def _extremes(thread: Any, seconds: Any, tokens: Any) -> Any:
+    """Marks the smallest and the largest context of each thread in each slot of time."""
+    slot = thread * (_SLOTS + 1) + (seconds * _SLOTS / (seconds.max() or 1)).astype(np.int64)
+    order = np.lexsort((tokens, slot))
+    opens = np.diff(slot[order], prepend=-1) != 0
+    marks = np.zeros(len(slot), bool)
+    marks[order[opens | np.roll(opens, -1)]] = True
+    return marks

@@ -1,0 +1,64 @@
+"""The time axis of the plots that follow agents: time since a session began, with long pauses shortened."""
+
+from typing import Any
+
+import numpy as np
+
+from ...errors import LabError
+from ...ledger import Ledger
+from .arms import Arm
+
+MAX_PAUSE_SECONDS = 600
+
+
+def dearest_sessions(arms: list[Arm], count: int) -> tuple[list[Ledger], str]:
+    """Each arm cut down to its dearest sessions, and a remark if that left any out."""
+    if not isinstance(count, int) or count < 1:
+        raise LabError(f"sessions must be a whole number from 1 up, not {count!r}.")
+    ledgers, most = [], 0
+    for arm in arms:
+        sessions = arm.ledger.book.sessions
+        most = max(most, sessions.size)
+        dearest = np.lexsort((-sessions["requests"], -sessions["cost_usd"]))[:count]
+        names = sessions["session"][dearest].tolist()
+        ledgers.append(arm.ledger if sessions.size <= count else arm.ledger.select(session=names))
+    shown = f"Shows the {f'{count:,} ' if count > 1 else ''}dearest of {most:,} sessions"
+    return ledgers, shown if most > count else ""
+
+
+class Elapsed:
+    """Seconds since the start of a session. No pause of all its agents counts for more than ten minutes."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        book = ledger.book
+        self._session_of_thread = book.agents["session"].factorize()[0]
+        threads = np.concatenate([book.threads.of_request, *[np.arange(book.agents.size)] * 2])
+        times = np.concatenate([book.requests["time"], book.agents["started"], book.agents["ended"]])
+        self._events = np.sort(self._places(threads, times)[~np.isnat(times)])
+        pauses = np.diff(self._events, prepend=-1)
+        opens = pauses.real != 0
+        pauses = np.where(opens, 0, pauses.imag)
+        self.shortened = bool((pauses > MAX_PAUSE_SECONDS).any())
+        running = np.cumsum(np.minimum(pauses, MAX_PAUSE_SECONDS))
+        self._seconds = running - np.maximum.accumulate(np.where(opens, running, 0))
+
+    def _places(self, threads: Any, times: Any) -> Any:
+        """NumPy orders complex numbers by real part, then imaginary: here by session, then time."""
+        return self._session_of_thread[threads] + 1j * (times.view("int64") / 1e6)
+
+    def __call__(self, threads: Any, times: Any) -> Any:
+        if len(self._events) == 0:
+            return np.full(len(times), np.nan)
+        places = self._places(threads, times)
+        event = np.maximum(np.searchsorted(self._events, places, "right") - 1, 0)
+        since = places - self._events[event]
+        seconds = self._seconds[event] + np.clip(since.imag, 0, MAX_PAUSE_SECONDS)
+        return np.where(np.isnat(times) | (since.real != 0), np.nan, seconds)
+
+
+def time_axis(longest_seconds: float, clocks: list[Elapsed]) -> tuple[float, str, str]:
+    """The seconds in the axis's unit, its label, and a remark if pauses were shortened."""
+    unit = next((unit for unit in (3600, 60) if longest_seconds > 4 * unit), 1)
+    name = {3600: "Hours", 60: "Minutes", 1: "Seconds"}[unit]
+    shortened = any(clock.shortened for clock in clocks)
+    return unit, f"{name} since the session began", "Pauses are cut to 10 minutes" if shortened else ""

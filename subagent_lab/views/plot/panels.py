@@ -1,0 +1,56 @@
+"""Arms side by side on one Axes, so that they share its vertical scale and any user's `ax` can hold them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from .. import style
+
+
+class Panels(NamedTuple):
+    """Each panel runs from 0 to `span`, and the next begins a little further right."""
+
+    labels: Sequence[str]
+    span: float
+    tick_label: Callable[[float], str] = "{:,.10g}".format
+    tick_chars: int = 5
+    whole_ticks: bool = False
+
+    def start(self, panel: Any) -> Any:
+        return panel * self.span * 1.1
+
+    def draw(self, ax: Axes, peak: float) -> None:
+        count = len(self.labels)
+        width = style.size_in_points(ax)[0] / count
+        room = max(1, min(8, int(width / (9 * self.tick_chars))))
+        ticks = MaxNLocator(room, steps=[1, 2, 5, 10], integer=self.whole_ticks).tick_values(0, self.span)
+        ticks = [tick for tick in ticks if 0 <= tick <= self.span * (1 if count == 1 else 0.95)]
+        ticks = [tick for tick in ticks if self.tick_label(tick)]
+        ax.set_xticks(
+            [self.start(panel) + tick for panel in range(count) for tick in ticks],
+            [self.tick_label(tick) for tick in ticks] * count,
+        )
+        headroom = 1.05
+        if count > 1:
+            names = [style.wrapped(label, max(8, int(width / 6.2))) for label in self.labels]
+            headroom += 0.07 * (1 + max(name.count("\n") for name in names))
+            place = ax.get_xaxis_transform()
+            for panel, name in enumerate(names):
+                middle = self.start(panel) + self.span / 2
+                ax.text(
+                    middle,
+                    0.985,
+                    name,
+                    transform=place,
+                    ha="center",
+                    va="top",
+                    fontsize=style.SMALL,
+                    **style.AS_TEXT,
+                )
+            borders = [self.start(panel) - 0.05 * self.span for panel in range(1, count)]
+            ax.vlines(borders, 0, 1, transform=place, color=style.colour("baseline"), linewidth=0.6)
+        ax.set(
+            xlim=(-0.02 * self.span, self.start(count - 1) + 1.02 * self.span), ylim=(0, peak * headroom or 1)
+        )

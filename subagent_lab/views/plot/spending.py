@@ -1,0 +1,162 @@
+"""Where the dollars went: by arm, by role and model, by cache miss and by tool."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ...ledger import PARTS, Ledger
+from ...units import format_usd
+from ..style import PART_NAMES, UNLOGGED, short
+from .arms import Arm, arms_of, caption
+from .bars import Bars
+
+MAX_BARS = 16
+
+
+class _Row(NamedTuple):
+    label: str
+    dollars: dict[str, float]  # by meaning; NaN without a price
+    unpriced: int = 0
+
+
+def cost(x: Any, ax: Axes | None = None) -> Axes:
+    """A bar for each arm, split into cache reads, cache writes, uncached input and output."""
+    return cost_bars(x).draw(ax)
+
+
+def roles(x: Any, ax: Axes | None = None) -> Axes:
+    """Cost by role and model."""
+    return role_bars(x).draw(ax)
+
+
+def misses(x: Any, ax: Axes | None = None) -> Axes:
+    """Dollars lost to cache misses, by cause."""
+    return miss_bars(x).draw(ax)
+
+
+def tools(x: Any, ax: Axes | None = None) -> Axes:
+    """What each tool's results cost to carry, beside the rest of the bill."""
+    return tool_bars(x).draw(ax)
+
+
+def cost_bars(x: Any) -> Bars:
+    arms = arms_of(x)
+    rows = [_whole_bill(arm) for arm in arms if arm.ledger.book.requests.size or len(arms) > 1]
+    return _bars("Cost by part", rows, arms, "cost")
+
+
+def _whole_bill(arm: Arm) -> _Row:
+    ledger = arm.ledger
+    nothing = np.nan if np.isnan(ledger.cost_usd) else 0
+    parts = {part: np.nansum(ledger.book.requests[part]) + nothing for part in PARTS}
+    dollars = _by_part({**parts, "unlogged_usd": ledger.unlogged_usd})
+    return _per_run(_Row(arm.label or "all requests", dollars, ledger.unpriced_requests), arm)
+
+
+def _by_part(row: Any) -> dict[str, float]:
+    return {**{name: row[part] for part, name in PART_NAMES.items()}, UNLOGGED: row["unlogged_usd"]}
+
+
+def role_bars(x: Any) -> Bars:
+    def rows(ledger: Ledger) -> list[_Row]:
+        return [
+            _Row(
+                f"{short(row['role'] or 'unnamed', 24)} · {short(row['model'].removeprefix('claude-'), 22)}",
+                _by_part(row),
+                row["unpriced_requests"],
+            )
+            for row in ledger.by("role", "model").to_dict("records")
+        ]
+
+    arms = arms_of(x)
+    return _bars("Cost by role and model", _ranked(arms, rows), arms, "cost")
+
+
+def miss_bars(x: Any) -> Bars:
+    def rows(ledger: Ledger) -> list[_Row]:
+        return [
+            _Row(str(cause), {"paid for again": lost.sum(min_count=1)}, int(lost.isna().sum()))
+            for cause, lost in ledger.misses.groupby("cause")["lost_usd"]
+        ]
+
+    arms = arms_of(x)
+    remark = "Loss against reading the prefix from the cache"
+    bars = _bars("Cache misses by cause", _ranked(arms, rows), arms, "loss", remark)
+    return bars._replace(empty="No cache misses")
+
+
+def tool_bars(x: Any) -> Bars:
+    def rows(ledger: Ledger) -> list[_Row]:
+        parts = ledger.breakdown
+        return [
+            _Row(short(tool or "unnamed tool"), {"tool results": dollars})
+            if part == "tool results"
+            else _Row(part, {"rest of the bill": dollars})
+            for part, tool, dollars in zip(parts["part"], parts["tool"], parts["cost_usd"], strict=True)
+        ]
+
+    arms = arms_of(x)
+    bars = _bars("What the bill paid for", _ranked(arms, rows), arms, "cost", "The split is estimated")
+    return bars._replace(empty="No priced requests")
+
+
+def _per_run(row: _Row, arm: Arm) -> _Row:
+    return row._replace(dollars={name: dollars / arm.runs for name, dollars in row.dollars.items()})
+
+
+def _ranked(arms: list[Arm], rows_of: Callable[[Ledger], list[_Row]]) -> list[_Row]:
+    """The dearest labels first, each with a bar for every arm that has it, and then the others as one."""
+    found = [(arm, _per_run(row, arm)) for arm in arms for row in rows_of(arm.ledger)]
+    totals: dict[str, float] = {}
+    for _, row in found:
+        totals[row.label] = totals.get(row.label, 0) + np.nansum([*row.dollars.values()])
+    names = sorted(totals, key=totals.__getitem__, reverse=True)
+    room = max(MAX_BARS * min(len(arms), 2) // len(arms), 3)
+    shown = names if len(names) <= room else names[: room - 1]
+    ranks = {name: rank for rank, name in enumerate(shown)}
+    shown = [*shown, f"{len(names) - len(shown):,} others"]
+
+    merged: dict[tuple[int, int], list[_Row]] = {}
+    for arm, row in found:
+        merged.setdefault((ranks.get(row.label, len(ranks)), arms.index(arm)), []).append(row)
+    return [
+        _Row(
+            shown[rank] + (f" ({arms[arm].label})" if len(arms) > 1 else ""),
+            rows[0].dollars if len(rows) == 1 else _added(rows),
+            sum(row.unpriced for row in rows),
+        )
+        for (rank, arm), rows in sorted(merged.items())
+    ]
+
+
+def _added(rows: list[_Row]) -> dict[str, float]:
+    sums = pd.DataFrame([row.dollars for row in rows]).sum(min_count=1)
+    return {str(meaning): dollars for meaning, dollars in sums.items()}
+
+
+def _bars(title: str, rows: list[_Row], arms: list[Arm], amount: str, *remarks: str) -> Bars:
+    meanings = dict.fromkeys(meaning for row in rows for meaning in row.dollars)
+    is_mean = any(arm.runs > 1 for arm in arms)
+    return Bars(
+        title,
+        labels=[row.label for row in rows],
+        series={meaning: np.array([row.dollars.get(meaning, 0) for row in rows]) for meaning in meanings},
+        notes=[_note(row) for row in rows],
+        axis=f"Mean {amount} of a run (USD)" if is_mean else f"{amount.capitalize()} (USD)",
+        caption=caption(arms, *remarks),
+    )
+
+
+def _note(row: _Row) -> str:
+    logged = [dollars for meaning, dollars in row.dollars.items() if meaning != UNLOGGED]
+    if np.isnan(logged).all():
+        return "unpriced"
+    unlogged = row.dollars.get(UNLOGGED, 0)
+    return (
+        format_usd(np.nansum(logged))
+        + (f" + {format_usd(unlogged)} est." if unlogged > 0 else "")
+        + (f", {row.unpriced:,} unpriced" if row.unpriced else "")
+    )

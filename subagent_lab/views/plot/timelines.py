@@ -1,0 +1,116 @@
+"""When each agent worked."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ...ledger import Ledger
+from ...units import format_usd
+from .. import style
+from .arms import arms_of, caption
+from .contexts import KINDS
+from .elapsed import Elapsed, dearest_sessions, time_axis
+
+MAX_NAMED_ROWS = 30
+MAX_REQUEST_MARKS = 600
+
+
+class Timeline(NamedTuple):
+    """Arms follow each other downwards, with an empty row between them."""
+
+    spans: dict[str, Any]  # rows of (row, start, end), by kind of agent
+    requests: Any  # rows of (row, time)
+    compactions: Any
+    names: dict[float, str]  # by row; only the arms' where there are too many agents to name
+    rows: int
+    x_axis: str
+    caption: str
+
+    def draw(self, ax: Axes | None = None) -> Axes:
+        ax = style.axes(ax, 1.9 + 0.22 * np.clip(self.rows, 4, 22))
+        longest = max((np.nanmax(spans[:, 2], initial=0) for spans in self.spans.values()), default=0) or 1
+        keys: list[Any] = []
+        for kind, (row, start, end) in ((kind, spans.T) for kind, spans in self.spans.items()):
+            # However many rows there are, and however short a run, it stays visible.
+            half = max(0.35, self.rows / 300)
+            keys.append(
+                style.boxes(ax, kind, start, np.fmax(end, start + longest / 250), row - half, row + half)
+            )
+        if len(self.requests):
+            row, time = self.requests.T
+            ax.vlines(time, row + 0.05, row + 0.36, color=ax.get_facecolor(), linewidth=0.7)
+        if len(self.compactions):
+            size = 7 if len(self.compactions) < 100 else 3
+            marks = self.compactions.T[::-1]
+            keys += ax.plot(
+                *marks, "v", label="compaction", color=style.colour("compaction"), markersize=size
+            )
+        ax.set_yticks(list(self.names), list(self.names.values()), **style.AS_TEXT)
+        ax.tick_params(axis="y", length=0)
+        margin = max(0.7, (4 - self.rows) / 2, self.rows / 50)
+        ax.set(xlim=(0, longest * 1.02), ylim=(max(self.rows - 1, 0) + margin, -margin))
+        if not keys:
+            style.say_empty(ax, "No agents")
+        return style.finish(
+            ax, "When each agent worked", self.caption, keys, grid="x", labels={"xlabel": self.x_axis}
+        )
+
+
+def timeline(x: Any, ax: Axes | None = None, *, sessions: int = 1) -> Axes:
+    """A bar for each agent of the dearest `sessions`, from its start to its end, notched at each request."""
+    return timeline_spans(x, sessions).draw(ax)
+
+
+def timeline_spans(x: Any, sessions: int = 1) -> Timeline:
+    arms = arms_of(x)
+    ledgers, left_out = dearest_sessions(arms, sessions)
+    clocks = [Elapsed(ledger) for ledger in ledgers]
+    is_named = sum(ledger.book.agents.size for ledger in ledgers) <= MAX_NAMED_ROWS
+    spans, kinds, requests, compactions, top = [], [], [], [], 0
+    names: dict[float, str] = {}
+    for arm, ledger, clock in zip(arms, ledgers, clocks, strict=True):
+        book, agents = ledger.book, ledger.book.agents
+        threads = np.arange(agents.size)
+        start, end = clock(threads, agents["started"]), clock(threads, agents["ended"])
+        row = np.empty(agents.size, np.int64)
+        row[np.lexsort((start, agents["kind"] != "main", agents["session"].factorize()[0]))] = top + threads
+        spans.append(np.column_stack([row, start, end]))
+        kinds += [kind if kind in KINDS else "independent" for kind in agents["kind"].tolist()]
+        requests.append(
+            np.column_stack(
+                [row[book.threads.of_request], clock(book.threads.of_request, book.requests["time"])]
+            )
+        )
+        compacted = book.threads.of(book.compactions)
+        times = book.compactions["time"][compacted >= 0]
+        compacted = compacted[compacted >= 0]
+        compactions.append(np.column_stack([row[compacted], clock(compacted, times)]))
+        label = style.short(arm.label) if len(arms) > 1 else ""
+        if is_named:
+            names |= _names(ledger, row, label)
+        else:
+            names[top + (agents.size - 1) / 2] = f"{label}\n{agents.size:,} agents".strip()
+        top += agents.size + 1
+
+    bars, notches = np.concatenate(spans), np.concatenate(requests)
+    unit, x_axis, shortened = time_axis(np.nanmax(bars[:, 2], initial=0), clocks)
+    is_notched = is_named and 0 < len(notches) <= MAX_REQUEST_MARKS
+    return Timeline(
+        {kind: bars[np.array(kinds) == kind] / [1, unit, unit] for kind in KINDS if kind in kinds},
+        (notches if is_notched else notches[:0]) / [1, unit],
+        np.concatenate(compactions) / [1, unit],
+        names,
+        top - 1,
+        x_axis,
+        caption(arms, left_out, shortened, "A notch is a request" if is_notched else "", dollars=is_named),
+    )
+
+
+def _names(ledger: Ledger, rows: Any, arm: str) -> dict[float, str]:
+    agents, names = ledger.book.agents, {}
+    columns = [agents[name].tolist() for name in ("agent", "role", "cost_usd")]
+    for row, agent, role, dollars in zip(rows, *columns, strict=True):
+        heading = f"{arm}: " if arm and row == rows.min() else ""
+        names[row] = f"{heading}{style.short(role or agent, 24)}  {format_usd(dollars)}"
+    return names

@@ -1,0 +1,156 @@
+"""One colour for one meaning, and the frame that every plot shares.
+
+Nothing here changes Matplotlib's settings. Text and lines take the colours of the user's own style.
+"""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import rcParams
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgb
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from ..units import format_tokens
+
+COLOURS = {
+    "cache read": "#0173B2",
+    "cache write": "#DE8F05",
+    "uncached input": "#D55E00",
+    "output": "#029E73",
+    "web search": "#8C564B",
+    "compaction": "#CC78BC",
+    "baseline": "#949494",
+    "unlogged (estimated)": "#949494",
+    "tool results": "#8172B3",
+    "rest of the bill": "#949494",
+    "paid for again": "#C44E6B",
+    "fork": "#17A8BE",
+    "independent": "#B07D4F",
+    "workflow": "#9A9A1E",
+}
+PART_NAMES = {
+    "cache_read_usd": "cache read",
+    "cache_write_usd": "cache write",
+    "input_usd": "uncached input",
+    "output_usd": "output",
+    "web_search_usd": "web search",
+}
+UNLOGGED = "unlogged (estimated)"
+
+WIDTH_INCHES = 8.0
+SMALL = 9  # points
+AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # for any text with a name or two prices
+
+
+def colour(meaning: str) -> Any:
+    """A main thread, like anything without a colour of its own, is drawn in the colour of text."""
+    return COLOURS.get(meaning, rcParams["text.color"])
+
+
+def axes(ax: Axes | None, height_inches: float = 4.2) -> Axes:
+    """The user's axes, or new ones on an opaque figure, which a notebook's theme cannot show through."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    background = to_rgb(rcParams["figure.facecolor"])
+    return pyplot.subplots(figsize=(WIDTH_INCHES, height_inches), layout="constrained", facecolor=background)[
+        1
+    ]
+
+
+def short(name: object, width: int = 36) -> str:
+    """A name on one line. A long one loses its middle, since names often differ only at the end."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in str(name)).split())
+    return line if len(line) <= width else f"{line[: width // 2]}…{line[width // 2 - width + 1 :]}"
+
+
+def wrapped(name: object, width: int) -> str:
+    return "\n".join(textwrap.wrap(short(name, 3 * width - 10), width, break_on_hyphens=False))
+
+
+def size_in_points(ax: Axes) -> tuple[float, float]:
+    return ax.bbox.width * 72 / ax.figure.dpi, ax.bbox.height * 72 / ax.figure.dpi
+
+
+def boxes(ax: Axes, meaning: str, left: Any, right: Any, bottom: Any, top: Any) -> PolyCollection:
+    """Many rectangles of one meaning as a single artist."""
+    left, right, bottom, top = np.broadcast_arrays(left, right, bottom, top)
+    corners = np.array([[left, bottom], [left, top], [right, top], [right, bottom]]).transpose(2, 0, 1)
+    look: dict[str, Any] = {"facecolor": colour(meaning), "linewidth": 0}
+    if meaning == UNLOGGED:
+        look = {"facecolor": "none", "edgecolor": colour(meaning), "linewidth": 0.6, "hatch": "\\\\\\\\"}
+    elif meaning == "uncached input":  # its orange is close to that of cache writes
+        look |= {"edgecolor": ax.get_facecolor(), "hatch": "///"}
+    drawn = PolyCollection(list(corners[(right > left) & (top > bottom)]), label=meaning, snap=False, **look)
+    ax.add_collection(drawn, autolim=False)
+    return drawn
+
+
+def dollar_ticks(axis: Axis) -> None:
+    def label(dollars: float, _: object) -> str:
+        step = np.diff(axis.get_majorticklocs()[:2])[0]
+        return f"${dollars:,.{0 if step >= 0.999 else max(2, int(np.ceil(-np.log10(step) - 1e-6)))}f}"
+
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(label))
+
+
+def token_ticks(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
+    axis.set_major_formatter(FuncFormatter(lambda tokens, _: format_tokens(tokens)))
+
+
+def finish(
+    ax: Axes, title: str, caption: str, keys: Sequence[Artist], *, grid: str, labels: Mapping[str, str]
+) -> Axes:
+    """The title, a legend under it, and the caption that says where the figures came from."""
+    width = size_in_points(ax)[0]
+    ax.set(**labels, axisbelow=True)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.tick_params(labelsize=SMALL)
+    (ax.xaxis if grid == "x" else ax.yaxis).grid(True, color=COLOURS["baseline"], alpha=0.25, linewidth=0.6)
+    rows = 0
+    if keys:
+        needed = sum(len(str(key.get_label())) * 0.55 + 2.6 for key in keys) * SMALL
+        rows = min(len(keys), int(np.ceil(needed / width)))
+        ax.legend(
+            handles=keys,
+            ncols=-(-len(keys) // rows),
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            frameon=False,
+            fontsize=SMALL,
+            borderpad=0,
+            borderaxespad=0.4,
+            handlelength=1.2,
+            handletextpad=0.4,
+            columnspacing=1,
+        )
+    # A fixed `y` spares Matplotlib a search for room on every draw.
+    ax.set_title(
+        title, loc="left", y=1, pad=8 + 1.5 * SMALL * rows, fontsize=11, fontweight="bold", **AS_TEXT
+    )
+    ax.annotate(
+        textwrap.fill(caption, max(30, int(width / 4.9))),
+        (0, 0),
+        xycoords=(ax.transAxes, ax.xaxis.label),
+        xytext=(0, -4),
+        textcoords="offset points",
+        va="top",
+        fontsize=SMALL - 1,
+        alpha=0.75,
+        **AS_TEXT,
+    )
+    return ax
+
+
+def say_empty(ax: Axes, message: str) -> None:
+    ax.text(0.5, 0.5, message, transform=ax.transAxes, ha="center", va="center", **AS_TEXT)
+    ax.set(xticks=[], yticks=[])
