@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..ledger import hash_path
+from ..ledger.table import Table, text
 from .rows import ARRAY_CODES, SEPARATOR, Packed, Row, ToolResult, field_types
 
 _ARROW_TYPES = {str: pa.large_string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
@@ -68,8 +69,10 @@ def group_numbers(keys: pa.ChunkedArray) -> tuple[Any, int]:
     return encoded.indices.to_numpy(), len(encoded.dictionary)
 
 
-def as_times(seconds: Any) -> pa.Array:
-    seconds = np.asarray(seconds, float)
-    unknown = np.isnan(seconds)
-    microseconds = np.rint(np.where(unknown, 0, seconds) * 1e6).astype(np.int64)
-    return pa.array(microseconds, pa.timestamp("us", "UTC"), mask=unknown)
+def as_table(table: pa.Table) -> Table:
+    return Table(
+        {
+            name: text(column) if column.type == _ARROW_TYPES[str] else column.to_numpy()
+            for name, column in zip(table.column_names, table.columns, strict=True)
+        }
+    )

@@ -1,31 +1,38 @@
 """Facts as a ledger, with notes on what was merged or skipped."""
 
-from ..catalog import Catalog
+from ..catalog import Catalog, Prices
 from ..ledger import Ledger
+from ..ledger.display import counted
 from .facts import Facts
 from .frames import Frames
 from .requests import Requests
 from .rows import File
+from .sources import Sources
 from .threads import Threads
+from .unlogged import Unlogged
 
 _EXAMPLES = 3
 
 
-def ledger_of(facts: Facts, catalog: Catalog, notes: list[str]) -> Ledger:
+def ledger_of(facts: Facts, sources: Sources, prices: Prices) -> Ledger:
     """The other frames are put together when first used, from `facts` alone: no file is read again."""
-    requests = Requests(Threads(facts), catalog)
+    requests = Requests(Threads(facts), Catalog.of(prices))
     frames = Frames(requests)
+    notes = [*_merged(requests), *skipped(facts), *sources.skipped]
+    if not requests.table.size:
+        notes.insert(0, f"No requests found. Looked in {sources.places}.")
     return Ledger(
         {
-            "requests": requests.frame,
+            "requests": {**requests.table, "basis": "measured"},
             "agents": frames.agents,
             "sessions": frames.sessions,
-            "compactions": frames.compactions,
+            "compactions": lambda: frames.compactions,
             "tools": frames.tools,
             "retries": frames.retries,
+            "unlogged": Unlogged(frames).table,
         },
-        prices=catalog,
-        notes=[*_merged(requests), *skipped(facts), *notes],
+        prices=requests.catalog,
+        notes=notes,
     )
 
 
@@ -33,10 +40,9 @@ def _merged(requests: Requests) -> list[str]:
     notes = []
     if requests.merged:
         notes.append(f"Counted once: {counted(requests.merged, 'request')} logged in more than one place.")
-    agents = requests.threads.agents
-    if missing := sum(not agent.thread for agent in agents):
+    if missing := sum(not agent.thread for agent in requests.threads.agents):
         notes.append(
-            f"No transcript is left of {counted(missing, 'subagent run')}, so the total lacks their requests."
+            f"Not in the total: the requests of {counted(missing, 'subagent run')} without a transcript."
         )
     return notes
 
@@ -51,10 +57,6 @@ def skipped(facts: Facts) -> list[str]:
     if failed := [f"{file.name} ({file.error})" for file in files if file.error]:
         notes.append(f"Could not read {counted(len(failed), 'file')}: {_examples(failed)}.")
     return notes
-
-
-def counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'' if number == 1 else 's'}"
 
 
 def _examples(items: list[str]) -> str:

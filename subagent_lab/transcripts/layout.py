@@ -8,15 +8,14 @@
 """
 
 import os
-
-from msgspec import Struct
+from typing import NamedTuple
 
 SUFFIXES = (".jsonl", ".jsonl.record")
 META_SUFFIX = ".meta.json"
 _MAX_META_BYTES = 1_000_000
 
 
-class Place(Struct):
+class Place(NamedTuple):
     path: str
     name: str  # the same wherever the history is copied to
     stem: str

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from .reading import read
+from .rows import Packed
 from .sources import Source, Sources
 
 if TYPE_CHECKING:
@@ -29,15 +30,30 @@ def load(
     sources = Sources(source)
     if not (sources.transcripts or sources.archives or sources.ledgers):
         raise sources.nothing_found()
-    # Importing pandas takes as long as reading a gigabyte, so the helpers start first.
+    # Importing pandas takes as long as reading a gigabyte, so the helper processes start first.
     scanned = read(
         sources.transcripts,
         executor=executor,
         progress=progress,
         meanwhile=lambda: import_module(".history", __package__),
     )
-    from ..catalog import Catalog
+    return _ledger(sources, scanned, prices)
+
+
+def _ledger(sources: Sources, scanned: list[Packed], prices: "Prices") -> "Ledger":
+    from ..ledger import Ledger
+    from .combining import combined, with_person
     from .facts import Facts
     from .history import ledger_of
 
-    return ledger_of(Facts(scanned), Catalog.of(prices), sources.skipped)
+    stored = []
+    if sources.archives:
+        from .store import read_tables  # Parquet takes a while to import
+
+        stored = [read_tables(folder, person) for folder, person in sources.archives.items()]
+    ledgers = [
+        with_person(Ledger.read(path, prices=prices), person) for path, person in sources.ledgers.items()
+    ]
+    if scanned or stored:
+        ledgers.insert(0, ledger_of(Facts(scanned, stored), sources, prices))
+    return combined(ledgers)

@@ -182,6 +182,7 @@ class Record(Part, gc=False):
     error: Any = None
     retryAttempt: Count = 0
     retryInMs: float | None = None
+    startTime: float | None = None
     modelUsage: dict[str, ModelUsage] | None = None
 
 

@@ -23,7 +23,7 @@ class Row(Struct, gc=False):
 class Thread(Row, gc=False):
     """One conversation as one file shows it."""
 
-    table, key = "threads", ("thread",)
+    table, key = "threads", ("thread", "started")
     thread: int
     session: str = ""
     agent: str = ""  # empty for a logged call that does not say whom it served
@@ -152,6 +152,7 @@ class CostState(Row, gc=False):
     table, key = "cost_states", ("thread", "time", "model")
     thread: int
     time: float = nan
+    began: float = 0  # when the count began, which a branched session inherits
     model: str = ""
     input_tokens: int = 0
     cache_write_5m_tokens: int = 0

@@ -84,7 +84,7 @@ class Scan:
                 elif kind == "cost-state":
                     self._cost_state(record, self._thread_of(record))
                 elif kind == "fork-context-ref":
-                    self.place = msgspec.structs.replace(self.place, is_fork=True)
+                    self.place = self.place._replace(is_fork=True)
 
     def _thread_of(self, record: Record) -> Thread:
         agent = self.place.agent
@@ -318,7 +318,9 @@ class Scan:
                 used.outputTokens,
             )
             if not isnan(self.time):
-                state = rows.CostState(thread.thread, self.time, model, *(count or 0 for count in tokens))
+                state = rows.CostState(
+                    thread.thread, self.time, record.startTime or 0, model, *(count or 0 for count in tokens)
+                )
                 self.found[rows.CostState].append(state)
 
     def _model_call(self, record: Record) -> None:

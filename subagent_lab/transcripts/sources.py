@@ -7,11 +7,10 @@ from typing import NamedTuple, TypeAlias
 from zlib import crc32
 
 from ..errors import LabError
-from .layout import SUFFIXES
+from .index import NAME as ARCHIVE_MARK
+from .layout import META_SUFFIX, SUFFIXES, meta_path
 
 Source: TypeAlias = "str | os.PathLike[str] | Iterable[Source] | Mapping[str, Source] | None"
-
-ARCHIVE_MARK = "subagent-lab-archive.json"
 
 
 class Transcript(NamedTuple):
@@ -33,9 +32,14 @@ class Sources:
         self._seen: set[str] = set()
         self._add(source, "")
 
+    @property
+    def places(self) -> str:
+        return ", ".join(self.looked_in) or "an empty list of paths"
+
     def nothing_found(self) -> LabError:
-        places = ", ".join(self.looked_in) or "an empty list of paths"
-        return LabError(" ".join([f"No Claude Code history found. Looked in {places}.", *self.skipped[:1]]))
+        return LabError(
+            " ".join([f"No Claude Code history found. Looked in {self.places}.", *self.skipped[:1]])
+        )
 
     def _add(self, source: Source, person: str) -> None:
         if source is None:
@@ -89,6 +93,8 @@ class Sources:
             path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
             if entry.name.endswith(SUFFIXES) and entry.is_file():
                 self._add_transcript(path, person)
+            elif entry.name.endswith(META_SUFFIX) and entry.is_file():
+                self._add_meta(entry)
             elif entry.name == ARCHIVE_MARK:
                 self.archives.setdefault(Path(folder), person)
             elif entry.is_dir():
@@ -104,6 +110,20 @@ class Sources:
             self.skipped.append(f"Skipped {path}: {error.strerror}.")
         else:
             self.transcripts.append(Transcript(path, person, status.st_size, status.st_mtime_ns))
+
+    def _add_meta(self, meta: "os.DirEntry[str]") -> None:
+        """It is read with its transcript, just before it in the listing, so it counts as a change to that."""
+        if self.transcripts and meta_path((last := self.transcripts[-1]).path) == meta.path:
+            self.transcripts[-1] = last._replace(modified=last.modified + meta.stat().st_mtime_ns)
+
+
+def from_arguments(paths: list[str] | None) -> Source:
+    """Paths as typed on a command line, where `ann=folder` says whose a path is."""
+    sources: list[Source] = []
+    for typed in paths or ():
+        person, _, path = typed.partition("=")
+        sources.append({person: path} if path and not Path(typed).exists() else typed)
+    return sources or None
 
 
 def config_folder() -> Path:

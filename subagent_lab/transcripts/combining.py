@@ -1,0 +1,84 @@
+"""Saved ledgers, with or without transcripts, as one ledger in which nothing is counted twice."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import pandas as pd
+
+from ..ledger import THREAD, TOKENS, Ledger
+from ..ledger.display import counted
+
+Mask: TypeAlias = "pd.Series[bool]"
+
+_PROMPT = list(TOKENS[:4])  # the output count may be a placeholder in one copy
+_SAME_ROW = {"sessions": ["session"], "agents": THREAD}
+
+
+def with_person(ledger: Ledger, person: str) -> Ledger:
+    if not person:
+        return ledger
+    facts = {name: ledger.facts(name) for name in ledger.book.recorded}
+    sessions = facts["sessions"].merge(facts["requests"][["session"]].drop_duplicates(), how="outer")
+    facts |= {"requests": facts["requests"].assign(person=person), "sessions": sessions.assign(person=person)}
+    return Ledger(facts, prices=ledger.catalog, notes=ledger.notes)
+
+
+def combined(ledgers: Sequence[Ledger]) -> Ledger:
+    """Where ledgers overlap, the one that reaches furthest in time stands. The prices are the first one's."""
+    if len(ledgers) == 1:
+        return ledgers[0]
+    whole = Ledger.concat(ledgers)
+    parts = sorted(ledgers, key=lambda part: part.facts("requests")["time"].max().value, reverse=True)
+    frames = {
+        name: pd.concat([part.facts(name).assign(part=n) for n, part in enumerate(parts)], ignore_index=True)
+        for name in whole.book.recorded
+    }
+    requests, sessions = frames["requests"], frames["sessions"]
+    is_history = _among(requests, sessions[sessions["client"] == "claude-code"], ["part", "session"])
+    is_history &= requests["basis"] == "measured"
+    is_repeat = _repeats(requests, is_history)
+    repeats, fresh = requests[is_repeat], requests[~is_repeat]
+
+    # Anonymized ledgers, and runs of one name, use the same ids for different things.
+    reuses_ids = fresh["part"].isin(
+        fresh["part"][_in_earlier_part(requests, ["message_id"]) & ~is_repeat & is_history]
+    )
+    namesakes = fresh[
+        (reuses_ids | ~is_history[~is_repeat]) & _in_earlier_part(requests, ["session"])[~is_repeat]
+    ]
+    gone = repeats[~_among(repeats, fresh, ["part", "session"])]
+    facts = {}
+    for name, rows in frames.items():
+        is_old = is_repeat if name == "requests" else _among(rows, gone, ["part", "session"])
+        if name in ("tools", "unlogged", "misses", "compactions"):
+            is_old = is_old | _among(rows, repeats, ["part", "session", "message_id"])
+        numbered = rows["session"] + " (" + (rows["part"] + 1).astype(str) + ")"
+        rows = rows.assign(
+            session=numbered.where(_among(rows, namesakes, ["part", "session"]), rows["session"])
+        )
+        if name != "requests":
+            is_old = is_old | _in_earlier_part(rows, _SAME_ROW.get(name, [*THREAD, "time"]))
+        facts[name] = rows[~is_old] if name in _SAME_ROW else rows[~is_old].sort_values("time", kind="stable")
+    notes = list(whole.notes)
+    if len(repeats):
+        notes.append(f"Counted once: {counted(len(repeats), 'request')} in more than one ledger.")
+    return Ledger(facts, prices=whole.catalog, notes=notes)
+
+
+def _repeats(requests: pd.DataFrame, is_history: Mask) -> Mask:
+    """A history repeats request by request, also under other ids. A run repeats only as a whole."""
+    history, runs = requests[is_history], requests[~is_history]
+    by_id = _in_earlier_part(history, ["message_id", *_PROMPT])
+    by_time = _in_earlier_part(history, ["time", *_PROMPT]) & history["time"].notna()
+    same = _in_earlier_part(runs, ["session", "message_id", "time", "model", *TOKENS])
+    whole_runs = same.groupby([runs["part"], runs["session"]]).transform("all")
+    return pd.concat([by_id | by_time, whole_runs]).sort_index().astype(bool)
+
+
+def _in_earlier_part(rows: pd.DataFrame, key: list[str]) -> Mask:
+    return rows["part"] > rows.groupby(key, dropna=False, sort=False)["part"].transform("min")
+
+
+def _among(rows: pd.DataFrame, others: pd.DataFrame, key: list[str]) -> Mask:
+    found = rows[key].merge(others[key].drop_duplicates(), how="left", indicator=True)["_merge"] == "both"
+    return found.set_axis(rows.index)

@@ -1,0 +1,136 @@
+"""Estimates of what was billed but is not in the logs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..catalog import Usage
+from ..ledger.columns import TOKENS
+from ..ledger.table import Table, conform, join
+from . import estimates
+from .frames import Frames, Row
+from .rows import Report
+from .side_calls import side_calls
+from .threads import Agent
+
+_PRICING = ("model", "speed", "geo", "service_tier")
+_SUMMARY_PROMPT_TOKENS = 2_000  # the client's instructions for a summary
+_COMPACTION_LOW = 0.8
+_UNKNOWN_MODEL_RANGE = (0.2, 5.0)  # from the dearest family to the cheapest, and back
+
+
+class Unlogged:
+    def __init__(self, frames: Frames) -> None:
+        self.frames, self.requests, self.threads = frames, frames.requests, frames.threads
+        self._final_output: dict[int, int] = {}  # by row: placeholders whose count a parent's result gives
+
+    def table(self) -> Table:
+        closing = conform("unlogged", list(self._closing_requests()))
+        compactions = conform("unlogged", list(self._compactions()))
+        rest = _joined(closing, compactions, conform("unlogged", self._placeholders()))
+        rows = _joined(rest, conform("unlogged", side_calls(self.requests, rest)))
+        return rows.take(np.argsort(rows["time"], kind="stable"))
+
+    def _placeholders(self) -> dict[str, Any]:
+        table = self.requests.table
+        known, final = list(self._final_output), list(self._final_output.values())
+        missing = (table["expected_output"] - table["output_tokens"]) * table["placeholder"]
+        missing[known] = final - table["output_tokens"][known]
+        low, high = (np.full(table.size, factor) for factor in estimates.OUTPUT_RANGE)
+        low[known] = high[known] = 1
+        columns = Table({name: table[name] for name in ("session", "agent", "time", "message_id", *_PRICING)})
+        columns = columns.plus(output_tokens=missing, low_factor=low, high_factor=high).take(missing > 0)
+        return {**columns, "reason": "placeholder_output"}
+
+    def _closing_requests(self) -> Iterator[Row]:
+        """A subagent's result holds the usage of its last request, which progress copies never show."""
+        for number, agent in enumerate(self.threads.agents):
+            reports = {_usage(report): report for report in agent.reports if report.output_tokens}
+            own = self.requests.of(number)
+            for usage, report in reports.items():
+                same = own[
+                    (self.requests["context_tokens"][own] == usage.context_tokens)
+                    & (self.requests["cache_read_tokens"][own] == usage.cache_read_tokens)
+                ]
+                if len(same):
+                    if usage.output_tokens > self.requests["output_tokens"][same[-1]]:
+                        self._final_output[same[-1]] = usage.output_tokens
+                elif self.threads.owner(report).session == agent.session:
+                    yield self._closing_request(number, agent, report)
+
+    def _closing_request(self, number: int, agent: Agent, report: Report) -> Row:
+        row = {
+            "session": agent.session,
+            "agent": agent.agent,
+            "time": report.time,
+            "reason": "closing_request",
+        }
+        row |= _usage(report)._asdict() | {"low_factor": 1.0, "high_factor": 1.0}
+        if (last := self.requests.around(number, report.time)[0]) is not None:
+            return row | self._like(last)
+        if report.model:
+            return row | {"model": report.model}
+        spawner = self.frames.spawner(agent)
+        parents = "unknown" if spawner is None else self.requests["model"][spawner]
+        model = self._usual_models.get((agent.role, agent.call.model if agent.call else ""), parents)
+        return (
+            row
+            | {"model": model}
+            | dict(zip(("low_factor", "high_factor"), _UNKNOWN_MODEL_RANGE, strict=True))
+        )
+
+    @cached_property
+    def _usual_models(self) -> dict[tuple[str, str], str]:
+        """What a role, asked for with a given model, mostly ran on where that was not its parent's model."""
+        seen: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        for number, agent in enumerate(self.threads.agents):
+            if agent.call and len(own := self.requests.of(number)):
+                spawner, model = self.frames.spawner(agent), self.requests["model"][own[0]]
+                inherited = spawner is not None and self.requests["model"][spawner] == model
+                seen[agent.role, agent.call.model]["" if inherited else model] += 1
+        return {key: model for key, models in seen.items() if (model := models.most_common(1)[0][0])}
+
+    def _compactions(self) -> Iterator[Row]:
+        """The call reads the last request's prefix if that is still cached. The high estimate is a miss."""
+        for compaction in self.frames.compactions:
+            last, following = compaction["previous"], compaction["next"]
+            if compaction["message_id"] or (last is None and following is None):
+                continue
+            prompt = compaction["before_tokens"] + _SUMMARY_PROMPT_TOKENS
+            summary = int(np.nan_to_num(compaction["summary_tokens"]))
+            read = 0 if last is None else min(self._still_cached(last, compaction["time"]), prompt)
+            usage = Usage(0, prompt - read, 0, read, summary)
+            row = self._like(following if last is None else last)
+            hit, miss = (
+                self.requests.catalog.cost(row["model"], each)
+                for each in (usage, Usage(0, prompt, 0, 0, summary))
+            )
+            yield {
+                **compaction,
+                **row,
+                **usage._asdict(),
+                "reason": "compaction",
+                "low_factor": _COMPACTION_LOW,
+                "high_factor": max(miss / hit if hit > 0 else 0, 1 / _COMPACTION_LOW),
+            }
+
+    def _still_cached(self, row: int, time: float) -> int:
+        requests = self.requests
+        lifetime = 3600 if requests["cache_write_1h_tokens"][row] else 300
+        summarising = 120  # a compaction is logged when its call has ended
+        is_cached = time - requests["time"][row] <= lifetime + summarising
+        return int(requests["context_tokens"][row] - requests["input_tokens"][row]) * bool(is_cached)
+
+    def _like(self, row: int) -> Row:
+        return {name: self.requests[name][row] for name in ("message_id", *_PRICING)}
+
+
+def _usage(report: Report) -> Usage:
+    return Usage._make(getattr(report, name) for name in TOKENS)
+
+
+def _joined(*tables: Table) -> Table:
+    return Table({name: join([table[name] for table in tables]) for name in tables[0]})
