@@ -1,8 +1,10 @@
 """Agent files, profiles, skills and settings, and which model each agent really gets."""
 
 from .agent import Agent
+from .checklist import check
 from .conventions import Conventions
 from .discovery import GivenAgents
+from .listing import disable, enable, list_agents
 from .models import ModelChoice, resolve_model
 from .profile import Profile
 from .project import Project
@@ -20,6 +22,10 @@ __all__ = [
     "Profile",
     "Project",
     "Settings",
+    "check",
+    "disable",
+    "enable",
+    "list_agents",
     "read_agent",
     "resolve_model",
 ]

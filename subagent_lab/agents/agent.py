@@ -19,8 +19,8 @@ from .toolnames import (
     claude_spelling,
     granted_tool,
     parse_rule,
+    separated,
     split_names,
-    split_tools,
     withheld_tools,
 )
 
@@ -77,20 +77,24 @@ class Agent:
                 object.__setattr__(self, name, getattr(Agent, name))
 
     @property
+    def _entries(self) -> list[str]:
+        return ["*"] if self.tools is None else separated(self.tools)
+
+    @property
     def _listed_tools(self) -> set[str | None]:
-        return set(TOOLS) if self.tools is None or "*" in self.tools else set(map(granted_tool, self.tools))
+        return set(TOOLS) if "*" in self._entries else set(map(granted_tool, self._entries))
 
     @property
     def usable_tools(self) -> tuple[str, ...]:
         withheld = withheld_tools(self.disallowed_tools)
         if self.permission_mode == "plan" or withheld >= {"Edit", "Write"}:
             withheld |= set(WRITING_TOOLS)  # a command can write too
-        return tuple(tool for tool in TOOLS if tool in self._listed_tools - withheld)
+        return tuple(tool for tool in TOOLS if tool in self._listed_tools and tool not in withheld)
 
     @property
     def missing_tools(self) -> tuple[str, ...]:
         """What the agent asks for and the lab lacks, such as MCP and web tools."""
-        return tuple(entry for entry in self.tools or () if entry != "*" and granted_tool(entry) is None)
+        return tuple(entry for entry in self._entries if entry != "*" and granted_tool(entry) is None)
 
     @property
     def loses_bash(self) -> bool:
@@ -104,7 +108,7 @@ class Agent:
     @property
     def bash_rules(self) -> tuple[str, ...]:
         """The only commands that it may run, as rules such as `Bash(git *)`. Empty if any will do."""
-        rules = [parse_rule(entry) for entry in self.tools or ()]
+        rules = [parse_rule(entry) for entry in self._entries]
         if ("Bash", None) in rules or ("*", None) in rules:
             return ()
         return tuple(f"Bash({rule[1]})" for rule in rules if rule and rule[0] == "Bash")
@@ -142,7 +146,7 @@ class Agent:
         if self.tools is not None:
             header["tools"] = self.tools
         for key in header.keys() & {"tools", "disallowedTools"}:
-            header[key] = ", ".join(map(claude_spelling, header[key])) or []
+            header[key] = ", ".join(map(claude_spelling, separated(header[key]))) or []
         if self.skills:
             header["skills"] = list(self.skills)
         header |= {key: value for key, value in self.extras.items() if key not in header}
@@ -169,7 +173,7 @@ def _prose(value: object, what: str) -> str:
 
 
 def _tools(value: object, what: str) -> list[str] | None:
-    names = split_tools(value, what)
+    names = split_names(value, what)
     return None if names == ["*"] else names
 
 
@@ -178,8 +182,8 @@ CLEANERS: dict[str, Callable[[Any, str], Any]] = {
     "description": _prose,
     "prompt": _prose,
     "tools": _tools,
-    "disallowed_tools": lambda value, what: tuple(split_tools(value, what)),
-    "model": values.one_line,
+    "disallowed_tools": lambda value, what: tuple(split_names(value, what)),
+    "model": values.model,
     "compact_window": lambda value, what: values.whole_number(value, what, SMALLEST_WINDOW),
     "max_turns": values.whole_number,
     "effort": values.effort,

@@ -46,8 +46,8 @@ def _in_folder(
     for path in scope.markdown_files(folder, findings):
         try:
             definition = read(path, scope.name)
-        except LabError as error:
-            findings.append(broken(path, error))
+        except (LabError, OSError) as error:
+            findings.append(broken(path, error, "agent file" if read is agent_in_file else "profile file"))
             continue
         if definition is None:
             is_expected = path.stem.upper() in ("README", "CLAUDE", "AGENTS", "LICENSE")

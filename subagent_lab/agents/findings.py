@@ -1,5 +1,6 @@
 """What was wrong with a file, or was read in another way than it was written."""
 
+import re
 from typing import Literal, NamedTuple
 
 Level = Literal["error", "warning", "note", "ok"]
@@ -14,9 +15,14 @@ class Finding(NamedTuple):
     def __str__(self) -> str:
         return self.message if self.message.startswith(self.where) else f"{self.where}: {self.message}"
 
+    def parts(self) -> tuple[str, str]:
+        """The place, with any line that the message names, and what is said of it."""
+        place = re.match(rf"{re.escape(self.where)}(, line \d+)?:? ", str(self))
+        return (place[0].rstrip(": "), str(self)[place.end() :]) if place else (self.where, self.message)
 
-def broken(where: object, error: Exception) -> Finding:
-    return Finding("error", "broken file", str(where), str(error))
+
+def broken(where: object, error: Exception | str, topic: str = "instructions") -> Finding:
+    return Finding("error", topic, str(where), str(error))
 
 
 def differs(where: object, message: str) -> Finding:
@@ -26,4 +32,4 @@ def differs(where: object, message: str) -> Finding:
 
 def ignored(where: object, message: str, level: Level = "warning") -> Finding:
     """The lab does not act on something."""
-    return Finding(level, "ignored here", str(where), message)
+    return Finding(level, "ignored", str(where), message)

@@ -31,8 +31,10 @@ class _Entry(NamedTuple):
     rows: list[str]  # what follows the colon, then each further line
 
 
-def parse_document(text: str, where: str, keys: Collection[str] = ()) -> Document | None:
-    """None if the text has no header. `keys` are those that matter: one that cannot be read is an error."""
+def parse_document(
+    text: str, where: str, keys: Collection[str] = (), essential: Collection[str] = ()
+) -> Document | None:
+    """None if the text has no header. `keys` end a description; an `essential` one is read or is an error."""
     rows = text.split("\n")
     start = next((n for n, row in enumerate(rows) if row.strip() and not row.startswith(("#", "<!--"))), 0)
     if not _FENCE.fullmatch(rows[start].strip()):
@@ -53,7 +55,7 @@ def parse_document(text: str, where: str, keys: Collection[str] = ()) -> Documen
     except LabError as error:
         if not entries:
             raise
-        fields = _leniently(entries, where, keys)
+        fields = _leniently(entries, where, keys, essential)
         advice = "It is not valid YAML, so it was read line by line, and Claude Code may skip the file."
         findings.append(differs(where, f"{error} {advice}"))
     lines = {entry.key: entry.line for entry in entries}
@@ -90,15 +92,15 @@ def _entries(rows: list[str], first_line: int, keys: Collection[str]) -> list[_E
     exact = {match[1] for match in matches if match and match[1] in keys}
     respelled = {plain_name(key) for key in keys if key not in exact}
     entries: list[_Entry] = []
-    in_example = False
+    in_prose = in_example = False
     for number, (row, match) in enumerate(zip(rows, matches, strict=True), first_line):
-        in_prose = bool(entries) and plain_name(entries[-1].key) == "description"
         if match and (
             match[1] in exact
             or not in_prose
             or (not in_example and (plain_name(match[1]) in respelled or _looks_like_key(match[1])))
         ):
             entries.append(_Entry(match[1], number, [match[2]]))
+            in_prose = plain_name(match[1]) == "description"
         elif entries:
             entries[-1].rows.append(row)
         if "example>" in row:
@@ -110,23 +112,25 @@ def _looks_like_key(word: str) -> bool:
     return word[0].islower() and word not in _DIALOGUE
 
 
-def _leniently(entries: list[_Entry], where: str, keys: Collection[str]) -> dict[str, Any]:
-    needed = {plain_name(key) for key in keys}
+def _leniently(
+    entries: list[_Entry], where: str, keys: Collection[str], essential: Collection[str]
+) -> dict[str, Any]:
+    known, needed = set(map(plain_name, keys)), set(map(plain_name, essential))
     absent = needed - {plain_name(entry.key) for entry in entries}
     fields: dict[str, Any] = {}
     for entry in entries:
-        matters = plain_name(entry.key) in needed
-        if matters and entry.key in fields:
-            raise LabError(f"{where}, line {entry.line}: {entry.key!r} is given twice.")
+        place = f"{where}, line {entry.line}"
+        if entry.key in fields and plain_name(entry.key) in known:
+            raise LabError(f"{place}: {entry.key!r} is given twice.")
         try:
             fields[entry.key] = _as_yaml(entry, where)
         except LabError:
             _refuse_buried_key(entry, absent, where)
-            if matters and not _is_plain(entry):
-                raise LabError(
-                    f"{where}, line {entry.line}: cannot read the value of {entry.key!r}."
-                ) from None
-            fields[entry.key] = _as_text(entry)
+            value = _plain_meaning(entry)
+            if value is None and plain_name(entry.key) in needed:
+                message = f"cannot read the value of {entry.key!r}. Check its brackets, quotes and indents."
+                raise LabError(f"{place}: {message}") from None
+            fields[entry.key] = _as_text(entry) if value is None else value
     return fields
 
 
@@ -146,11 +150,19 @@ def _refuse_buried_key(entry: _Entry, absent: Collection[str], where: str) -> No
             raise LabError(f"{where}, line {number}: {match[1]!r} is indented. Start it in the first column.")
 
 
-def _is_plain(entry: _Entry) -> bool:
-    """Whether a value that YAML rejects still has one meaning: prose, or one line such as `tools: *`."""
+def _plain_meaning(entry: _Entry) -> str | list[str] | None:
+    """A value that YAML rejects but that has one meaning: prose, a list, or one line such as `tools: *`."""
     value = _as_text(entry)
-    is_one_line = "\n" not in value and not value.startswith(("[", "{"))
-    return is_one_line or plain_name(entry.key) in ("description", "initialprompt")
+    rows = [row for row in value.split("\n") if row and not row.startswith("#")]
+    if plain_name(entry.key) == "description":
+        return value
+    if value.startswith("[") and value.endswith("]"):
+        return value[1:-1]
+    if all(row.startswith("-") for row in rows):
+        return [row[1:].strip() for row in rows]
+    is_one_line = all(row.endswith(",") for row in rows[:-1]) and not value.startswith(("[", "{"))
+    is_left_open = value.startswith(tuple(_QUOTES)) and value[-1] not in _QUOTES.values()
+    return " ".join(rows) if is_one_line and not is_left_open else None
 
 
 def _as_text(entry: _Entry) -> str:

@@ -47,6 +47,7 @@ def _check_depth(text: str, where: str) -> None:
 def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
     for key, value in pairs:
-        if mapping.setdefault(key, value) != value:
+        if key in mapping and mapping[key] != value:
             raise LabError(f"{key!r} is given twice.")
+        mapping[key] = value
     return mapping

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from difflib import get_close_matches
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from ..errors import LabError
@@ -10,7 +11,7 @@ from ..units import parse_tokens
 from . import values
 from .findings import Finding, differs, ignored
 from .models import FORCE, SUBAGENT_MODEL, WORKFLOW_MODEL
-from .toolnames import parse_rule, split_names
+from .toolnames import names_a_tool, parse_rule, split_names
 
 MOST_RETRIES = 15
 LONGEST_CLAUDE_DELAY_SECONDS = 300
@@ -22,26 +23,21 @@ class Layer(NamedTuple):
     values: dict[str, Any]  # by the name of a field of Settings, or of a model variable
 
 
-def _rules(value: object, what: str) -> list[str]:
-    items = list(value) if isinstance(value, list | tuple) else split_names(value, what)
+def _rules(value: Any, what: str) -> list[str]:
     rules = []
-    for item in items:
-        if isinstance(item, str) and not item.strip():
-            continue
-        if (
-            not isinstance(item, str)
-            or parse_rule(item) is None
-            or len(split_names(item.partition("(")[0], what)) != 1
-        ):
-            raise LabError(
-                f"{what} has {str(item)[:80]!r}, which is not of the form Tool or Tool(specifier)."
-            )
-        rules.append(item.strip())
+    for item in value if isinstance(value, list | tuple) else [value]:
+        parts = split_names(item, what)
+        if all(map(parse_rule, parts)):
+            rules += parts
+        elif parse_rule(item):  # a specifier with a stray bracket
+            rules.append(item.strip())
+        else:
+            raise LabError(f"{what} has {item[:80]!r}, which is not of the form Tool or Tool(specifier).")
     return rules
 
 
 def _main_model(value: object, what: str) -> str | None:
-    name = values.one_line(value, what)
+    name = values.model(value, what)
     return {"default": None, "opusplan": "sonnet"}.get(name.lower(), name)  # opusplan works on Sonnet
 
 
@@ -78,9 +74,9 @@ _SETTINGS: _Table = {
 }
 # The only variables that are read. None can redirect a request, reach a key or run a command.
 VARIABLES: _Table = {
-    SUBAGENT_MODEL: (SUBAGENT_MODEL, values.one_line),
+    SUBAGENT_MODEL: (SUBAGENT_MODEL, values.model),
     FORCE: (FORCE, values.switch),
-    WORKFLOW_MODEL: (WORKFLOW_MODEL, values.one_line),
+    WORKFLOW_MODEL: (WORKFLOW_MODEL, values.model),
     "CLAUDE_CODE_EFFORT_LEVEL": ("effort", values.effort),
     "CLAUDE_CODE_AUTO_COMPACT_WINDOW": ("compact_window", _clamped_window),
     "CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS": ("max_concurrency", values.whole_number),
@@ -145,7 +141,7 @@ def _read(
         except LabError as error:
             if name in _ESSENTIAL or scope == "given":
                 raise LabError(f"{where}: {error}") from None
-            findings.append(ignored(where, f"{error} It is ignored."))
+            findings.append(ignored(where, f"{error} So {key} is ignored."))
             continue
         if cleaned is not None:
             read[name] = cleaned
@@ -157,6 +153,9 @@ def _read(
 def _unlike_claude(written: str, key: str, value: object, cleaned: Any) -> Iterator[str]:
     if written != key:
         yield f"{written!r} is read as {key!r} here. Claude Code and Veai need that spelling."
+    if key in ("permissions.deny", "permissions.ask"):
+        for rule in filterfalse(names_a_tool, cleaned):
+            yield f"{key} has {rule[:80]!r}, which names no tool and so restricts nothing."
     if key == "autoCompactWindow" and isinstance(value, str):
         yield f"Claude Code ignores {key} as text. Write {cleaned}."
     if key.endswith("MAX_DELAY_MS") and cleaned > LONGEST_CLAUDE_DELAY_SECONDS:

@@ -63,15 +63,19 @@ def resolve_model(
         for why, name in wishes
         if not rules.profiles_only or why.startswith(("policy", "profile"))
     ]
-    reason, asked = heeded[0] if heeded else ("main model", "inherit")
-    if passed_over := [why for why, _ in wishes if why != reason and why != SUBAGENT_MODEL]:
+    source, asked = heeded[0] if heeded else ("main model", "inherit")
+    inherits = asked.lower() == "inherit"
+    reason = f"{source} (main model)" if heeded and inherits else source
+    if passed_over := [why for why, _ in wishes if why != source and why != SUBAGENT_MODEL]:
         reason += f", over {' and '.join(passed_over)}"
-    choice = ModelChoice(main if asked.lower() == "inherit" else catalog.api_id(asked), asked, reason)
+    choice = ModelChoice(main if inherits else catalog.api_id(asked), asked, reason)
     if call_model and rules.profiles_only:
         choice = choice._replace(
             warning=f"Under Veai's conventions a profile chooses the model, not {call_model!r}."
         )
-    if _is_capped_explore(agent, choice, catalog) and (allowed is None or catalog.resolve("opus") in allowed):
+    if _is_capped_explore(agent, source, main, catalog) and (
+        allowed is None or catalog.resolve("opus") in allowed
+    ):
         choice = choice._replace(model=catalog.api_id("opus"), reason="Explore goes no higher than Opus")
     if choice.model != main:
         choice = keep_allowed(choice, allowed, main, rules, catalog)
@@ -118,13 +122,13 @@ def _wishes(
         "frontmatter": agent and agent.model,
         SUBAGENT_MODEL: variables.get(SUBAGENT_MODEL),
     }
-    return [(why, values.one_line(name, "A model")) for why, name in ranked.items() if name]
+    return [(why, values.model(name, "A model")) for why, name in ranked.items() if name]
 
 
-def _is_capped_explore(agent: Agent | None, choice: ModelChoice, catalog: Catalog) -> bool:
-    model = catalog.find(choice.model)
+def _is_capped_explore(agent: Agent | None, source: str, main: str, catalog: Catalog) -> bool:
+    model = catalog.find(main)
     is_explore = agent is not None and (agent.scope, agent.name) == ("built-in", "Explore")
-    return is_explore and choice.reason == "frontmatter" and model is not None and model.family == "fable"
+    return is_explore and source == "frontmatter" and model is not None and model.family == "fable"
 
 
 def allowed_ids(available: Iterable[str], catalog: Catalog) -> list[str]:

@@ -15,7 +15,7 @@ _FIELD_OF_KEY = {"name": "name", "model": "model", "description": "description"}
 }
 _CLEANERS = {
     "name": values.one_line,
-    "model": values.one_line,
+    "model": values.model,
     "effort": values.effort,
     "description": values.text,
 }
@@ -41,7 +41,8 @@ class Profile:
 
 def profile_in_file(path: Path, scope: str) -> Profile | None:
     """None for a file without frontmatter."""
-    document = parse_document(read_text(path), str(path), ("name", "model", "description", *_EFFORT_KEYS))
+    keys = ("name", "model", "description", *_EFFORT_KEYS)
+    document = parse_document(read_text(path), str(path), keys, essential=keys)
     if document is None:
         return None
     fields: dict[str, str] = {}

@@ -56,7 +56,7 @@ class Project:
         self.definitions = discover(self._scopes, agents, self.findings)
         self._in_force = {(kind_of(found), found.name.lower()): found for found in self.definitions}
         self._memory = project_memory(self._scopes, self.findings)
-        self._skills: dict[Agent, tuple[list[str], list[Finding]]] = {}
+        self._skills: dict[tuple[str, ...], tuple[list[str], list[Finding]]] = {}
 
     @classmethod
     def load(
@@ -142,10 +142,11 @@ class Project:
         return "\n\n".join(filter(None, parts))
 
     def _skills_of(self, agent: Agent) -> tuple[list[str], list[Finding]]:
-        if agent not in self._skills:
+        key = (agent.scope, agent.source, *agent.skills)
+        if key not in self._skills:
             findings: list[Finding] = []
-            self._skills[agent] = skill_texts(agent, self._scopes, findings), findings
-        return self._skills[agent]
+            self._skills[key] = skill_texts(agent, self._scopes, findings), findings
+        return self._skills[key]
 
     def findings_on(self, agent: Agent) -> Iterator[Finding]:
         yield from agent.findings
@@ -154,7 +155,9 @@ class Project:
             message = f"{agent.name} runs without tools that the lab lacks: {', '.join(agent.missing_tools)}."
             yield Finding("warning", "missing tools", agent.source, message)
         if agent.loses_bash:
-            message = f"{agent.name} is read-only, so it gets no Bash here. In Claude Code it can still write."
+            message = (
+                f"{agent.name} is read-only, so it gets no Bash here. In Claude Code it can still write."
+            )
             yield Finding("warning", "write tools", agent.source, message)
         if agent.permission_mode and not self.conventions.agent_sets_mode:
             yield ignored(agent.source, "Under Veai's conventions an agent follows the main agent's mode.")

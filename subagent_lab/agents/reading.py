@@ -14,17 +14,27 @@ from . import values
 from .agent import CLEANERS, FIELD_OF_KEY, Agent
 from .findings import Finding, differs, ignored
 from .frontmatter import Document, parse_document
-from .toolnames import WRITING_TOOLS, claude_spelling
+from .toolnames import WRITING_TOOLS, claude_spelling, separated
 
 _NEVER_ACTED_ON = ("hooks", "mcpServers", "memory", "isolation", "initialPrompt")
 _KEYS = (*FIELD_OF_KEY, *_NEVER_ACTED_ON, "experimental", "readonly", "color")
 _SPELLED = {plain_name(key): key for key in _KEYS}
 # Going on without one of these would give the agent more than its author meant.
 _ESSENTIAL = ("name", "description", "tools", "disallowedTools", "permissionMode", "readonly")
+
+
+def _experimental(value: object, what: str) -> tuple[str | None, dict[str, Any]]:
+    if not isinstance(value, Mapping):
+        raise LabError(f"{what} must be a mapping, such as {{cacheTtl: 1h}}.")
+    others = dict(value)
+    ttl = others.pop("cacheTtl", None)
+    return ttl and values.cache_ttl(ttl, "cacheTtl"), others
+
+
 _READERS = {key: CLEANERS[name] for key, name in FIELD_OF_KEY.items()} | {
     "autoCompactWindow": values.claude_window,
     "readonly": values.switch,
-    "experimental": lambda value, what: _experimental(value, what),
+    "experimental": _experimental,
 }
 
 
@@ -46,14 +56,16 @@ def require_agent(path: Path) -> Agent:
 
 def agent_in_file(path: Path, scope: str = "given") -> Agent | None:
     """None for a file without frontmatter, such as a README."""
-    document = parse_document(read_text(path), str(path), _KEYS)
+    document = parse_document(read_text(path), str(path), _KEYS, essential=(*_ESSENTIAL, "model"))
     if document is None:
         return None
     is_veai = ".veai" in path.parts
     if is_veai and "name" not in map(plain_name, document.fields):
         document.fields["name"] = path.stem
     agent = _agent(document, str(path), is_json=False)
-    findings = [f for f in agent.findings if not (is_veai and f.topic == "Claude Code")]
+    findings = [*agent.findings, *(differs(path, reason) for reason in agent.objections())]
+    if is_veai:
+        findings = [finding for finding in findings if finding.topic != "Claude Code"]
     return replace(agent, scope=scope, findings=tuple(findings))
 
 
@@ -88,10 +100,10 @@ def _agent(document: Document, where: str, *, is_json: bool) -> Agent:
         else:
             try:
                 read[key] = _READERS[key](value, key)
-            except LabError as error:
+            except ValueError as error:
                 if is_json or key in _ESSENTIAL:
                     raise LabError(f"{place}: {error}") from None
-                findings.append(differs(place, f"{error} It is ignored, here and by Claude Code."))
+                findings.append(ignored(place, f"{error} It is ignored, here and by Claude Code."))
             else:
                 findings += [
                     differs(place, why) for why in _unlike_claude(written, key, value, read[key], is_json)
@@ -109,14 +121,6 @@ def _agent(document: Document, where: str, *, is_json: bool) -> Agent:
     return Agent(**fields, prompt=document.body, extras=extras, source=where, findings=tuple(findings))
 
 
-def _experimental(value: object, what: str) -> tuple[str | None, dict[str, Any]]:
-    if not isinstance(value, Mapping):
-        raise LabError(f"{what} must be a mapping, such as {{cacheTtl: 1h}}.")
-    others = dict(value)
-    ttl = others.pop("cacheTtl", None)
-    return ttl and values.cache_ttl(ttl, "cacheTtl"), others
-
-
 def _on_unused_key(key: str, place: str) -> list[Finding]:
     if key == "color":
         return []
@@ -125,7 +129,7 @@ def _on_unused_key(key: str, place: str) -> list[Finding]:
     meant = get_close_matches(plain_name(key)[:40], _SPELLED, n=1, cutoff=0.75)
     if meant:
         right = "tools" if plain_name(key) == "allowedtools" else _SPELLED[meant[0]]
-        return [differs(place, f"{key!r} is ignored, here and by Claude Code. Did you mean {right!r}?")]
+        return [ignored(place, f"{key!r} is ignored, here and by Claude Code. Did you mean {right!r}?")]
     return [ignored(place, f"{key[:40]!r} means nothing to the lab or to Claude Code.", "note")]
 
 
@@ -141,7 +145,8 @@ def _unlike_claude(written: str, key: str, value: object, cleaned: Any, is_json:
             reasons.append(f"Claude Code refuses to start with {key} as text. Write {cleaned}.")
         elif not re.fullmatch(r"[\d_.]+(e\+?\d+)?k?", str(value).lower()):
             reasons.append(f"Claude Code ignores {key}: {value}. Write {cleaned}.")
-    if key in ("tools", "disallowedTools") and (odd := [t for t in cleaned or () if claude_spelling(t) != t]):
-        spelled = ", ".join(map(claude_spelling, odd))
-        reasons.append(f"Claude Code does not know the tools {', '.join(odd)}. Write {spelled}.")
+    if key in ("tools", "disallowedTools"):
+        odd = [entry for entry in cleaned or () if list(map(claude_spelling, separated([entry]))) != [entry]]
+        if spelled := ", ".join(map(claude_spelling, separated(odd))):
+            reasons.append(f"Claude Code does not know the tools {', '.join(odd)}. Write {spelled}.")
     return reasons

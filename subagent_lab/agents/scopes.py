@@ -5,8 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ..files import read_text
 from .conventions import Conventions
-from .findings import Finding, ignored
+from .findings import Finding, broken, ignored
 
 MAX_FILES = 5_000  # looked at below one folder
 
@@ -25,6 +26,8 @@ class Scope(NamedTuple):
             return "it leads outside the project"
         if not (real.is_dir() or is_markdown(real)):
             return "only Markdown from a project goes into a prompt"
+        if _is_private(real.relative_to(self.fence), self.fence):
+            return "it is git-ignored or looks like a secret"
         return None
 
     def admits(self, path: Path, findings: list[Finding]) -> bool:
@@ -36,7 +39,9 @@ class Scope(NamedTuple):
         """Every Markdown file at any depth, by name. Each real folder is entered once."""
         files: list[Path] = []
         entered, seen = set(), 0
-        for parent, children, names in os.walk(folder, onerror=partial(_on_error, findings), followlinks=True):
+        for parent, children, names in os.walk(
+            folder, onerror=partial(_on_error, findings), followlinks=True
+        ):
             real = os.path.realpath(parent)
             if real in entered or not self.admits(Path(parent), findings):
                 children.clear()
@@ -45,7 +50,7 @@ class Scope(NamedTuple):
             children.sort()
             if (seen := seen + len(children) + len(names)) > MAX_FILES:
                 message = f"It holds more than the limit of {MAX_FILES:,} files, so none was read."
-                findings.append(Finding("error", "broken file", str(folder), message))
+                findings.append(broken(folder, message, "folder"))
                 return []
             paths = [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
             files += [path for path in paths if is_markdown(path) and self.admits(path, findings)]
@@ -55,6 +60,25 @@ class Scope(NamedTuple):
                 if not is_markdown(path)
             ]
         return files
+
+
+def _is_private(name: Path, root: Path) -> bool:
+    """Instructions are meant for a model even where git ignores them. Other ignored files are not."""
+    if any(part.lower().startswith((".env", ".secret", ".ssh")) or part == ".git" for part in name.parts):
+        return True
+    if name.parts[:1] in ((".claude",), (".veai",)) or name.name.startswith(("CLAUDE.", "AGENTS.")):
+        return False
+    from pathspec import GitIgnoreSpec  # seldom needed
+
+    for folder in name.parents:
+        if (rules := root / folder / ".gitignore").is_file():
+            try:
+                spec = GitIgnoreSpec.from_lines(read_text(rules).splitlines())
+            except ValueError:
+                return True
+            if spec.match_file(name.relative_to(folder)):
+                return True
+    return False
 
 
 def _on_error(findings: list[Finding], error: OSError) -> None:

@@ -10,7 +10,7 @@ from ..catalog import Catalog
 from ..errors import LabError
 from ..files import PathLike, read_text
 from ..policy import MAX_CONCURRENCY
-from .findings import Finding, ignored
+from .findings import Finding, broken, ignored
 from .jsontext import parse_json
 from .layers import VARIABLES, Layer, read_layers
 from .models import allowed_ids
@@ -64,7 +64,7 @@ def load_layers(scopes: list[Scope], given: GivenSettings, findings: list[Findin
                     read_layers(parse_json(read_text(path), str(path), findings), str(path), scope, findings)
                 )
         except (LabError, OSError) as error:
-            findings.append(Finding("error", "settings", str(path), str(error)))
+            findings.append(broken(path, error, "settings"))
     environment = {"env": {name: os.environ[name] for name in VARIABLES if name in os.environ}}
     layers = [keys for keys, _ in pairs]
     layers.append(read_layers(environment, "The environment", "user", findings)[1])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from ..errors import LabError
 
@@ -10,20 +11,22 @@ WRITING_TOOLS = ("Edit", "Write", "Bash")
 
 _VEAI = {tool.lower(): tool for tool in TOOLS} | {"find": "Glob"}
 _SPELLINGS = _VEAI | {"multiedit": "Edit"}
+_FOREIGN = re.compile(r"[A-Z][A-Za-z]+|mcp__\S*|\*")
+_WORD = re.compile(r"[^\s;()]+(?:\([^()]*\))?")
 _RULE = re.compile(r"([^\s()]+)\s*(?:\((.*)\))?", re.DOTALL)
 
 
 def split_names(given: object, what: str) -> list[str]:
     """A list of names, or a string of them with commas outside parentheses."""
-    items = list(given) if isinstance(given, list | tuple) else [given]
+    items: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
     if not all(isinstance(item, str) for item in items):
         raise LabError(f"{what} must be a list of names, or names with commas between them.")
-    return [name for item in items for name in _split_at_commas(item)]
+    return [name for item in items for name in _split_at_commas(item.replace("\xa0", " "))]
 
 
 def _split_at_commas(text: str) -> list[str]:
     cuts, depth = [-1], 0
-    for mark in re.finditer(r"[(),;\n]", text):
+    for mark in re.finditer(r"[(),\n]", text):
         if mark[0] in "()":
             depth = max(0, depth + (1 if mark[0] == "(" else -1))
         elif depth == 0:
@@ -32,13 +35,21 @@ def _split_at_commas(text: str) -> list[str]:
     return [bare for name in names if (bare := name.strip().strip("\"'`“”\u2018\u2019"))]
 
 
-def split_tools(given: object, what: str) -> list[str]:
-    """As `split_names`, and `Read Grep` is two tools."""
-    return [
-        tool
-        for name in split_names(given, what)
-        for tool in (name.split() if all(word.lower() in _SPELLINGS for word in name.split()) else [name])
-    ]
+def separated(entries: Iterable[str]) -> list[str]:
+    """Entries with `Read Grep` and `Read; Grep` taken apart. Prose stays whole, so it grants nothing."""
+    return [tool for entry in entries for tool in (_tool_words(entry) or [entry])]
+
+
+def _tool_words(entry: str) -> list[str]:
+    words = _WORD.findall(entry)
+    is_whole = re.sub(r"[\s;]", "", "".join(words)) == re.sub(r"[\s;]", "", entry)
+    return words if is_whole and all(map(names_a_tool, words)) else []
+
+
+def names_a_tool(entry: str) -> bool:
+    """Whether it could be a tool of either program, or a rule on one."""
+    name = entry.partition("(")[0].strip()
+    return name.lower() in (*_SPELLINGS, "agent", "task") or bool(_FOREIGN.fullmatch(name))
 
 
 def parse_rule(rule: str) -> tuple[str, str | None] | None:
@@ -58,7 +69,7 @@ def granted_tool(entry: str) -> str | None:
 
 def withheld_tools(entries: Iterable[str]) -> set[str]:
     """The tools that `disallowedTools` takes away. An entry with a specifier takes its whole tool."""
-    names = {entry.partition("(")[0].strip().lower() for entry in entries}
+    names = {entry.partition("(")[0].strip().lower() for entry in separated(entries)}
     return set(TOOLS) if "*" in names else {_SPELLINGS[name] for name in names if name in _SPELLINGS}
 
 

@@ -1,5 +1,6 @@
 """Single values of agent files and settings, as people type them."""
 
+import unicodedata
 from collections.abc import Iterable
 
 from ..errors import LabError, unknown
@@ -19,10 +20,14 @@ def text(value: object, what: str) -> str:
 
 
 def one_line(value: object, what: str) -> str:
-    line = text(value, what)
+    line = unicodedata.normalize("NFKC", text(value, what))
     if not line or len(line) > 200 or not line.isprintable():
         raise LabError(f"{what} must be one line of 1 to 200 characters.")
     return line
+
+
+def model(value: object, what: str) -> str:
+    return one_line(one_line(value, what).rstrip(".,;"), what)
 
 
 def one_of(value: object, what: str, choices: Iterable[str]) -> str:

@@ -1,0 +1,184 @@
+"""The checklist to go through before agents run unattended."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ..catalog import Prices
+from ..errors import LabError
+from ..files import PathLike
+from ..policy import Policy
+from ..units import format_tokens, format_usd
+from .agent import Agent
+from .automation import unbudgeted_calls
+from .discovery import GivenAgents
+from .findings import Finding, differs
+from .listing import launch_kind, session_window
+from .models import FORCE, SUBAGENT_MODEL, ModelChoice, unavailability
+from .profile import Profile
+from .project import Project, kind_of
+from .settings import GivenSettings
+from .toolnames import WRITING_TOOLS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+LEVELS = ("error", "warning", "note", "ok")
+SHORT_JOB_TURNS = 20  # an agent held to this many turns seldom fills a window
+
+_SAYS_READ_ONLY = re.compile(
+    r"(?:^|[.;:(]\s?|\b(?:an?|is|are|strictly) )read[- ]only\b"
+    r"(?! (?:replica|mode|propert|field|file|user|role|view))"
+    r"|\b(?:never|not|n't) (?:edits?|modif(?:y|ies)|writes?|changes?) (?:any(?:thing| files?)|files|code)\b",
+    re.IGNORECASE,
+)
+_CLAUDE_MODEL = re.compile(r"(?:inherit|opus|sonnet|haiku|fable|\S*claude-\S+)(?:\[1m\])?")
+
+
+def check(
+    folder: PathLike | None = ".",
+    policy: Policy | None = None,
+    *,
+    budget_usd: float | None = None,
+    agents: GivenAgents = (),
+    settings: GivenSettings = None,
+    conventions: str = "claude-code",
+    prices: Prices = None,
+) -> "pd.DataFrame":
+    """A row for each finding, worst first: level (error, warning, note, ok), topic, agent, where, message.
+
+    `budget_usd` is the budget that you mean to run with.
+    """
+    import pandas as pd
+
+    policy = Policy.of(policy)
+    project = Project(folder, agents=agents, settings=settings, conventions=conventions, prices=prices)
+    rows = [("", finding) for finding in (*project.findings, *_budget(project, budget_usd))]
+    rows += [("", finding) for finding in _stale_names(project)]
+    try:
+        main = project.main_model(policy)
+    except LabError as error:
+        rows.append(("main", Finding("error", "model", "main", str(error))))
+    else:
+        rows += [("main", finding) for finding in _real_model(project, main, "main")]
+        for agent in project.in_force(Agent):
+            rows += [(agent.name, finding) for finding in _on_agent(project, agent, main.model, policy)]
+        for profile in project.profiles.values():
+            rows += [("", finding) for finding in _on_profile(project, profile, main.model)]
+    rows.sort(key=lambda row: LEVELS.index(row[1].level))
+    records = [(found.level, found.topic, name, *found.parts()) for name, found in rows]
+    return pd.DataFrame(records, columns=["level", "topic", "agent", "where", "message"], dtype="str")
+
+
+def _budget(project: Project, budget_usd: float | None) -> Iterator[Finding]:
+    if project.root:
+        yield from unbudgeted_calls(project.root)
+    if budget_usd is None:
+        message = "No budget was given. Claude Code has none unless it is started with --max-budget-usd."
+        yield Finding("warning", "budget", "this check", message)
+    elif isinstance(budget_usd, int | float) and 0 < budget_usd < math.inf:
+        yield Finding("ok", "budget", "this check", f"The budget is {format_usd(budget_usd)}.")
+    else:
+        raise LabError(f"budget_usd must be a number of dollars above zero, not {budget_usd!r}.")
+    if project.settings.retry_watchdog:
+        yield Finding(
+            "note", "budget", "settings", "The watchdog is on, so an overload is retried without end."
+        )
+
+
+def _stale_names(project: Project) -> Iterator[Finding]:
+    """A misspelt name disables nothing."""
+    settings = project.settings
+    known = {(kind_of(found), found.name.lower()) for found in project.definitions}
+    for kind, names in (("agent", settings.disabled_agents), ("profile", settings.disabled_profiles)):
+        for name in names:
+            if (kind, name.lower()) not in known:
+                yield Finding(
+                    "warning", "settings", f"disabled{kind.title()}s", f"No {kind} is named {name!r}."
+                )
+    if settings.model_variables.get(FORCE) and SUBAGENT_MODEL not in settings.model_variables:
+        message = f"{FORCE} is on without {SUBAGENT_MODEL}, so every subagent gets the main model."
+        yield Finding("warning", "model", "settings", message)
+
+
+def _real_model(project: Project, choice: ModelChoice, where: str) -> Iterator[Finding]:
+    if why := unavailability(choice.model, project.catalog):
+        yield Finding("error", "model", where, f"Its model, {choice.model} ({choice.reason}), {why}.")
+    else:
+        message = f"Runs on {choice.model} ({choice.reason.partition(';')[0]}). {choice.warning}".strip()
+        yield Finding("warning" if choice.warning else "ok", "model", where, message)
+
+
+def _on_profile(project: Project, profile: Profile, main: str) -> Iterator[Finding]:
+    yield from profile.findings
+    try:
+        project.subagent_model(None, main_model=main, profile=profile)
+    except LabError as error:
+        yield Finding("error", "model", profile.source, str(error))
+
+
+def _on_agent(project: Project, agent: Agent, main: str, policy: Policy) -> Iterator[Finding]:
+    state, cause = project.state(agent)
+    if state != "enabled":
+        yield Finding(
+            "error" if state == "unusable" else "note", "state", agent.source, f"It is {state} {cause}."
+        )
+        return
+    yield from project.findings_on(agent)
+    try:
+        choice = project.subagent_model(
+            agent, kind=launch_kind(agent, policy), main_model=main, policy=policy
+        )
+    except LabError as error:
+        yield Finding("error", "model", agent.source, str(error))
+    else:
+        yield from _real_model(project, choice, agent.source)
+        if agent.model and agent.scope != "built-in" and choice.asked != agent.model:
+            yield Finding("warning", "model", agent.source, f"Its own `model: {agent.model}` has no effect.")
+    if agent.scope != "built-in":
+        yield from _write_tools(agent)
+        yield from _window(project, agent, policy)
+        if ".veai" not in agent.source:
+            yield from _as_claude_code_sees_it(project, agent)
+
+
+def _write_tools(agent: Agent) -> Iterator[Finding]:
+    writers = [tool for tool in agent.usable_tools if tool in WRITING_TOOLS]
+    if writers and (agent.is_reviewer or _SAYS_READ_ONLY.search(agent.description)):
+        cause = " (no `tools` means every tool)" if agent.tools is None else ""
+        message = f"It reads as a read-only agent, yet it can write with {', '.join(writers)}{cause}."
+        yield Finding("warning", "write tools", agent.source, message)
+
+
+def _window(project: Project, agent: Agent, policy: Policy) -> Iterator[Finding]:
+    session = session_window(project, policy)
+    own = policy.subagent_compact_window or agent.compact_window
+    is_short = agent.max_turns is not None and agent.max_turns <= SHORT_JOB_TURNS
+    if (own or session) == "off":
+        yield Finding(
+            "warning", "compact window", agent.source, "Compaction is off, so a long job can overflow."
+        )
+    elif isinstance(session, str):
+        return
+    elif isinstance(own, int) and own > session:
+        message = (
+            f"Claude Code holds its window of {format_tokens(own)} to the session's {format_tokens(session)}."
+        )
+        yield differs(agent.source, message)
+    elif not (own or is_short or policy.compact_window or project.settings.compact_window):
+        message = (
+            f"No autoCompactWindow: a long job carries up to the default {format_tokens(session)} tokens."
+        )
+        yield Finding("warning", "compact window", agent.source, message)
+
+
+def _as_claude_code_sees_it(project: Project, agent: Agent) -> Iterator[Finding]:
+    stated = {finding.message for finding in agent.findings}
+    yield from (differs(agent.source, reason) for reason in agent.objections() if reason not in stated)
+    if (
+        agent.model
+        and not _CLAUDE_MODEL.fullmatch(agent.model)
+        and (model := project.catalog.find(agent.model))
+    ):
+        yield differs(agent.source, f"{agent.model!r} is neither an alias nor an id. Write {model.id}.")

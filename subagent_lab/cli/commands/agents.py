@@ -1,0 +1,66 @@
+"""`subagent-lab agents`: list, enable and disable."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ...errors import LabError
+from .. import options
+from ..output import say, show
+
+Agents = Annotated[str | None, Option(help="More agents: JSON, or an agent file or folder.")]
+Settings = Annotated[Path | None, Option(help="A settings file that you trust.")]
+Conventions = Annotated[str, Option(help="claude-code or veai.")]
+
+_SHOWN = {"name": "name", "type": "type", "origin": "source", "state": "state", "model": "model"}
+
+
+def command(
+    words: Annotated[list[str] | None, Argument(metavar="[FOLDER] | enable|disable NAME [FOLDER]")] = None,
+    profile: Annotated[bool, Option("--profile", help="Enable or disable a profile.")] = False,
+    model: options.Model = None,
+    subagent_model: options.SubagentModel = None,
+    agents: Agents = None,
+    settings: Settings = None,
+    conventions: Conventions = "claude-code",
+    prices: options.Prices = None,
+    json: options.Json = False,
+    csv: options.Csv = False,
+) -> None:
+    """List agents and profiles with their source, state and real model, or enable or disable one."""
+    from ...agents import disable, enable, list_agents
+    from ...policy import Policy
+
+    match words or ["."]:
+        case [("enable" | "disable") as action, name, *rest] if len(rest) < 2:
+            folder = rest[0] if rest else "."
+            (enable if action == "enable" else disable)(name, folder, profile=profile)
+            say(f"{name} is {action}d in the lab. Claude Code's and Veai's files are unchanged.", aside=True)
+        case [folder] if folder not in ("enable", "disable"):
+            pass
+        case _:
+            raise LabError(
+                "Write `agents [FOLDER]`, `agents enable NAME [FOLDER]` or `agents disable NAME [FOLDER]`."
+            )
+
+    policy = Policy(model=model, subagent_model=subagent_model)
+    table = list_agents(
+        folder, policy, agents=agents, settings=settings, conventions=conventions, prices=prices
+    )
+    after = [f"Warning: {problem}" for problem in table.attrs["problems"]]
+    if warned := int((table.warnings != "").sum()):
+        after.append(f"{warned} of these would not run as written. `subagent-lab check` says how.")
+    if not (json or csv):
+        table["origin"] = [short_path(source, folder) for source in table.source]
+        table["why"] = table.model_reason.where(table.state == "enabled", table.state_reason)
+        table["why"] = [short_path(text, folder) for text in table.why]
+    show(table, json=json, csv=csv, columns={**_SHOWN, "why": "why"}, after=after)
+
+
+def short_path(text: str, folder: str | Path) -> str:
+    """Paths in a text, from the project's folder or from home."""
+    for base, short in ((Path(folder).expanduser().resolve(), ""), (Path.home(), "~/")):
+        if base.name:
+            text = text.replace(str(base / "_")[:-1], short)
+    return text
