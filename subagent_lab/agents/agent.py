@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -76,11 +77,11 @@ class Agent:
             else:
                 object.__setattr__(self, name, getattr(Agent, name))
 
-    @property
+    @cached_property
     def _entries(self) -> list[str]:
         return ["*"] if self.tools is None else separated(self.tools)
 
-    @property
+    @cached_property
     def _listed_tools(self) -> set[str | None]:
         return set(TOOLS) if "*" in self._entries else set(map(granted_tool, self._entries))
 

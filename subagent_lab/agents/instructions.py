@@ -48,8 +48,9 @@ def _with_imports(
     seen.add(real)
     try:
         text = read_text(path).strip()
-        document = parse_document(text, str(path)) if "rules" in path.parent.parts[-3:] else None
-    except LabError as error:
+        is_rule = depth == 0 and not path.name.startswith("CLAUDE.")
+        document = parse_document(text, str(path)) if is_rule else None
+    except (LabError, OSError) as error:
         findings.append(broken(path, error))
         return
     if document and document.fields.get("paths"):
@@ -81,7 +82,7 @@ def skill_texts(agent: Agent, scopes: list[Scope], findings: list[Finding]) -> l
             text = read_text(path)
             document = parse_document(text, str(path))
             texts.append(f"# Skill: {name}\n\n{document.body if document else text.strip()}")
-        except LabError as error:
+        except (LabError, OSError) as error:
             findings.append(broken(path, error))
     return texts
 

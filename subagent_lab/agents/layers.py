@@ -11,7 +11,7 @@ from ..units import parse_tokens
 from . import values
 from .findings import Finding, differs, ignored
 from .models import FORCE, SUBAGENT_MODEL, WORKFLOW_MODEL
-from .toolnames import names_a_tool, parse_rule, split_names
+from .toolnames import names_a_tool, parse_rule, split_names, split_tools
 
 MOST_RETRIES = 15
 LONGEST_CLAUDE_DELAY_SECONDS = 300
@@ -26,7 +26,7 @@ class Layer(NamedTuple):
 def _rules(value: Any, what: str) -> list[str]:
     rules = []
     for item in value if isinstance(value, list | tuple) else [value]:
-        parts = split_names(item, what)
+        parts = split_tools(item, what)
         if all(map(parse_rule, parts)):
             rules += parts
         elif parse_rule(item):  # a specifier with a stray bracket

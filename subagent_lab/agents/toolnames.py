@@ -35,6 +35,10 @@ def _split_at_commas(text: str) -> list[str]:
     return [bare for name in names if (bare := name.strip().strip("\"'`“”\u2018\u2019"))]
 
 
+def split_tools(given: object, what: str) -> list[str]:
+    return separated(split_names(given, what))
+
+
 def separated(entries: Iterable[str]) -> list[str]:
     """Entries with `Read Grep` and `Read; Grep` taken apart. Prose stays whole, so it grants nothing."""
     return [tool for entry in entries for tool in (_tool_words(entry) or [entry])]
