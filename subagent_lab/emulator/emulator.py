@@ -7,7 +7,7 @@ from ..catalog import Catalog, Day, Model, Prices
 from ..errors import LabError, unknown
 from .blocks import Json
 from .clock import VirtualClock
-from .exchange import Billed
+from .exchange import Billed, Exchange
 from .faults import Faults
 from .provider import Provider
 from .reader import Reader
@@ -56,7 +56,7 @@ class Emulator:
         """An SDK client that reaches this emulator and nothing else. It does not retry."""
         from .transport import connect  # the SDK takes a second to import
 
-        return connect(self, self._provider)
+        return connect(self)
 
     @staticmethod
     def behind(client: object) -> "Emulator | None":
@@ -65,8 +65,12 @@ class Emulator:
         return emulator if isinstance(emulator, Emulator) else None
 
     @property
+    def script(self) -> Script:
+        return self._provider.script
+
+    @property
     def assumes(self) -> str:
-        return str(getattr(self._provider.script, "assumes", ""))
+        return str(getattr(self.script, "assumes", ""))
 
     @property
     def billed(self) -> list[Billed]:
@@ -76,6 +80,14 @@ class Emulator:
     def bodies(self) -> list[Json]:
         """The latest 5,000 message requests as sent, failed ones included."""
         return [body.as_sent() for body in self._provider.bodies]
+
+    def accept(self, body: bytes, api_version: str) -> Exchange:
+        """Take a message request from a transport."""
+        return self._provider.accept(body, api_version)
+
+    def count(self, body: bytes, api_version: str) -> int:
+        """Take a count_tokens request from a transport."""
+        return self._provider.count(body, api_version)
 
     def __repr__(self) -> str:
         return f"<Emulator: {len(self.billed)} requests billed in {self.clock.elapsed:,.1f} virtual seconds>"

@@ -13,6 +13,7 @@ from .routine import Routine, listed, unless_known
 MAX_FILES = 20  # for one subtask
 MAX_LINES = 500  # of one file
 FILES_AT_A_TIME = 4
+REMEMBERED_TOP_NAMES = 200
 
 _ROOT = "."
 _NAME = re.compile(r"""`([^`\n]+)`|"([^"\n]+)"|([\w./*@+-]+)""")
@@ -30,8 +31,9 @@ class Reader(Routine):
     def steps(self, request: Request) -> Iterator[Answer]:
         kind, text = request.assignment
         if kind == tags.CONCLUDE:
-            read = {name: note for name, note in self.notes(request).items() if not note.startswith("[")}
-            yield f"The subtasks read {len(read)} file(s) and changed nothing.\n{listed(read)}"
+            notes = self.notes(request)
+            read = [name for name, note in notes.items() if note.startswith("read ")]
+            yield f"Nothing was changed. Among the files read:\n{listed(notes, read[:MAX_FILES]) or 'none'}"
         yield from unless_known(request, [Call("LS", path=_ROOT)])
         top = self._found(request, _ROOT)
         yield from self._read(request, [name for name in top if is_readme(name)][:1])
@@ -47,14 +49,17 @@ class Reader(Routine):
         if not paths:
             yield "This names no file or folder that I could find, so I read none."
         found = listed(self.notes(request), paths)
-        yield f"I read {len(paths)} file(s), and changed and verified nothing.\n{found}"
+        yield f"I opened {len(paths)} file(s), and changed and verified nothing.\n{found}"
 
     def note(self, result: Result) -> str:
         if result.name not in ("LS", "Glob"):
             return super().note(result)
         lines = [] if result.is_error else result.text.splitlines()
         names = [line for line in lines if not re.fullmatch(r"No files match\.|[(\[].*\.[)\]]", line)]
-        return json.dumps(names if result.name == "LS" else names[:MAX_FILES])
+        if result.name == "Glob":
+            return json.dumps(names[:MAX_FILES])
+        names.sort(key=lambda name: (not is_readme(name), not name.endswith("/")))
+        return json.dumps(names[:REMEMBERED_TOP_NAMES])
 
     def _found(self, request: Request, subject: str) -> list[str]:
         note = self.notes(request).get(subject, "")

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
 
 from .reply import Answer, Call
 from .request import Request, Result
@@ -10,6 +11,7 @@ from .summary import summarize
 
 _NOTE = re.compile(r"^- `(.+?)`: (.*)$", re.MULTILINE)
 FIRST_LINE_CHARACTERS = 80
+NOTES_CHARACTERS = 16_000
 
 
 class Routine(ABC):
@@ -24,7 +26,7 @@ class Routine(ABC):
 
     def note(self, result: Result) -> str:
         """What is worth keeping of a tool's result, on one line."""
-        lines = result.text.splitlines() or [""]
+        lines = result.text.rstrip().split("\n")
         if result.name != "Read" or result.is_error:
             return lines[-1]
         first = " ".join(lines[0].split()[1:])[:FIRST_LINE_CHARACTERS]
@@ -36,7 +38,10 @@ class Routine(ABC):
         return _notes_in(request.summary, *request.reports) | own
 
     def summarize(self, request: Request) -> str:
-        return summarize(request, [listed(self.notes(request))])
+        """The latest notes, as many as a summary has room for."""
+        lines = listed(self.notes(request)).split("\n")
+        fitting = sum(size <= NOTES_CHARACTERS for size in accumulate(map(len, reversed(lines))))
+        return summarize(request, lines[len(lines) - fitting :])
 
 
 def listed(notes: Mapping[str, str], subjects: Iterable[str] | None = None) -> str:
@@ -46,9 +51,11 @@ def listed(notes: Mapping[str, str], subjects: Iterable[str] | None = None) -> s
 
 
 def unless_known(request: Request, calls: Iterable[Call], *, at_a_time: int = 100) -> Iterator[list[Call]]:
-    """The calls whose results are neither in context nor summarised in it."""
+    """The calls whose results are neither in context nor in its summary. None is made twice."""
     known = {result.target for result in request.history} | _notes_in(request.summary).keys()
-    if needed := [call for call in calls if call.target not in known]:
+    if needed := [
+        call for call in calls if call.target not in known and not request.did(call.name, call.target)
+    ]:
         yield needed[:at_a_time]
 
 

@@ -71,12 +71,12 @@ class Fixer(Routine):
         kind, text = request.assignment
         if kind == tags.CONCLUDE:
             yield from once(request, Call("Bash", command=TEST_ALL))
-            yield f"The subtasks are over, and the whole suite gives: {self.notes(request)[TEST_ALL]}."
+            yield f"The subtasks are over, and the whole suite gives: {self._suite(request)}."
         yield from get_to_know_project(request)
         if kind == tags.BEARINGS:
             yield from unless_known(request, [Call("Bash", command=TEST_ALL)])
             yield (
-                f"The suite gives: {self.notes(request)[TEST_ALL]}. The three modules share only money.py and "
+                f"The suite gives: {self._suite(request)}. The three modules share only money.py and "
                 "models.py, so each can be fixed by itself. The README states the rules."
             )
         modules = [module for module in BUGS if module in text] or list(BUGS)
@@ -91,6 +91,9 @@ class Fixer(Routine):
     def note(self, result: Result) -> str:
         counts = re.findall(r"^\d+ (?:failed|passed|error).*", result.text, re.MULTILINE)
         return counts[-1] if result.name == "Bash" and counts else super().note(result)
+
+    def _suite(self, request: Request) -> str:
+        return self.notes(request).get(TEST_ALL, "a result that I no longer have")
 
     def _fix(self, request: Request, module: str) -> Iterator[Answer]:
         path, test = f"rental/{module}.py", Call("Bash", command=_test_command(module))
