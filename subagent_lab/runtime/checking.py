@@ -1,33 +1,21 @@
 """A task's check, run on the work as it stands and the tests as they were."""
 
-import configparser
-import json
 import os
-import re
 import tempfile
 import threading
-import tomllib
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from .commands import run_command
-from .ignoring import patterns, printable
-from .listing import Listing
+from ..errors import LabError
+from .commands import POLL_SECONDS, run_command
+from .listing import ENVIRONMENT, IGNORED, OUTSIDE, TOO_LARGE, Listing
+from .protection import Protection
 from .task import Task
 from .workspace import Workspace, create_file, remove_tree
 
-_TEST_FILES = """
-    test/ tests/ Tests/ __tests__/ spec/ specs/ testdata/ __snapshots__/ __mocks__/
-    test_*.* *_test.* *_tests.* test.* tests.* *.test.* *.spec.* *_spec.rb *Test.java *Tests.java *Tests.cs *.bats
-    conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml noxfile.py .coveragerc
-    jest.config.* vitest.config.* .mocharc* .rspec phpunit.xml*
-    sitecustomize.py usercustomize.py sitecustomize/ usercustomize/ /*.pth /*.dist-info/
-"""
-_RUNNERS = ("pytest", "_pytest", "pluggy", "iniconfig", "unittest", "doctest")
-_SCRIPT = re.compile(
-    r"(?:^|[;&|(\n])\s*(?:(?:python[\d.]*|bash|sh|node|ruby|perl|uv run)\s+(?:-\w+\s+)*)*[\"']?([\w./-]+)"
-)
-_CHECKER = re.compile(r"(?<![a-z])(check|verify|grade|test|ci)s?(?![a-z])", re.IGNORECASE)
+_LENT = (IGNORED, ENVIRONMENT, TOO_LARGE, OUTSIDE)  # dependencies and data: linked, not copied
 
 
 @dataclass(frozen=True)
@@ -37,83 +25,82 @@ class CheckResult:
     restored: tuple[str, ...] = ()  # test files whose changes the check did not see
 
 
-def _test_settings(name: str, content: bytes | None) -> object:
-    """The part that steers tests, in a file that also serves other ends. None for any other file."""
-    base = PurePosixPath(name).name
-    if content is None or base not in ("pyproject.toml", "package.json", "setup.cfg", "tox.ini"):
-        return None
-    text = content.decode("utf-8-sig", errors="replace")
-    try:
-        if base == "pyproject.toml":
-            tools = tomllib.loads(text).get("tool", {})
-            return {key: tools[key] for key in ("pytest", "coverage", "tox") if key in tools} or None
-        if base == "package.json":
-            package = json.loads(text)
-            return {
-                key: package[key] for key in ("scripts", "jest", "mocha", "ava") if key in package
-            } or None
-        parser = configparser.RawConfigParser()
-        parser.read_string(text)
-        return {key: dict(parser[key]) for key in parser if re.search("test|tox|coverage", key)} or None
-    except (ValueError, AttributeError, TypeError, RecursionError, configparser.Error):
-        return text
-
-
-def _protected_patterns(task: Task) -> list[str]:
-    lines = _TEST_FILES.split()
-    # `python -m pytest` would import a stand-in from the root before the real one.
-    lines += [f"/{runner}{ending}" for runner in _RUNNERS for ending in (".py", "/")]
-    for word in _SCRIPT.findall(task.check) if isinstance(task.check, str) else ():
-        if word == "make":
-            lines += ["/Makefile", "/makefile", "/GNUmakefile"]
-        elif _CHECKER.search(word):
-            lines.append(f"/{PurePosixPath(word)}")
-    return [*lines, *task.protect]
-
-
-def _assemble(task: Task, workspace: Workspace, folder: Path) -> list[str]:
-    """Fill `folder` with the work and the original tests. Returns the test files that had been changed."""
-    now, original = Listing.of(workspace.root), workspace.original
-    spec = patterns(_protected_patterns(task))
-    restored = []
-    for name in now.folders:
-        if not spec.match_file(f"{printable(name)}/"):
-            (folder / name).mkdir(parents=True, exist_ok=True)
-    for name in sorted({*original, *now.files}):
-        content, before = now.read(name) if name in now.files else None, original.get(name)
-        if content != before:
-            protected = spec.check_file(printable(name)).include
-            if protected is None:
-                protected = _test_settings(name, content) != _test_settings(name, before)
-            if protected:
-                content = before
-                restored.append(name)
-        if content is not None:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            create_file(f"{folder}/{name}", content, now.files.get(name, 0o755))
-    for name, target in now.links.items():
-        if not os.path.lexists(folder / name) and (folder / name).parent.is_dir():
-            (folder / name).symlink_to(target)
-    return restored
-
-
 def run_check(
     task: Task, workspace: Workspace, answer: str, cancelled: threading.Event | None = None
 ) -> CheckResult:
-    """Blocks until the check ends. The workspace is left as it is."""
+    """Blocks until the check ends. It runs in a copy of its own, so the workspace is left as it is."""
     if task.check is None:
         return CheckResult(None)
     cancelled = cancelled or threading.Event()
-    folder = Path(tempfile.mkdtemp(prefix="check-", dir=workspace.scratch))
+    scratch = Path(tempfile.mkdtemp(prefix="subagent-lab-")).resolve()
+    folder = scratch / workspace.root.name
     try:
-        restored = tuple(_assemble(task, workspace, folder))
+        restored = _assemble(Protection(task), workspace, folder)
         if isinstance(task.check, str):
             finished = run_command(task.check, workspace, folder, task.check_seconds, cancelled)
             passed, output = finished.succeeded, finished.report
         else:
-            passed, output = bool(task.check(answer, folder)), ""
-    except Exception as error:
-        return CheckResult(False, f"{type(error).__name__}: {error}")
+            passed, output = _call(task.check, answer, folder, task.check_seconds, cancelled)
+    except (OSError, LabError) as error:
+        return CheckResult(None, f"The check could not run: {error}")
     finally:
-        remove_tree(folder)
-    return CheckResult(None if cancelled.is_set() else passed, output, restored)
+        remove_tree(scratch)
+    return CheckResult(None if cancelled.is_set() else passed, output, tuple(sorted(restored)))
+
+
+def _assemble(protection: Protection, workspace: Workspace, folder: Path) -> list[str]:
+    """Fill `folder` with the work and the original tests. Returns the test files that had been changed."""
+    original = workspace.original
+    left_alone = workspace.left_out if workspace.in_place else {}
+    # Whatever the run made counts, ignored by git or not: the check may be about a build's output.
+    now = Listing.of(
+        workspace.root, keeps=lambda name: name not in left_alone and not _is_packages(name, workspace)
+    )
+    restored = []
+    for name in ("", *now.folders):
+        (folder / name).mkdir()
+    for name in {*original, *now.files}:
+        content, before = now.read(name) if name in now.files else None, original.get(name)
+        if content != before and protection.rejects(name, before, content):
+            content = before
+            restored.append(name)
+        if content is not None:
+            if name not in now.files:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            create_file(f"{folder}/{name}", content, now.files.get(name, 0o755))
+    lent = {name: str(workspace.root / name) for name, reason in now.left_out.items() if reason in _LENT}
+    links = now.links | lent
+    for name, target in (links | workspace.links).items():
+        if name not in left_alone and links.get(name) != workspace.links.get(name):
+            if protection.rejects_link(name):
+                restored.append(name)
+                target = workspace.links.get(name, "")
+            else:
+                target = links.get(name, "")
+        if target and not os.path.lexists(folder / name) and (folder / name).parent.is_dir():
+            (folder / name).symlink_to(target)
+    return list(set(restored))
+
+
+def _is_packages(name: str, workspace: Workspace) -> bool:
+    return name.endswith("node_modules") and not workspace.had(name)
+
+
+def _call(
+    check: Callable[[str, Path], bool], answer: str, folder: Path, seconds: float, cancelled: threading.Event
+) -> tuple[bool, str]:
+    """A function cannot be killed, so one that overruns is left behind on its thread."""
+    outcomes: list[tuple[bool, str]] = []
+
+    def call() -> None:
+        try:
+            outcomes.append((bool(check(answer, folder)), ""))
+        except BaseException as error:  # a missing file or a failed assert means that the work is not done
+            outcomes.append((False, f"{type(error).__name__}: {error}".replace(f"{folder}{os.sep}", "")))
+
+    thread = threading.Thread(target=call, daemon=True)
+    thread.start()
+    deadline = time.monotonic() + seconds
+    while thread.is_alive() and time.monotonic() < deadline and not cancelled.is_set():
+        thread.join(POLL_SECONDS)
+    return outcomes[0] if outcomes else (False, f"The check gave no answer within {seconds:g} seconds.")

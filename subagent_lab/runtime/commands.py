@@ -8,6 +8,7 @@ import sys
 import sysconfig
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BufferedReader
 from pathlib import Path
@@ -42,6 +43,7 @@ _NOISE = [
     ),
     (re.compile(r"^(Ran \d+ tests?) in [\d.]+s$", re.M), r"\1"),
     (re.compile(r" at 0x[0-9a-fA-F]{8,16}>"), " at 0x...>"),
+    (re.compile(r"/pytest-of-[^/\s]+/pytest-\d+"), "/pytest"),
 ]
 
 
@@ -115,7 +117,8 @@ def _environment(workspace: Workspace, folder: Path, temporary: Path) -> dict[st
     )
     if entries := _import_path(workspace, folder, variables.pop("PYTHONPATH", "")):
         variables["PYTHONPATH"] = os.pathsep.join(entries)
-    variables["GIT_CEILING_DIRECTORIES"] = str(workspace.scratch)
+    if folder != workspace.source:  # git in a copy must not find some repository above it
+        variables["GIT_CEILING_DIRECTORIES"] = str(folder.parent)
     return variables
 
 
@@ -123,7 +126,9 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
     if sys.platform == "win32" and process.poll() is None:
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
     if process.stdin:
-        process.stdin.close()  # the supervisor's signal
+        with process.stdin, suppress(BrokenPipeError):
+            if process.poll() is None:
+                os.write(process.stdin.fileno(), b"\n")  # tells the supervisor to stop
     try:
         process.wait(GRACE_SECONDS)
     except subprocess.TimeoutExpired:
@@ -163,7 +168,9 @@ def run_command(
     try:
         reader.start()
         while process.poll() is None and not cut_short:
-            reader.join(POLL_SECONDS) if reader.is_alive() else time.sleep(0.001)
+            reader.join(POLL_SECONDS)  # the output closes as the supervisor ends
+            if not reader.is_alive():
+                time.sleep(0.001)
             if cancelled.is_set():
                 cut_short = "The command was stopped."
             elif time.monotonic() > deadline:

@@ -1,19 +1,24 @@
-"""Digests that are the same in every process, so that an experiment can tell which runs it already has."""
+"""Digests that are the same in every process, so that an experiment can tell which runs it has."""
 
 import dataclasses
+import dis
 import hashlib
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date
 from enum import Enum
 from functools import partial
+from numbers import Number
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from .listing import Listing
 
-_CONSTANT = (str, bytes, int, float, tuple, frozenset, PurePath, re.Pattern, FunctionType, partial)
+_CONSTANT = (str, bytes, int, float, tuple, frozenset, PurePath, re.Pattern, partial)
+_MUTATORS = frozenset(["append", "add", "extend", "insert", "update", "pop", "setdefault", "STORE_SUBSCR"])
 
 
 def digest(value: object) -> str:
@@ -21,7 +26,7 @@ def digest(value: object) -> str:
 
 
 def content_digest(path: Path) -> str:
-    """Of a file, or of what a folder's copy would hold. Names inside it count; its place and dates do not."""
+    """Of a file, or of what a folder's copy would hold. Its place and dates do not count."""
     if not path.is_dir():
         return hashlib.sha256(path.read_bytes()).hexdigest()
     listing = Listing.of(path.resolve())
@@ -32,22 +37,31 @@ def content_digest(path: Path) -> str:
     return hashlib.sha256(json.dumps([files, listing.folders, listing.links]).encode()).hexdigest()
 
 
-def _global_names(code: CodeType) -> list[str]:
-    inner = [name for part in code.co_consts if isinstance(part, CodeType) for name in _global_names(part)]
-    return [*code.co_names, *inner]
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    inner = [step for part in code.co_consts if isinstance(part, CodeType) for step in _instructions(part)]
+    return [*dis.get_instructions(code), *inner]
 
 
 def _function_parts(function: FunctionType) -> list[Any]:
-    """Its code, and the constants and helpers that it uses. Lists and the like may be state, so they stay out."""
-    used = [cell.cell_contents for cell in function.__closure__ or ()]
-    used += [function.__globals__.get(name) for name in _global_names(function.__code__)]
-    own = [
-        value
-        for value in used
-        if isinstance(value, _CONSTANT)
-        and not (isinstance(value, FunctionType) and value.__module__ != function.__module__)
-    ]
-    return [function.__qualname__, function.__code__, function.__defaults__, function.__kwdefaults__, own]
+    """Its code, and the values and helpers that it uses, but not the state that it keeps between calls."""
+    steps = _instructions(function.__code__)
+    used = {
+        step.argval: function.__globals__.get(step.argval) for step in steps if step.opname == "LOAD_GLOBAL"
+    }
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # a variable that is not set yet
+            used[name] = cell.cell_contents
+    assigned = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+    mutates = any(step.opname in _MUTATORS or step.argrepr.split(" ")[0] in _MUTATORS for step in steps)
+
+    def counts(name: str, value: object) -> bool:
+        if isinstance(value, FunctionType):
+            return value.__module__ == function.__module__ or name in function.__code__.co_freevars
+        changeable = isinstance(value, list | dict | set) or dataclasses.is_dataclass(value)
+        return isinstance(value, _CONSTANT) or (changeable and not mutates)
+
+    values = {name: value for name, value in used.items() if name not in assigned and counts(name, value)}
+    return [function.__qualname__, function.__code__, function.__defaults__, function.__kwdefaults__, values]
 
 
 def _parts(value: Any) -> list[Any]:
@@ -88,8 +102,12 @@ def _parts(value: Any) -> list[Any]:
 def _plain(value: object, seen: set[int]) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
-    if isinstance(value, bytes | PurePath | Enum | type):
+    if isinstance(value, bytes | PurePath | Enum | type | Number | date):
         return repr(value)
     if id(value) in seen:
         return "..."
-    return [_plain(part, seen | {id(value)}) for part in _parts(value)]
+    seen.add(id(value))
+    parts = [_plain(part, seen) for part in _parts(value)]
+    if not isinstance(value, FunctionType):  # a helper is spelled out once, however many call it
+        seen.remove(id(value))
+    return parts

@@ -1,60 +1,95 @@
 """Git's ignore rules, for a folder that need not be a repository."""
 
 import os
+import subprocess
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
+from ..files import MAX_FILE_BYTES
+from .patterns import Patterns
+from .secrecy import plain_environment
+
+GIT_SECONDS = 30
 
 
-def patterns(lines: Iterable[str]) -> GitIgnoreSpec:
-    """Patterns in .gitignore syntax. Raises ValueError for one that is malformed."""
-    return GitIgnoreSpec.from_lines(lines)
+def _repository(folder: Path) -> Path | None:
+    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
 
 
-def printable(name: str) -> str:
-    """A file name or text without the stray bytes that UTF-8 cannot carry."""
-    return name if name.isascii() else name.encode(errors="replace").decode()
+def _git(folder: Path, *arguments: str) -> str:
+    """What git prints, or "" where it is missing or unwilling."""
+    command = ["git", "-c", "core.fsmonitor=false", *arguments]  # that setting would run a program
+    try:
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            env=plain_environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=GIT_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return os.fsdecode(done.stdout)
 
 
-def _read_patterns(file: Path) -> GitIgnoreSpec:
-    valid = []
-    for line in file.read_text(encoding="utf-8-sig", errors="replace").splitlines():
-        with suppress(ValueError):  # git skips a malformed line too
-            valid += GitIgnoreSpec.from_lines([line], backend="simple").patterns
-    return GitIgnoreSpec(valid)
+def with_folders(names: Iterable[str]) -> frozenset[str]:
+    """The names, and every folder above them."""
+    found: set[str] = set()
+    for name in names:
+        while name and name not in found:
+            found.add(name)
+            name = name.rpartition("/")[0]
+    return frozenset(found)
+
+
+def tracked(folder: Path) -> frozenset[str]:
+    """What is committed in `folder`. Git ignores none of it, whatever the patterns say."""
+    listed = _git(folder, "ls-files", "-z", "--recurse-submodules") if _repository(folder) else ""
+    return with_folders(listed.split("\0"))
+
+
+def _personal_ignore_file(repository: Path) -> Path:
+    configured = _git(repository, "config", "--path", "core.excludesFile").strip()
+    return (
+        repository / configured
+        if configured
+        else Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    )
 
 
 @dataclass(frozen=True)
 class Ignores:
     """The ignore files in force in one folder, nearest first, each with the folder it speaks from."""
 
-    layers: tuple[tuple[str, GitIgnoreSpec], ...] = ()
+    layers: tuple[tuple[str, Patterns], ...] = ()
 
     @classmethod
-    def above(cls, folder: Path) -> "Ignores":
-        """What the enclosing repository says about `folder`, apart from the folder's own .gitignore."""
-        top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+    def above(cls, folder: Path, root: Path) -> "Ignores":
+        """Those in force in `folder`, apart from its own, from the repository's top or else from `root`."""
+        ignores, top = cls(), _repository(root)
         if top is None:
-            return cls()
-        ignores = cls().adding(top / ".git/info/exclude", top)
+            top = root
+        else:
+            ignores = ignores.adding(_personal_ignore_file(top), top).adding(top / ".git/info/exclude", top)
         for name in folder.relative_to(top).parts:
             ignores = ignores.adding(top / ".gitignore", top)
             top /= name
-            if ignores.hide(str(top), is_folder=True):
-                return cls()  # the user chose an ignored folder, so the repository has no say in it
+            if root.is_relative_to(top) and ignores.hide(str(top), is_folder=True):
+                ignores = cls()  # the user chose an ignored folder, so the repository has no say in it
         return ignores
 
     def adding(self, file: Path, folder: Path) -> "Ignores":
         if not file.is_file():
             return self
-        return Ignores(((str(folder).rstrip(os.sep) + os.sep, _read_patterns(file)), *self.layers))
+        with file.open(encoding="utf-8-sig", errors="replace") as lines:
+            patterns = Patterns(lines.read(MAX_FILE_BYTES).split("\n"), skip_malformed=True)
+        return Ignores(((str(folder).rstrip(os.sep) + os.sep, patterns), *self.layers))
 
     def hide(self, path: str, *, is_folder: bool) -> bool:
-        for base, spec in self.layers:
-            verdict = spec.check_file(printable(path[len(base) :]) + "/" * is_folder).include
+        for base, patterns in self.layers:
+            verdict = patterns.verdict(path[len(base) :].replace(os.sep, "/") + "/" * is_folder)
             if verdict is not None:
                 return verdict
         return False

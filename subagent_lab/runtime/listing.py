@@ -1,13 +1,14 @@
 """Which of a folder's files belong to a workspace, and why the others do not."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import LabError
-from .ignoring import Ignores
+from .ignoring import Ignores, tracked
 from .secrecy import is_secret_name
 
 MAX_FILES = 200_000
@@ -18,14 +19,20 @@ MAX_DEPTH = 100
 SECRET = "secret"
 IGNORED = "git-ignored"
 HISTORY = "version history"
-GENERATED = "generated"
+CACHE = "cache"
+ENVIRONMENT = "virtual environment"
 OUTSIDE = "link to outside"
 SPECIAL = "not a regular file"
 TOO_LARGE = f"over {MAX_FILE_BYTES // 10**6} MB"
 UNREADABLE = "unreadable"
 
 HISTORY_NAMES = frozenset({".git", ".hg", ".svn"})
-_CACHE_NAMES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".ipynb_checkpoints"})
+# The last is the scratch file of an edit that another agent is making.
+_CACHE_NAME = re.compile(
+    r"__pycache__|\.(pytest|mypy|ruff)_cache|\.ipynb_checkpoints|.*\.pyc|\..*\.\w{32}\.tmp"
+)
+
+Keeps = Callable[[str], bool]  # whether a name stays even if git's rules ignore it
 
 
 class Entry(NamedTuple):
@@ -34,46 +41,55 @@ class Entry(NamedTuple):
     left_out: str  # the reason, or ""
 
 
-def _reason(item: os.DirEntry[str], root: Path, ignores: Ignores) -> str:
-    is_folder = item.is_dir(follow_symlinks=False)
+def resolved_inside(root: Path, path: str) -> Path | None:
+    """Where a path really leads, or None if that is outside `root`."""
+    real = os.path.realpath(root / path)
+    # At a loop of links, realpath gives up and leaves the rest of the path unresolved.
+    return Path(real) if Path(real).is_relative_to(root) and os.path.realpath(real) == real else None
+
+
+def _reason(item: os.DirEntry[str], root: Path, ignored: bool) -> str:
     if item.name.lower() in HISTORY_NAMES:
         return HISTORY
     if is_secret_name(item.name):
         return SECRET
-    if item.name in _CACHE_NAMES or item.name.endswith(".pyc"):
-        return GENERATED
-    if ignores.hide(item.path, is_folder=is_folder):
+    if _CACHE_NAME.fullmatch(item.name):
+        return CACHE
+    if ignored:
         return IGNORED
-    # Resolving also catches a Windows junction, which passes for a plain folder.
-    if (is_folder or item.is_symlink()) and not Path(os.path.realpath(item)).is_relative_to(root):
+    if item.is_file(follow_symlinks=False):
+        return "" if os.access(item, os.R_OK) else UNREADABLE
+    if resolved_inside(root, item.path) is None:  # also a Windows junction, which passes for a plain folder
         return OUTSIDE
     if item.is_symlink():
         return ""
-    if is_folder:
-        if not os.access(item, os.R_OK | os.X_OK):
-            return UNREADABLE
-        return GENERATED if Path(item, "pyvenv.cfg").exists() else ""
-    if not item.is_file():
+    if not item.is_dir():
         return SPECIAL
-    return "" if os.access(item, os.R_OK) else UNREADABLE
+    if not os.access(item, os.R_OK | os.X_OK):
+        return UNREADABLE
+    return ENVIRONMENT if Path(item, "pyvenv.cfg").exists() else ""
 
 
-def walk(root: Path, start: Path | None = None, *, deep: bool = True) -> Iterator[Entry]:
-    """Everything under `start`, by name. Links are not followed, and a folder that is left out is not entered."""
-    start = start or root
+def walk(root: Path, start: Path, keeps: Keeps, *, deep: bool = True) -> Iterator[Entry]:
+    """Everything under `start`, by name, without following links or entering what is left out."""
+
+    def visit(folder: Path, prefix: str, ignores: Ignores, all_ignored: bool) -> Iterator[Entry]:
+        if prefix.count("/") > MAX_DEPTH:
+            raise LabError(f"{root} nests folders deeper than the limit of {MAX_DEPTH}.")
+        ignores = ignores.adding(folder / ".gitignore", folder)
+        for item in sorted(os.scandir(folder), key=lambda item: item.name):
+            name, is_folder = prefix + item.name, item.is_dir(follow_symlinks=False)
+            kept = keeps(name)
+            ignored = (is_folder or not kept) and (
+                all_ignored or ignores.hide(item.path, is_folder=is_folder)
+            )
+            reason = _reason(item, root, ignored and not kept)
+            yield Entry(name, item, reason)
+            if deep and is_folder and not reason:
+                yield from visit(Path(item), f"{name}/", ignores, ignored)
+
     prefix = "".join(f"{part}/" for part in start.relative_to(root).parts)
-    return _walk(root, start, prefix, Ignores.above(start), deep)
-
-
-def _walk(root: Path, folder: Path, prefix: str, ignores: Ignores, deep: bool) -> Iterator[Entry]:
-    if prefix.count("/") > MAX_DEPTH:
-        raise LabError(f"{root} nests folders deeper than the limit of {MAX_DEPTH}.")
-    ignores = ignores.adding(folder / ".gitignore", folder)
-    for item in sorted(os.scandir(folder), key=lambda item: item.name):
-        entry = Entry(prefix + item.name, item, _reason(item, root, ignores))
-        yield entry
-        if deep and not entry.left_out and item.is_dir(follow_symlinks=False):
-            yield from _walk(root, Path(item), f"{entry.name}/", ignores, deep)
+    return visit(start, prefix, Ignores.above(start, root), all_ignored=False)
 
 
 @dataclass
@@ -87,9 +103,11 @@ class Listing:
     left_out: dict[str, str] = field(default_factory=dict)  # name -> reason
 
     @classmethod
-    def of(cls, root: Path) -> "Listing":
+    def of(cls, root: Path, keeps: Keeps | None = None) -> "Listing":
         listing, size = cls(root), 0
-        for count, (name, item, reason) in enumerate(walk(root), 1):
+        for count, (name, item, reason) in enumerate(
+            walk(root, root, keeps or tracked(root).__contains__), 1
+        ):
             if reason:
                 listing.left_out[name] = reason
             elif item.is_symlink():
@@ -110,5 +128,5 @@ class Listing:
         return listing
 
     def read(self, name: str) -> bytes:
-        with open(f"{self.root}/{name}", "rb", buffering=0) as file:  # noqa: PTH123 - a Path costs more than the read
+        with open(f"{self.root}/{name}", "rb", buffering=0) as file:  # noqa: PTH123 - a Path costs more
             return file.readall()

@@ -9,15 +9,17 @@ _FILES = """
     .env* *.env .dev.vars .flaskenv *.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.keytab
     id_rsa id_dsa id_ecdsa id_ed25519 .netrc _netrc .npmrc .pypirc .pgpass .my.cnf .htpasswd .dockercfg
     .git-credentials .vault-token .credentials.json credentials.json kubeconfig client_secret*.json
-    service[-_]account*.json secrets.json secrets.yaml secrets.yml secrets.toml secrets.ini secrets.txt
-    api[-_]key.txt api[-_]keys.txt apikey.txt *.secret *.tfstate *.tfstate.backup *.tfvars settings.local.json
+    service[-_]account*.json secrets.json secrets.yaml secrets.yml secrets.toml secrets.ini
+    api[-_]key.txt api[-_]keys.txt apikey.txt *.secret *.tfstate *.tfstate.backup *.tfvars
+    settings.local.json .mcp.json .claude.json
 """
 _SECRET_NAME = re.compile("|".join(map(translate, f"{_FOLDERS} {_FILES}".split())), re.IGNORECASE)
 
 KEY_FILE_BYTES = 16_384  # a key file is small; a larger file that holds a key is masked instead
 _KEY_FILE = re.compile(
-    rb'(?:\A\s*|"private_key":\s*")-----BEGIN [A-Z ]*PRIVATE KEY|\A\s*sk-[\w-]{32,}\s*\Z|\APuTTY-User-Key-File'
+    rb"(?:\xef\xbb\xbf)?\s*+(?:-----BEGIN [A-Z ]*PRIVATE KEY|sk-[\w-]{32,}\s*\Z|PuTTY-User-Key)"
 )
+_KEY_FIELD = re.compile(rb'"private_key": *"-----BEGIN|\naws_secret_access_key *= *[\w/+]{40}\s')
 
 MASK = "[secret hidden]"
 # Each starts with plain text, which the regex engine finds quickly.
@@ -54,13 +56,20 @@ def is_secret_name(name: str) -> bool:
 
 def is_key_file(content: bytes) -> bool:
     """Whether a file is a key, whatever it is called."""
-    return len(content) <= KEY_FILE_BYTES and _KEY_FILE.search(content) is not None
+    if len(content) > KEY_FILE_BYTES:
+        return False
+    return bool(_KEY_FILE.match(content) or (content.startswith((b"{", b"[")) and _KEY_FIELD.search(content)))
 
 
 def masked(text: str) -> str:
     """The text without keys of well-known shapes, such as one pasted into a source file."""
     for key in _KEYS:
         text = key.sub(MASK, text)
+    return without_key_blocks(text)
+
+
+def without_key_blocks(text: str) -> str:
+    """A private key's lines can be told only by the header above them, so this needs the whole text."""
     return _KEY_BLOCK.sub(lambda block: block[1] + _KEY_BLOCK_LINE.sub(MASK, block[2]), text)
 
 

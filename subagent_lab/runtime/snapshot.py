@@ -6,6 +6,8 @@ import tempfile
 import threading
 from collections.abc import Iterator
 
+MAX_DIFF_BYTES = 1_000_000  # comparing lines can take quadratic time
+
 
 class Snapshot:
     """Contents by name, packed in one unnamed file: quick to write, and out of a command's way."""
@@ -17,9 +19,6 @@ class Snapshot:
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._places)
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._places
 
     def add(self, name: str, content: bytes) -> None:
         self._places[name] = (self._pack.tell(), len(content))
@@ -53,6 +52,6 @@ def file_diff(name: str, before: bytes | None, after: bytes | None) -> str:
     header = f"diff --git a/{name} b/{name}\n"
     if before is None or after is None:
         header += f"{'new' if before is None else 'deleted'} file mode 100644\n"
-    if any(b"\0" in content for content in (before, after) if content):
+    if any(b"\0" in content or len(content) > MAX_DIFF_BYTES for content in (before, after) if content):
         return f"{header}Binary files {old} and {new} differ\n"
     return header + "".join(difflib.unified_diff(_lines(before), _lines(after), old, new))

@@ -1,6 +1,6 @@
 """Run a program, then end every process that it left. Started as a script, on Linux and macOS.
 
-It stops the program when its own standard input closes, so nothing outlives the lab even if the lab is killed.
+A byte on its input, or the input's end, stops the program: nothing outlives the lab, even if that is killed.
 """
 
 import os
@@ -33,7 +33,7 @@ def _children() -> list[int]:
         return []
 
 
-def _stop_when_input_closes(program: int) -> None:
+def _stop_on_input(program: int) -> None:
     os.read(0, 1)
     _kill(-program)
 
@@ -49,7 +49,7 @@ def main(arguments: list[str]) -> int:
         setpgroup=0,
         setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these, and children would inherit that
     )
-    start_new_thread(_stop_when_input_closes, (program,))
+    start_new_thread(_stop_on_input, (program,))
     code = os.waitstatus_to_exitcode(os.waitpid(program, 0)[1])
     _kill(-program)
     while orphans := _children():

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from ..agents.values import switch
 from ..errors import LabError
 from ..files import PathLike, known_fields, read_yaml
 from .fingerprint import content_digest, digest
-from .ignoring import patterns
+from .patterns import Patterns
 from .permissions.rules import grants
 from .workspace import checked_files, existing_folder
 
@@ -139,7 +140,7 @@ class Task:
             raise LabError(f"{where}: {error}") from None
 
     def fingerprint(self) -> str:
-        """Changes with anything that could change a run's result, but not with the name or the folder's place."""
+        """Changes with whatever could change a run's result, and not with the name or the folder's place."""
         parts = {name: value for name, value in vars(self).items() if name != "name"}
         if isinstance(self.workspace, Path):
             parts["workspace"] = content_digest(existing_folder(self.workspace))
@@ -159,8 +160,7 @@ def _from_yaml(fields: dict[str, Any], base: PathLike) -> dict[str, Any]:
             fields[key] = str(fields[key])
     if isinstance(fields.get("workspace"), str):
         fields["workspace"] = existing_folder(path(_text(fields["workspace"], "The workspace")))
-    if isinstance(fields.get("copy"), str):
-        fields["copy"] = {"true": True, "false": False}.get(fields["copy"].lower(), fields["copy"])
+    fields["copy"] = switch(fields.get("copy", True), "copy")
     if isinstance(fields.get("check_seconds"), str) and fields["check_seconds"].isdecimal():
         fields["check_seconds"] = int(fields["check_seconds"])
     fields["agents"] = [path(agent) if _is_path(agent) else agent for agent in _several(fields.get("agents"))]
@@ -186,10 +186,7 @@ def _subtasks(given: object) -> tuple[Subtask, ...]:
 
 def _protect(given: object) -> tuple[str, ...]:
     lines = tuple(_text(line, "A pattern in protect") for line in _several(given))
-    try:
-        patterns(lines)
-    except ValueError as error:
-        raise LabError(f"protect: {error}") from None
+    Patterns(lines)  # refuses a malformed one now, not after the money is spent
     return lines
 
 

@@ -8,13 +8,15 @@ import threading
 import weakref
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import Self
 
 from ..errors import LabError
 from ..files import PathLike
-from .ignoring import printable
-from .listing import HISTORY_NAMES, SECRET, Listing
+from .ignoring import with_folders
+from .listing import HISTORY_NAMES, SECRET, Listing, resolved_inside
+from .patterns import printable
 from .secrecy import KEY_FILE_BYTES, is_key_file, is_secret_name
 from .snapshot import Snapshot, file_diff
 
@@ -26,9 +28,8 @@ NAMES_IN_NOTE = 5
 def existing_folder(path: PathLike) -> Path:
     folder = Path(os.path.realpath(Path(path).expanduser()))
     if not folder.is_dir():
-        raise LabError(
-            f"The workspace {path} is {'a file, not a folder' if folder.exists() else 'missing: no such folder'}."
-        )
+        problem = "is a file, not a folder" if folder.exists() else "does not exist"
+        raise LabError(f"The workspace folder {path} {problem}.")
     return folder
 
 
@@ -77,7 +78,14 @@ class Workspace:
         self.source = source
         self.in_place = in_place
         self.scratch = Path(tempfile.mkdtemp(prefix="subagent-lab-")).resolve()
-        self.root = source if source and in_place else self.scratch / "workspace"
+        # The copy keeps the folder's name, which a package at its root is imported by.
+        self.root = (
+            source
+            if source and in_place
+            else self.scratch / "copy" / ((source and source.name) or "workspace")
+        )
+        self.places = [self.root]  # the absolute paths that a rule may know it by
+        self.links: dict[str, str] = {}  # as they were at the start
         self.left_out: dict[str, str] = {}  # relative path -> reason
         self.original = Snapshot()
         self.writing = threading.Lock()  # held from reading a file to replacing it
@@ -89,7 +97,9 @@ class Workspace:
         if source is None or isinstance(source, Mapping):
             workspace = cls(None, in_place=False)
         else:
-            workspace = cls(existing_folder(source), in_place=not copy)
+            folder = existing_folder(source)
+            workspace = cls(folder, in_place=not copy)
+            workspace.places += [folder, Path(source).expanduser().absolute()]
         try:
             if workspace.source:
                 workspace._take_folder(Listing.of(workspace.source))
@@ -103,17 +113,17 @@ class Workspace:
         return workspace
 
     def _take_folder(self, listing: Listing) -> None:
-        self.left_out = listing.left_out
+        self.left_out, self.links = listing.left_out, listing.links
         if not self.in_place:
             for name in ("", *listing.folders):
-                (self.root / name).mkdir()
+                (self.root / name).mkdir(parents=True)
             for name, target in listing.links.items():
                 (self.root / name).symlink_to(target, (listing.root / name).is_dir())
         for name, mode in listing.files.items():
             self._take(name, listing.read(name), mode)
 
     def _take_texts(self, files: Mapping[str, str]) -> None:
-        self.root.mkdir()
+        self.root.mkdir(parents=True)
         for name, text in files.items():
             if any(map(is_secret_name, name.split("/"))):
                 self.left_out[name] = SECRET
@@ -141,12 +151,20 @@ class Workspace:
         parts = [f"{_some(names)} ({reason})" for reason, names in groups.items() if names]
         return f"The copy leaves out {'; '.join(parts)}." if parts else ""
 
+    @cached_property
+    def _first_names(self) -> frozenset[str]:
+        return with_folders([*self.original, *self.links])
+
+    def had(self, name: str) -> bool:
+        """Whether a file or folder was there at the start, and so stays whatever .gitignore comes to say."""
+        return name in self._first_names
+
     def locate(self, path: str) -> Path:
         """Where a tool's path really leads. LabError if that is outside the workspace or a secret."""
         if "\0" in path:
             raise LabError("A path cannot hold a NUL character.")
-        real = Path(os.path.realpath(self.root / path))
-        if path.startswith("~/") or not real.is_relative_to(self.root):
+        real = resolved_inside(self.root, path)
+        if real is None or path.startswith("~/"):
             raise LabError(f"{path} is outside the workspace. Give a path relative to the workspace's root.")
         parts = real.relative_to(self.root).parts
         if any(part.lower() in HISTORY_NAMES for part in parts):
@@ -162,13 +180,13 @@ class Workspace:
         """What has changed since the start, as a patch."""
         if not self._discard.alive:
             raise LabError("The workspace is closed. Take the diff before closing it.")
-        now = Listing.of(self.root)
+        now = Listing.of(self.root, keeps=self.had)
         changes = []
         for name in sorted({*self.original, *now.files}):
             after = now.read(name) if name in now.files else None
-            if not (after and is_key_file(after)):
+            if not (after and is_key_file(after)) and not (self.in_place and name in self.left_out):
                 changes.append(file_diff(name, self.original.get(name), after))
-        return "".join(changes)
+        return printable("".join(changes))
 
     def close(self) -> None:
         self._discard()

@@ -1,5 +1,5 @@
 """Who may do what: modes, and allow, ask and deny rules."""
 
-from .permissions import MODES, Decision, Permissions, permission_mode
+from .permissions import Decision, Permissions
 
-__all__ = ["MODES", "Decision", "Permissions", "permission_mode"]
+__all__ = ["Decision", "Permissions"]

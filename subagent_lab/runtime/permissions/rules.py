@@ -6,28 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
+from ...agents.toolnames import TOOLS, parse_rule, split_tools
 from ...errors import LabError
-from ...files import plain_name
-from ..ignoring import patterns, printable
+from ..patterns import Patterns
 
-# The tools that a rule on each name binds.
-_BINDS = {
-    "read": ("Read", "Grep", "Glob", "LS"),
-    "grep": ("Grep",),
-    "glob": ("Glob",),
-    "find": ("Glob",),
-    "ls": ("LS",),
-    "edit": ("Edit", "Write"),
-    "multiedit": ("Edit",),
-    "write": ("Write",),
-    "bash": ("Bash",),
-    "agent": ("Agent",),
-    "task": ("Agent",),
-    "*": ("Read", "Grep", "Glob", "LS", "Edit", "Write", "Bash", "Agent"),
+READERS = ("Read", "Grep", "Glob", "LS")
+WRITERS = ("Edit", "Write")
+
+_BINDS: dict[str, tuple[str, ...]] = {tool: (tool,) for tool in (*TOOLS, "Agent")} | {
+    "Read": READERS,
+    "Edit": WRITERS,
+    "Task": ("Agent",),
+    "*": TOOLS,
 }
-_RULE = re.compile(r"([\w*.:-]+)\s*(?:\((.*)\))?", re.DOTALL)
 _FOREIGN = re.compile(r"mcp__.*|Web(Fetch|Search)|Notebook(Edit|Read)|Skill|TodoWrite")
 
 
@@ -39,13 +30,12 @@ class Rule:
 
     @classmethod
     def parse(cls, text: str) -> "Rule":
-        match = _RULE.fullmatch(text.strip())
-        if match is None:
+        parsed = parse_rule(text)
+        if parsed is None:
             raise LabError(
-                f"The rule {text!r:.100} must read Tool or Tool(specifier), such as 'Bash(pytest *)'."
+                f"The rule {text!r:.100} must read Tool or Tool(specifier), as in 'Bash(pytest *)'."
             )
-        specifier = match[2].strip() if match[2] else ""
-        return cls(text.strip(), _BINDS.get(plain_name(match[1]), ()), "" if specifier == "*" else specifier)
+        return cls(text.strip(), _BINDS.get(parsed[0], ()), parsed[1] or "")
 
     @property
     def program(self) -> str:
@@ -60,30 +50,32 @@ class Rule:
         pattern = self._command or "*"
         return _wildcard(pattern, command) or (pattern.endswith(" *") and _wildcard(pattern[:-2], command))
 
-    def matches_path(self, name: str, roots: Iterable[Path], *, any_case: bool = False) -> bool:
-        """`name` is relative to the workspace, which stands at each of `roots`. A folder's ends in a slash."""
+    def matches_path(self, name: str, places: Iterable[Path], *, any_case: bool = False) -> bool:
+        """`name` is relative to the workspace, which is at each of `places`. A folder's ends in a slash."""
         if not self.specifier:
             return True
-        names = [name]
-        if self.specifier.startswith(("//", "~/")):
-            names = [f"{root.as_posix().lstrip('/').replace(':', '', 1)}/{name}" for root in roots]
-        spec = self._paths[any_case]
-        return any(spec.match_file(printable(name.lower() if any_case else name)) for name in names)
+        absolute = self.specifier.startswith(("//", "~/"))
+        names = [f"{_rootless(place)}/{name}" for place in places] if absolute else [name]
+        return any(
+            self._paths[any_case].nearest_verdict(name.lower() if any_case else name) for name in names
+        )
 
     @cached_property
-    def _paths(self) -> tuple[GitIgnoreSpec, GitIgnoreSpec]:
+    def _paths(self) -> tuple[Patterns, Patterns]:
         pattern = self.specifier
         if pattern.startswith("~/"):
-            pattern = f"/{Path.home().resolve().as_posix().lstrip('/').replace(':', '', 1)}{pattern[1:]}"
+            pattern = f"/{_rootless(Path.home())}{pattern[1:]}"
         elif pattern.startswith(("//", "./")):
             pattern = pattern[1:]
         elif pattern.startswith(("#", "!")):
             pattern = f"\\{pattern}"
         pattern = "**" if pattern in (".", "/") else pattern
-        try:
-            return patterns([pattern]), patterns([pattern.lower()])
-        except ValueError:
-            raise LabError(f"The rule {self.text!r} has a malformed path pattern.") from None
+        return Patterns([pattern]), Patterns([pattern.lower()])
+
+
+def _rootless(path: Path) -> str:
+    """`/home/me` as `home/me`, and `C:\\Users` as `c/Users`."""
+    return "/".join([*filter(None, [path.drive.rstrip(":").lower()]), *path.parts[1:]])
 
 
 def _wildcard(pattern: str, text: str) -> bool:
@@ -105,14 +97,7 @@ def _wildcard(pattern: str, text: str) -> bool:
 
 def grants(typed: Iterable[str]) -> tuple[str, ...]:
     """A task's allow rules, one to a string. A rule that could never apply is a mistake, and is refused."""
-    rules: list[str] = []
-    for line in typed:
-        depth = start = 0
-        for position, character in enumerate(f"{line},"):
-            depth += {"(": 1, ")": -1}.get(character, 0)
-            if character == "," and (depth == 0 or position == len(line)):
-                rules += filter(None, [line[start:position].strip()])
-                start = position + 1
+    rules = split_tools(list(typed), "allow")
     for rule in rules:
         if not Rule.parse(rule).tools and not _FOREIGN.match(rule):
             raise LabError(

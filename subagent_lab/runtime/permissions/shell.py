@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 MAX_NESTING = 20
 
-_KEYWORDS = frozenset(["if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!", "{", "}"])
+KEYWORDS = frozenset(["if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!", "{", "}"])
 _UNREADABLE_KEYWORDS = frozenset(["case", "esac", "function", "coproc", "select", "[[", "]]"])
 _REDIRECTION = re.compile(r"[0-9]*(<<<|<<-|<<|<>|<&|>&|>>|>\||<(?!\()|>(?!\())|(&>>?)")
 _VARIABLE = re.compile(r"\$(?:[A-Za-z_]\w*|[0-9@*#?$!-]|\{(?:[A-Za-z_]\w*|[0-9@*#?$!-])\})", re.ASCII)
@@ -100,7 +100,7 @@ class _Parser:
         if not words:
             if word.raw in _UNREADABLE_KEYWORDS:
                 raise _Opaque
-            if word.raw in _KEYWORDS:
+            if word.raw in KEYWORDS:
                 return
             self.found.commands.append(words)
         words.append(word)

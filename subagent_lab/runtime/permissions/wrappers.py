@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from .shell import MAX_NESTING, Split, Word, split
+from .shell import KEYWORDS, MAX_NESTING, Split, Word, split
 
 # These change only how long or how eagerly a program runs, so they need no grant of their own.
 _HARMLESS = {
-    "timeout": r"(?:(?:-[sk] ?\w+|--(?:signal|kill-after)=\w+|--foreground|--preserve-status) )*[\d.]+[smhd]? ",
+    "timeout": r"(?:-[sk] ?\w+ |--[a-z-]+=\w+ |--foreground |--preserve-status )*[\d.]+[smhd]? ",
     "time": r"(?:-p )?",
     "nice": r"(?:-n ?-?\d+ )?",
     "nohup": "",
@@ -31,6 +31,11 @@ _HIDING = frozenset(
     ["trap", "alias", "watch", "flock", "ionice", "taskset", "chroot", "su", "parallel", "strace"]
 )
 _FIND_ACTIONS = frozenset(["-exec", "-execdir", "-ok", "-okdir"])
+# Given a name such as 'a[$(command)]', these run the command.
+_EVALUATING = frozenset(
+    ["printf", "test", "[", "read", "declare", "typeset", "local", "let", "unset", "wait"]
+)
+MAX_WORDS = 200_000  # over all the layers of one command, which nesting could otherwise multiply
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 
 
@@ -38,13 +43,15 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 class Parts:
     """`needed` must each be allowed. `seen` adds the other spellings that a deny or ask rule should catch."""
 
+    command: str
     found: Split
     needed: list[list[Word]] = field(default_factory=list)
     seen: list[list[Word]] = field(default_factory=list)
+    words_left: int = MAX_WORDS
 
 
 def parts_of(command: str) -> Parts:
-    parts = Parts(split(command))
+    parts = Parts(command.strip(" \t\n"), split(command))
     for words in parts.found.commands:  # grows as shells are opened
         _open(words, parts, 0)
     return parts
@@ -65,7 +72,8 @@ def _after_options(words: list[Word], options: str) -> list[Word] | None:
 def _open(words: list[Word], parts: Parts, depth: int) -> None:
     if not words:
         return
-    if depth > MAX_NESTING:
+    parts.words_left -= len(words)
+    if depth > MAX_NESTING or parts.words_left < 0:
         parts.found.opaque = True
         return
     first = words[0]
@@ -73,15 +81,15 @@ def _open(words: list[Word], parts: Parts, depth: int) -> None:
     parts.seen += [words, [Word(program, program), *words[1:]]]
     if _ASSIGNMENT.match(first.raw):
         # `PATH=. pytest` is not `pytest`, so the rule must cover the assignment too.
-        rest = words[1:]
-        parts.needed.append(words)
-        inner = Parts(parts.found, seen=parts.seen)
-        _open(rest, inner, depth + 1)
-        parts.needed += [needed for needed in inner.needed if needed is not rest]
+        rest, before = words[1:], len(parts.needed)
+        _open(rest, parts, depth + 1)
+        parts.needed[before:] = [words, *(needed for needed in parts.needed[before:] if needed is not rest)]
         return
-    if not first.is_literal or program in _HIDING:
+    if not first.is_literal or program in _HIDING or first.raw in KEYWORDS:
         parts.found.opaque = True
-    if first.text not in _HARMLESS or len(words) == 1:
+    if program in _EVALUATING and any("[" in word.text and re.search(r"[$`]", word.text) for word in words):
+        parts.found.opaque = True
+    if first.text not in _HARMLESS:
         parts.needed.append(words)
     for wrapped in _wrapped(program, words, parts):
         _open(wrapped, parts, depth + 1)

@@ -1,6 +1,7 @@
 """The Edit and Write tools."""
 
 import codecs
+import os
 import re
 import shutil
 from pathlib import Path
@@ -30,6 +31,8 @@ def _save(path: Path, content: bytes, before: bytes) -> None:
         raise LabError(
             f"{MASK} stands for a key that you were not shown. Use Edit, and leave that text alone."
         )
+    if path.exists() and not os.access(path, os.W_OK):
+        raise LabError(f"{path} is read-only.")
     with replacing(path) as scratch:  # a reader in another agent sees the old file or the new, never half
         scratch.write_bytes(content)
         if path.exists():

@@ -1,10 +1,12 @@
 """The Read tool."""
 
 import io
+from collections.abc import Iterable
 from itertools import islice
 from typing import Annotated
 
 from ...errors import LabError
+from ..secrecy import without_key_blocks
 from .tool import Arguments, ToolContext, ToolResult, about, is_binary, read_file
 
 MAX_LINES = 2_000
@@ -30,6 +32,8 @@ class Read(Arguments):
         content = read_file(path, name)
         if is_binary(content):
             raise LabError(f"{name} is not UTF-8 text ({len(content):,} bytes).")
+        if b"PRIVATE KEY" in content:
+            content = without_key_blocks(content.decode(errors="replace")).encode()
         total = content.count(b"\n") + (content[-1:] not in (b"", b"\n"))
         first = max(self.offset, 1)
         if total == 0:
@@ -48,7 +52,7 @@ class Read(Arguments):
             lines.append(f"[Lines {first} to {reached} of {total}. Go on with offset={reached + 1}.]")
         return ToolResult("\n".join(lines), path=name)
 
-    def _numbered(self, lines: "islice[str]", first: int, context: ToolContext) -> list[str]:
+    def _numbered(self, lines: Iterable[str], first: int, context: ToolContext) -> list[str]:
         """As many of the lines as the limits let through."""
         room = MAX_CHARACTERS
         if self.allow_large:

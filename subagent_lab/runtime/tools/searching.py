@@ -8,11 +8,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
-import re2  # type: ignore[import-untyped]
-
 from ...errors import LabError
-from ..ignoring import printable
 from ..listing import MAX_FILE_BYTES, walk
+from ..patterns import glob_regex, line_regex, printable
 from ..secrecy import is_key_file, masked
 from .tool import Arguments, ToolContext, ToolResult, about, is_binary, read_file
 
@@ -21,36 +19,6 @@ MAX_NAMES = 1_000
 MAX_CHARACTERS = 40_000
 MAX_MATCH_CHARACTERS = 500
 MAX_SECONDS = 60
-
-_GLOB_PIECE = re.compile(r"\*\*/|\*\*|\[[!^]?[^\]/]+\]|.", re.DOTALL)
-_GLOB_MEANING = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?:", "}": ")"}
-
-
-def _compile(pattern: str, typed: str) -> Any:
-    """RE2 matches in linear time and bounded memory, so no pattern can hang a run."""
-    options = re2.Options()
-    options.log_errors = False
-    options.never_capture = True
-    options.never_nl = True
-    try:
-        return re2.compile(pattern.encode(), options)
-    except re2.error as error:
-        cause = error.args[0].decode(errors="replace")
-        raise LabError(f"The pattern {typed!r:.200} is not valid: {cause:.200}.") from None
-
-
-def _glob(pattern: str) -> Any:
-    """A pattern without a slash matches at any depth."""
-    pieces, depth = [], 0
-    for piece in _GLOB_PIECE.findall(pattern.removeprefix("./") if "/" in pattern else f"**/{pattern}"):
-        depth += {"{": 1, "}": -1}.get(piece, 0)
-        if piece == "," and depth > 0:
-            pieces.append("|")
-        elif piece.startswith("[") and len(piece) > 1:
-            pieces.append(re.sub(r"^\[!", "[^", piece))
-        else:
-            pieces.append(_GLOB_MEANING.get(piece) or re2.escape(piece))
-    return _compile("".join(pieces), pattern)
 
 
 def _folder_name(context: ToolContext, folder: Path) -> str:
@@ -62,14 +30,14 @@ def _files(
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """The files under `folder` that the agent may see."""
     searched = _folder_name(context, folder)
-    wanted = _glob(glob.removeprefix("!")) if glob else None
+    wanted = line_regex(glob_regex(re.sub(r"^!?(\.(?=/))?", "", glob), braces=True))
     deadline = time.monotonic() + MAX_SECONDS
-    for name, item, left_out in walk(context.workspace.root, folder):
+    for name, item, left_out in walk(context.workspace.root, folder, context.workspace.had):
         if context.cancelled.is_set() or time.monotonic() > deadline:
             raise LabError("The search was stopped before its end. Narrow it with path.")
         if left_out or not item.is_file(follow_symlinks=False):
             continue
-        if wanted:
+        if glob:
             spellings = {name, name[len(searched) :]}
             if any(wanted.fullmatch(printable(one).encode()) for one in spellings) == glob.startswith("!"):
                 continue
@@ -127,7 +95,7 @@ class Grep(Arguments):
     glob: Annotated[str, about("Search only files that match, such as *.py or src/**/*.{js,ts}.")] = ""
 
     def run(self, context: ToolContext) -> ToolResult:
-        pattern = _compile(f"(?m){self.pattern}", self.pattern)
+        pattern = line_regex(self.pattern)
         lines = (
             line
             for name, content in self._contents(context)
@@ -175,7 +143,7 @@ class LS(Arguments):
         searched = _folder_name(context, folder)
         names = [
             item.name + "/" * item.is_dir(follow_symlinks=False)
-            for _, item, left_out in walk(context.workspace.root, folder, deep=False)
+            for _, item, left_out in walk(context.workspace.root, folder, context.workspace.had, deep=False)
             if not left_out
         ]
         shown = (name for name in names if not context.permissions.conceals("LS", searched + name, searched))
