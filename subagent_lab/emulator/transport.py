@@ -6,19 +6,18 @@ from typing import TYPE_CHECKING, Any
 import anthropic
 import httpx2
 
-from .provider import Provider
 from .refusal import Refusal
 
 if TYPE_CHECKING:
     from .emulator import Emulator
 
 
-def connect(emulator: "Emulator", provider: Provider) -> anthropic.AsyncAnthropic:
+def connect(emulator: "Emulator") -> anthropic.AsyncAnthropic:
     # With a key and an address given, the SDK looks for no others.
     return _Client(
         api_key="emulated",
         base_url="http://emulator.invalid",
-        http_client=_Http(emulator, provider),
+        http_client=_Http(emulator),
         max_retries=0,
         open_telemetry=False,
     )
@@ -32,24 +31,24 @@ class _Client(anthropic.AsyncAnthropic):
 
 
 class _Http(httpx2.AsyncClient):
-    def __init__(self, emulator: "Emulator", provider: Provider) -> None:
-        super().__init__(transport=_Transport(provider), trust_env=False)
+    def __init__(self, emulator: "Emulator") -> None:
+        super().__init__(transport=_Transport(emulator), trust_env=False)
         self.emulator = emulator
 
 
 class _Transport(httpx2.AsyncBaseTransport):
-    def __init__(self, provider: Provider) -> None:
-        self._provider = provider
+    def __init__(self, emulator: "Emulator") -> None:
+        self._emulator = emulator
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         content, version = await request.aread(), request.headers.get("anthropic-version", "")
         path = request.url.path
         try:
             if path == "/v1/messages/count_tokens":
-                return httpx2.Response(200, json={"input_tokens": self._provider.count(content, version)})
+                return httpx2.Response(200, json={"input_tokens": self._emulator.count(content, version)})
             if path != "/v1/messages":
                 raise Refusal(f"The emulator serves messages and count_tokens, not {path}.", 404)
-            exchange = self._provider.accept(content, version)
+            exchange = self._emulator.accept(content, version)
         except Refusal as refusal:
             return httpx2.Response(refusal.status, json=refusal.body, headers=refusal.headers)
         except ConnectionError as error:
