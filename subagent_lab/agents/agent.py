@@ -43,6 +43,13 @@ FIELD_OF_KEY = {
 _REVIEWER = re.compile(r"review|audit|critic|verifier|hawkeye", re.IGNORECASE)
 
 
+class _OneLineDumper(yaml.SafeDumper):
+    """Escapes line breaks, which YAML would otherwise fold and, for the rarer ones, change."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, style if value.isprintable() else '"')
+
+
 @dataclass(frozen=True, repr=False)
 class Agent:
     """A role: a prompt, the tools it may use, and how it is run. docs/agents.md explains each field."""
@@ -126,7 +133,9 @@ class Agent:
             target /= re.sub(r"[^\w-]+", "-", self.name) + ".md"
         if objections := self.objections():
             raise LabError(f"Cannot save {self.name!r}. {objections[0]}")
-        header = yaml.safe_dump(self._header(), sort_keys=False, allow_unicode=True, width=1e9)
+        header = yaml.dump(
+            self._header(), Dumper=_OneLineDumper, sort_keys=False, allow_unicode=True, width=1e9
+        )
         with replacing(target) as scratch:
             scratch.write_text(f"---\n{header}---\n\n{self.prompt}\n", encoding="utf-8", newline="\n")
         return target
@@ -173,8 +182,16 @@ def _prose(value: object, what: str) -> str:
     return re.sub(r"\r\n?", "\n", values.text(value, what))
 
 
-def _tools(value: object, what: str) -> list[str] | None:
+def _tool_list(value: object, what: str) -> list[str]:
     names = split_names(value, what)
+    for name in names:
+        if name.count("(") > name.count(")"):  # it has swallowed the names after it
+            raise LabError(f"{what} has an unclosed bracket in {name[:80]!r}.")
+    return names
+
+
+def _tools(value: object, what: str) -> list[str] | None:
+    names = _tool_list(value, what)
     return None if names == ["*"] else names
 
 
@@ -183,7 +200,7 @@ CLEANERS: dict[str, Callable[[Any, str], Any]] = {
     "description": _prose,
     "prompt": _prose,
     "tools": _tools,
-    "disallowed_tools": lambda value, what: tuple(split_names(value, what)),
+    "disallowed_tools": lambda value, what: tuple(_tool_list(value, what)),
     "model": values.model,
     "compact_window": lambda value, what: values.whole_number(value, what, SMALLEST_WINDOW),
     "max_turns": values.whole_number,

@@ -59,6 +59,9 @@ def parse_document(
         advice = "It is not valid YAML, so it was read line by line, and Claude Code may skip the file."
         findings.append(differs(where, f"{error} {advice}"))
     lines = {entry.key: entry.line for entry in entries}
+    for key in essential:
+        if key in lines and key not in fields:
+            raise LabError(f"{where}, line {lines[key]}: {key!r} stands inside a quote or bracket left open.")
     return Document(fields, lines, "\n".join(rows[end + 1 :]).strip(), findings)
 
 

@@ -120,10 +120,12 @@ def test_a_file_as_people_type_it_gives_the_same_agent(read, old, new):
         ("---\nname: a\ndescription: b\n  tools: Read\n---\n", "line 4: 'tools' is indented"),
         ("---\nname: a\ntools: {write: false}\n---\n", "line 3: tools must be a list"),
         ("---\nname: a\npermissionMode: plann\n---\n", "line 3: .*Did you mean 'plan'"),
+        ('---\nname: a\ndescription: "b\ntools: Read\ncolor: red"\n---\n', "line 4: .*left open"),
+        ("---\nname: a\ndisallowedTools: Bash(rm *, Write\n---\n", "line 3: .*unclosed bracket"),
         ("---\nname: fork\n---\n", "line 2: .*taken"),
         ("---\nname: a\nx: " + "y" * 100_000 + "\n---\n", "limit of 100,000"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_broken_file_is_named_with_its_line(read, text, message):
     with pytest.raises(sl.LabError, match=f"agent.md.*{message}"):
@@ -259,6 +261,12 @@ def test_a_saved_agent_reads_back_equal(scratch, description, prompt, tools, oth
     assert sl.read_agent(agent.save(scratch)) == agent
 
 
+@pytest.mark.parametrize("gap", ["\n", "\n---\n", "\x85", "\u2028", "\ntools: Bash\n"])
+def test_line_breaks_in_a_description_survive_saving(scratch, gap):
+    agent = sl.Agent("a", f"one {gap}two")
+    assert sl.read_agent(agent.save(scratch)) == agent
+
+
 @settings(max_examples=500)
 @given(before=AWKWARD, after=AWKWARD)
 def test_any_header_is_refused_in_one_line_or_keeps_its_tools(scratch, before, after):
@@ -269,9 +277,7 @@ def test_any_header_is_refused_in_one_line_or_keeps_its_tools(scratch, before, a
     except sl.LabError as error:
         assert str(scratch) in str(error) and "\n" not in str(error)
     else:
-        assert agent.tools == ["Grep"] or "tools: Grep" in str(
-            [agent.description, agent.extras, agent.skills]
-        )
+        assert agent.tools == ["Grep"]
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,6 @@ from ...errors import LabError
 from .. import options
 from ..output import say, show
 
-Agents = Annotated[str | None, Option(help="More agents: JSON, or an agent file or folder.")]
-Settings = Annotated[Path | None, Option(help="A settings file that you trust.")]
-Conventions = Annotated[str, Option(help="claude-code or veai.")]
-
 _SHOWN = {"name": "name", "type": "type", "origin": "source", "state": "state", "model": "model"}
 
 
@@ -21,9 +17,9 @@ def command(
     profile: Annotated[bool, Option("--profile", help="Enable or disable a profile.")] = False,
     model: options.Model = None,
     subagent_model: options.SubagentModel = None,
-    agents: Agents = None,
-    settings: Settings = None,
-    conventions: Conventions = "claude-code",
+    agents: options.Agents = None,
+    settings: options.Settings = None,
+    conventions: options.Conventions = "claude-code",
     prices: options.Prices = None,
     json: options.Json = False,
     csv: options.Csv = False,

@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 
 from .. import options
 from ..output import say, show
-from .agents import Agents, Conventions, Settings, short_path
+from .agents import short_path
 
 
 def command(
@@ -17,9 +17,9 @@ def command(
     model: options.Model = None,
     subagent_model: options.SubagentModel = None,
     compact_window: options.CompactWindow = None,
-    agents: Agents = None,
-    settings: Settings = None,
-    conventions: Conventions = "claude-code",
+    agents: options.Agents = None,
+    settings: options.Settings = None,
+    conventions: options.Conventions = "claude-code",
     prices: options.Prices = None,
     json: options.Json = False,
     csv: options.Csv = False,
