@@ -1,0 +1,14 @@
+"""Any work, replayed under any policy.
+
+written, recorded (a Workload) -> handover, arranging (its steps under a strategy) -> replaying, kernel
+(cache, compaction, time and dollars) -> simulating (a ledger), sweeping (totals), backtesting.
+"""
+
+from .assumptions import Assumptions, Range
+from .backtesting import backtest
+from .replaying import Infeasible
+from .simulating import simulate
+from .sweeping import sweep
+from .workload import Workload
+
+__all__ = ["Assumptions", "Infeasible", "Range", "Workload", "backtest", "simulate", "sweep"]

@@ -1,0 +1,148 @@
+"""What logs cannot tell, each with a low, a central and a high value."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import pandas as pd
+
+from ..errors import LabError
+from ..files import known_fields
+from ..units import parse_tokens
+
+MAX_FACTOR = 100
+
+
+class Range(NamedTuple):
+    low: float
+    central: float
+    high: float
+    source: str = "given"
+
+
+class Values(NamedTuple):
+    """One value for each assumption: what a single replay runs on."""
+
+    rereading: float
+    fork_brief: float
+    opening: float
+    tokenizer: float
+    summary_tokens: float
+    kept_tokens: float
+    rework_tokens: float
+    unlogged: float
+    forks_renew_parent: float
+
+
+MEANINGS = {
+    "rereading": "What an independent agent reads that its parent had, as a multiple of the workload's figure",
+    "fork_brief": "A fork's brief as a share of an independent agent's",
+    "opening": "A fresh agent's system prompt and tools where none was recorded, as a multiple of the estimate",
+    "tokenizer": "How much of the catalog's difference between tokenizers holds for this text",
+    "summary_tokens": "Output of a compaction call",
+    "kept_tokens": "What the next prompt holds besides the thread's opening and the summary",
+    "rework_tokens": "What is read again after each compaction",
+    "unlogged": "Spend that the logs lack, as a multiple of the estimate",
+    "forks_renew_parent": "1 if a fork's requests keep its parent's cache entry alive",
+}
+
+Given: TypeAlias = Range | Sequence[float | str] | float | str | None
+
+
+@dataclass(frozen=True, repr=False)
+class Assumptions:
+    """Each field is one value, `(low, central, high)`, or None for the workload's own range."""
+
+    rereading: Given = None
+    fork_brief: Given = None
+    opening: Given = None
+    tokenizer: Given = None
+    summary_tokens: Given = None
+    kept_tokens: Given = None
+    rework_tokens: Given = None
+    unlogged: Given = None
+    forks_renew_parent: Given = None
+
+    def __post_init__(self) -> None:
+        for name, given in self.ranges.items():
+            object.__setattr__(self, name, _range(given, name))
+
+    @classmethod
+    def of(cls, given: "Assumptions | Mapping[str, Any] | None") -> "Assumptions":
+        if isinstance(given, Assumptions):
+            return given
+        return cls(**known_fields(given or {}, [field.name for field in fields(cls)], "Assumptions"))
+
+    @property
+    def ranges(self) -> dict[str, Range]:
+        """The fields that are set."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def over(self, others: "Assumptions") -> Self:
+        """These, and `others` for what these leave open."""
+        return type(self)(**(others.ranges | self.ranges))
+
+    @property
+    def central(self) -> Values:
+        return Values(**{name: one.central for name, one in self.over(DEFAULTS).ranges.items()})
+
+    def to_frame(self) -> pd.DataFrame:
+        rows = {name: (*one, MEANINGS[name]) for name, one in self.over(DEFAULTS).ranges.items()}
+        frame = pd.DataFrame.from_dict(rows, orient="index", columns=[*Range._fields, "meaning"])
+        return frame.rename_axis("assumption")
+
+    def __repr__(self) -> str:
+        shown = (f"{name}=({r.low:g}, {r.central:g}, {r.high:g})" for name, r in self.ranges.items())
+        return f"Assumptions({', '.join(shown)})"
+
+    def _repr_html_(self) -> str:
+        return self.to_frame().to_html()
+
+
+def _range(given: Any, name: str) -> Range:
+    if isinstance(given, Mapping):
+        ends = known_fields(given, Range._fields[:3], name)
+        given = [ends.get(end, ends.get("central")) for end in Range._fields[:3]]
+    typed = (
+        list(given[:3] if isinstance(given, Range) else given)
+        if isinstance(given, list | tuple)
+        else [given] * 3
+    )
+    values = [_value(one, name) for one in typed]
+    if len(values) != 3 or values != sorted(values):
+        raise LabError(f"{name} takes one value, or low, central and high in that order, not {given!r}.")
+    return Range(values[0], values[1], values[2], given.source if isinstance(given, Range) else "given")
+
+
+def _value(given: Any, name: str) -> float:
+    if name.endswith("_tokens"):
+        return parse_tokens(
+            round(given) if isinstance(given, float) and math.isfinite(given) else given, name
+        )
+    try:
+        value = float(given)
+    except (TypeError, ValueError):
+        value = math.nan
+    most = {"fork_brief": 1, "forks_renew_parent": 1, "tokenizer": 3}.get(name, MAX_FACTOR)
+    if not 0 <= value <= most:
+        raise LabError(f"{name} must be a number from 0 to {most}, not {given!r}.")
+    return value
+
+
+_PUBLIC = "measured on 202 public Claude Code sessions"
+DEFAULTS = Assumptions(
+    rereading=Range(0, 1, 3, "judged"),
+    fork_brief=Range(0.3, 1, 1, "judged"),
+    opening=Range(0.35, 1, 1.35, _PUBLIC),
+    tokenizer=Range(0.5, 1, 1.2, "judged; the provider says about 30% more tokens from Opus 4.7 on"),
+    summary_tokens=Range(1_600, 3_600, 7_200, _PUBLIC),
+    kept_tokens=Range(2_000, 15_000, 25_000, _PUBLIC),
+    rework_tokens=Range(0, 4_000, 16_000, _PUBLIC),
+    unlogged=Range(1, 1, 1, "the ledger's own range"),
+    forks_renew_parent=Range(0, 0, 1, "not documented by the provider"),
+)
+# For work that was written out or run in the lab, where a compaction keeps nothing but the task.
+UNMEASURED = Assumptions(
+    kept_tokens=Range(0, 0, 16_000, "judged"), rework_tokens=Range(0, 0, 16_000, "judged")
+).over(DEFAULTS)

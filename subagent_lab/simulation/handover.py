@@ -1,0 +1,129 @@
+"""What changes in the steps of a subtask and its parent when it runs inline, as a fork or independently."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..ledger.table import Table
+from .assumptions import Values
+from .clients import CLIENTS
+from .records import NONE, STEP, Array
+from .workload import Workload
+
+SMALLEST_FORK_BRIEF = 0.1  # as a share, so that a fork's brief gives a finite one for an independent agent
+
+
+class Handover(NamedTuple):
+    steps: Table
+    skipped: Array  # by step: the next one in its conversation takes over its growth, output and gap
+    briefs: Array  # by thread, as are the next two
+    opening_factor: Array
+    unshared: Array  # the end of the first prompt, which no sibling has
+
+
+def handed_over(workload: Workload, kinds: Array, values: Values) -> Handover:
+    threads = workload.threads
+    steps = Table({name: workload.steps[name].copy() for name in workload.steps.keys() & set(STEP.names)})
+    was = np.array(threads["kind"].tolist())
+    is_inline, is_fork = kinds == "inline", (kinds == "fork") & (threads["parent"] != NONE)
+    is_fresh = ~is_inline & ~is_fork
+    first, brief = threads["first"], threads["brief"]
+
+    as_fork = np.where(was == "fork", 1, values.fork_brief)
+    as_fresh = np.where(
+        threads["movable"] & (was == "fork"), 1 / max(values.fork_brief, SMALLEST_FORK_BRIEF), 1
+    )
+    briefs = brief * np.where(threads["by_call"], np.select([is_inline, is_fork], [0, as_fork], as_fresh), 1)
+    opening_factor = np.where(threads["opening_guessed"], values.opening, 1)
+    unshared = briefs + is_fresh * threads["reread"] * values.rereading
+    shared = [(steps["growth"][first] - brief) * opening_factor, threads["fork_overhead"]]
+    steps["growth"][first] = np.select([is_fresh, is_fork], shared, 0) + unshared
+    children = threads.plus(parent_end=threads["end"][threads["parent"]])
+    _change_briefs(steps, children.take(briefs != brief), (briefs - brief)[briefs != brief])
+
+    _forget_record(steps, threads, kinds != was)
+    skipped = _without_rereading(steps, workload, is_fork, "reread", values.rereading)
+    skipped |= _without_rereading(steps, workload, is_inline, "inline_reread", values.rereading)
+    _in_parents_place(steps, threads, is_inline, is_fork & (threads["inherits"] | (kinds != was)))
+    frames = np.array([CLIENTS[name].report_frame for name in workload.sessions["client"]])[
+        threads["session"]
+    ]
+    jobs = threads.plus(frame=frames).take(is_inline)
+    _inline(steps, skipped, jobs.take(np.argsort(jobs["dispatch"], kind="stable")), workload.steps)
+    skipped &= (steps["compaction"] == 0) & (workload.steps["web_searches"] == 0)
+    return Handover(steps, skipped, briefs, opening_factor, unshared)
+
+
+def _change_briefs(steps: Table, children: Table, tokens: Array) -> None:
+    """The parent writes a brief, and then carries it."""
+    _change_output(steps, children["dispatch"], tokens)
+    goes_on = children["dispatch"] + 1 < children["parent_end"]
+    _change_growth(steps, children["dispatch"][goes_on] + 1, tokens[goes_on])
+
+
+def _forget_record(steps: Table, threads: Table, moved: Array) -> None:
+    """In another context, a thread would not start as warm, reach those sizes or compact at those steps."""
+    own, first = np.repeat(moved, threads["end"] - threads["first"]), threads["first"][moved]
+    steps["compaction"][own] = steps["restarts"][own] = steps["prompt"][own] = 0
+    steps["warm"][first], steps["breaks"][first] = NONE, False
+
+
+def _without_rereading(steps: Table, workload: Workload, chosen: Array, column: str, share: float) -> Array:
+    """Returns the steps that asked for nothing else."""
+    threads, reread = workload.threads, workload.steps[column]
+    knows = np.repeat(chosen, threads["end"] - threads["first"])
+    at = np.flatnonzero(knows & (reread > 0))
+    _change_growth(steps, at, -share * reread[at])
+    skipped = knows & workload.steps[f"only_{column}s"] & (share >= 0.5)
+    steps["output"][skipped] = steps["unlogged_output"][skipped] = 0
+    return np.asarray(skipped)
+
+
+def _in_parents_place(steps: Table, threads: Table, is_inline: Array, is_fork: Array) -> None:
+    """A fork runs on its parent's model. Inline work also has its parent's TTL."""
+    for n in np.flatnonzero(is_inline | is_fork):
+        own, dispatch = slice(threads["first"][n], threads["end"][n]), threads["dispatch"][n]
+        steps["seat"][own] = steps["seat"][dispatch]
+        if is_inline[n]:
+            steps["ttl"][own] = steps["ttl"][dispatch]
+
+
+def _inline(steps: Table, skipped: Array, jobs: Table, delegated: Table) -> None:
+    """No report comes back, and no request is spent on handing the job over."""
+    first, last, dispatch = jobs["first"], jobs["end"] - 1, jobs["dispatch"]
+    leads = np.zeros(jobs.size, bool)
+    leads[np.unique(dispatch, return_index=True)[1]] = True
+    reports = jobs["join"] != NONE
+    _change_growth(steps, jobs["join"][reports], -(jobs["report"] + jobs["frame"])[reports])
+    skipped[jobs["idle_turn"][jobs["idle_turn"] != NONE]] = True
+    _change_output(steps, jobs["idle_turn"][jobs["idle_turn"] != NONE], -np.inf)
+
+    # Delegated by a call: that call's request starts the job, and the next one goes on from its last result.
+    called = jobs["by_call"]
+    closes = called & delegated["ends_turn"][last]
+    skipped[first[called & leads]] = skipped[last[closes]] = True
+    _change_output(steps, last[closes], -jobs["report"][closes])
+
+    # Handed out by the task: every request stays, and each closing message stays in the context.
+    given = jobs.plus(last=last, leads=leads).take(~called & reports)
+    outputs = delegated["output"]
+    said_before = np.where(given["leads"], given["dispatch"], np.roll(given["last"], 1))
+    _change_growth(steps, given["first"], outputs[said_before])
+    _change_growth(steps, given["join"], outputs[given["last"]] - outputs[said_before])
+
+
+def _change_growth(steps: Table, at: Array, tokens: Array) -> None:
+    """Sizes from text are estimates, so no more is taken away than the step added."""
+    floor = np.minimum(steps["growth"][at], 0)
+    np.add.at(steps["growth"], at, tokens)
+    steps["growth"][at] = np.maximum(steps["growth"][at], floor)
+
+
+def _change_output(steps: Table, at: Array, tokens: Array | float) -> None:
+    """Output that was not logged goes first."""
+    logged = steps["output"][at]
+    total = steps["output"] + steps["unlogged_output"]
+    np.add.at(total, at, tokens)
+    left = np.maximum(total[at], 0)
+    steps["output"][at] = np.where(steps["unlogged_output"][at] > 0, np.minimum(logged, left), left)
+    steps["unlogged_output"][at] = left - steps["output"][at]

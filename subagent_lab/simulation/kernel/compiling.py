@@ -1,0 +1,47 @@
+"""How the kernel is compiled: once per install, kept on disk, and said aloud when it happens."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Record = Any
+
+# Nothing in the kernel allocates, and counting references to its arrays would take most of its time.
+_OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def inlined(function: Function) -> Function:
+    return cast(Function, njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def cached(function: Function) -> Function:
+    dispatcher = njit(cache=True, **_OPTIONS)(function)
+    event.register("numba:compile", _Announcer(dispatcher))
+    return cast(Function, dispatcher)
+
+
+def fingerprint() -> str:
+    """Numba notices edits to one file only. It also keys its cache on closures, so the entry holds this."""
+    here = Path(__file__).parent
+    package = here.parents[1]
+    sources = [*sorted(here.glob("*.py")), here.parent / "records.py"]
+    sources += [package / "catalog" / "model.py", package / "policy.py"]
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def __init__(self, dispatcher: Any) -> None:
+        self.dispatcher = dispatcher
+
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"] is self.dispatcher:
+            print("Compiling the simulator. This takes a few seconds, once per install.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass

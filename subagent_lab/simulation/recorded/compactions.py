@@ -1,0 +1,100 @@
+"""Recorded compactions, taken out of the growth and kept beside it, and the window that they reveal."""
+
+import numpy as np
+
+from ...ledger.table import Table, join, pick
+from ...policy import COMPACT_RESERVE, DEFAULT_WINDOW
+from .. import tables
+from ..assumptions import DEFAULTS
+from ..records import NONE, SUMMARY_TOKENS_PER_SECOND, Array
+from .turns import SECOND, Turns
+
+LARGEST_WINDOW = 1_000_000
+
+
+def undo_compactions(turns: Turns) -> Table:
+    """Returns the workload's table of them."""
+    steps, book = turns.steps, turns.book
+    rows = book.facts("compactions")
+    at = _steps_after(turns, rows)
+    _, last_at_step = np.unique(at[::-1], return_index=True)
+    kept = rows.size - 1 - last_at_step
+    kept = kept[at[kept] != NONE]
+    rows, at = rows.take(kept), at[kept]
+    previous = steps["prompt"][at] - steps["growth"][at]
+    steps["growth"][at] = np.maximum(rows["before_tokens"] - previous, 0)
+    steps["restarts"][at], steps["compaction"][at] = False, 1 + np.arange(len(at))
+
+    call = book.threads.request_of(rows)
+    logged = np.asarray(pick(book.requests["purpose"], call) == "compaction")
+    usage = {
+        name: pick(values, call)
+        for name, values in book.requests.items()
+        if name.endswith(("_tokens", "time"))
+    }
+    typical = DEFAULTS.ranges["summary_tokens"].central
+    summary = np.where(logged, usage["output_tokens"], np.nan_to_num(rows["summary_tokens"], nan=typical))
+    hidden = _take_over_estimates(turns, call[logged], rows)
+    # A boundary is logged when the call has ended, and in Claude Code so is the call.
+    began = rows["time"] - (summary / SUMMARY_TOKENS_PER_SECOND * SECOND)
+    began = np.where(logged & ~np.isnan(pick(book.requests["seconds"], call)), usage["time"], began)
+    seconds = np.clip(np.nan_to_num((steps["time"][at] - began) / SECOND), 0, np.maximum(steps["gap"][at], 0))
+    steps["gap"][at] -= seconds
+    summary[logged] += hidden
+    found = tables.table(
+        tables.COMPACTIONS,
+        len(at),
+        tokenizer=turns.tokenizer[at],
+        manual=rows["trigger"] == "manual",
+        before=previous + steps["growth"][at],
+        after=steps["prompt"][at],
+        summary=summary,
+        seconds=seconds,
+        request=np.where(logged, call, NONE),
+        logged=logged,
+        added=usage["context_tokens"] - previous,
+        unread=usage["context_tokens"] - usage["cache_read_tokens"],
+        written=usage["cache_write_5m_tokens"] + usage["cache_write_1h_tokens"],
+    )
+    none = tables.table(tables.COMPACTIONS, 1)
+    return Table({name: join([none[name], found[name]]) for name in none})
+
+
+def _steps_after(turns: Turns, rows: Table) -> Array:
+    """A boundary's time can be off by a request, so the size of the next prompt decides."""
+    threads, prompt = turns.threads_named(rows["session"], rows["agent"]), turns.steps["prompt"]
+    first, end = pick(turns.threads["first"], threads), pick(turns.threads["end"], threads)
+    at = by_time = turns.next_step(threads, rows["time"])
+    for near in (by_time - 1, by_time + 1, by_time):
+        at = np.where(prompt[np.clip(near, 0, len(prompt) - 1)] == rows["after_tokens"], near, at)
+    return np.where((first < at) & (at < end), at, NONE)
+
+
+def _take_over_estimates(turns: Turns, calls: Array, rows: Table) -> Array:
+    """The replay makes these calls, so their rows go. Returns each logged call's unlogged output."""
+    unlogged, threads = turns.book.unlogged, turns.book.threads
+    turns.used["requests"][calls] = True
+    places = [threads.of(table) + 1j * table["time"].view("int64") for table in (unlogged, rows)]
+    request = threads.request_of(unlogged)
+    is_output = np.asarray(unlogged["reason"] == "placeholder_output") & np.isin(request, calls)
+    turns.used["unlogged"] |= is_output | (np.asarray(unlogged["reason"] == "compaction") & np.isin(*places))
+    return np.bincount(request[is_output], unlogged["output_tokens"][is_output], turns.book.requests.size)[
+        calls
+    ]
+
+
+def find_windows(turns: Turns, compactions: Table) -> None:
+    """A thread's window is where it compacted by itself, else as declared, else its main thread's."""
+    threads, steps = turns.threads, turns.steps
+    at = np.flatnonzero(steps["compaction"] * ~compactions["manual"][steps["compaction"]])
+    fired = np.full(threads.size, np.inf)
+    np.minimum.at(fired, steps["thread"][at], compactions["before"][steps["compaction"][at]])
+    declared = np.nan_to_num(threads["compact_window"], nan=np.inf)
+    main = np.searchsorted(threads["session"], threads["session"])
+    unstated = np.where(np.isfinite(fired[main]), fired[main] + COMPACT_RESERVE, DEFAULT_WINDOW)
+    window = np.where(np.isinf(declared) & turns.in_claude_code, unstated, declared)
+    # A thread that outgrew that window without compacting had a larger one, or a smaller reserve.
+    outgrew = np.maximum.reduceat(steps["prompt"], threads["first"]) > window - COMPACT_RESERVE
+    window = np.where(outgrew, np.minimum(declared + COMPACT_RESERVE, LARGEST_WINDOW), window)
+    threads["window"] = np.where(np.isfinite(fired), fired + COMPACT_RESERVE, window)
+    threads["own_window"] = np.where(declared != declared[main], declared, np.inf)

@@ -1,0 +1,75 @@
+"""Files that were read twice: by a child after its parent, and by a thread after its compaction."""
+
+import numpy as np
+
+from ...ledger.table import pick
+from ...ledger.threads import latest_marked
+from ..records import NONE, Array
+from .turns import Turns
+
+REWORK_REQUESTS = 20  # a file that is read again later than this after a compaction is put down to the work
+
+
+class Reads:
+    """Each successful `Read` of a ledger, as the step that asked for it, the file and its size."""
+
+    def __init__(self, turns: Turns) -> None:
+        self._turns = turns
+        tools, step = turns.book.facts("tools"), turns.tool_steps
+        has_file = np.asarray(tools["path_hash"] != "") & (step != NONE) & ~tools["is_error"]
+        is_read = has_file & np.asarray(tools["name"] == "Read")
+        file = tools["path_hash"].factorize()[0]
+        self._calls = np.bincount(step[step != NONE], minlength=turns.steps.size)
+        self._step, self._file, self._tokens = step[is_read], file[is_read], tools["result_tokens"][is_read]
+        self._seen = np.sort(self._place(self._file, self._step))
+        self._thread = turns.steps["thread"][self._step]
+        # The first step whose results are still in the context of each step.
+        self._context_from = latest_marked(turns.is_first | (turns.steps["compaction"] > 0))
+
+    def mark_rereading(self) -> None:
+        threads, thread = self._turns.threads, self._thread
+        dispatch = threads["dispatch"][thread]
+        is_fresh = np.asarray(threads["kind"] != "fork")[thread] & (dispatch != NONE)
+        by_parent = is_fresh & self._was_read(pick(self._context_from, dispatch), dispatch)
+        self._mark("reread", by_parent)
+        self._mark("inline_reread", by_parent | self._by_earlier_sibling(dispatch))
+
+    def rework(self) -> Array:
+        """For each compaction, the tokens of files read before it and again soon after."""
+        steps, began = self._turns.steps, self._context_from[self._step]
+        soon_after = (steps["compaction"][began] > 0) & (self._step < began + REWORK_REQUESTS)
+        known = self._was_read(self._context_from[began - 1], began - 1)
+        again = soon_after & known & ~self._was_read(began, self._step - 1)
+        return np.bincount(
+            steps["compaction"][began[again]], self._tokens[again], steps["compaction"].max() + 1
+        )[1:]
+
+    def _place(self, file: Array, step: Array) -> Array:
+        return np.asarray(file * (self._turns.steps.size + 1) + step)
+
+    def _was_read(self, first: Array, last: Array) -> Array:
+        """For each read, whether its file was read in that span of steps."""
+        ends = [self._place(self._file, step) for step in (first, last + 1)]
+        return np.asarray(np.searchsorted(self._seen, ends[0]) < np.searchsorted(self._seen, ends[1]))
+
+    def _by_earlier_sibling(self, dispatch: Array) -> Array:
+        """Inline, a job would find in the context what the jobs before it had read."""
+        _, group = np.unique(
+            self._place(self._file, pick(self._context_from, dispatch, NONE)), return_inverse=True
+        )
+        earliest = np.full(len(group), self._turns.threads.size)
+        np.minimum.at(earliest, group, self._thread)
+        return np.asarray((dispatch != NONE) & (earliest[group] < self._thread))
+
+    def _mark(self, column: str, chosen: Array) -> None:
+        steps = self._turns.steps
+        goes_on = ~np.append(self._turns.is_first[1:], True)
+        only = (
+            goes_on
+            & (np.bincount(self._step[chosen], minlength=steps.size) == self._calls)
+            & (self._calls > 0)
+        )
+        tokens = np.roll(np.bincount(self._step[chosen], self._tokens[chosen], steps.size) * goes_on, 1)
+        growth = np.maximum(steps["growth"], 0)
+        steps[f"only_{column}s"] = only
+        steps[column] = np.where(np.roll(only, 1), growth, np.minimum(tokens, growth))

@@ -1,0 +1,149 @@
+"""The sizes that a what-if needs and no log states, measured from the ledger where it can tell."""
+
+from typing import Any
+
+import numpy as np
+
+from ...ledger import MAIN
+from ...ledger.table import Table, pick
+from ..assumptions import DEFAULTS, UNMEASURED, Assumptions, Range
+from ..records import NONE, Array
+from .turns import Turns
+
+ENOUGH = 5  # observations, for a ledger's own figure to replace the public one
+
+# Measured on 202 public Claude Code sessions.
+MAIN_OPENING = 31_200
+SUBAGENT_OPENING = 24_500
+LARGE_OPENING = 47_200  # the 90th percentile
+REREAD_SHARE = 0.04  # of what a parent had gathered, the part that an independent child read again
+
+OPENING_MESSAGES = 2_400  # what Claude Code 2.1.358 sends after the system prompt in a first request
+LAB_REREAD_SHARE = 1 / 3  # judged: the range of `rereading` then runs from none of it to all
+
+
+def find_openings(turns: Turns, compactions: Table, known_reads: Array) -> None:
+    """Each thread's system prompt, and what it starts from as a fork and as an independent agent.
+
+    `known_reads` are the steps' cache reads, with 0 for those that may not be looked at.
+    """
+    threads, steps, first = turns.threads, turns.steps, turns.threads["first"]
+    is_main, prompt = np.asarray(threads["kind"] == MAIN), steps["prompt"][first]
+    is_fork = np.asarray(threads["kind"] == "fork") & (threads["parent"] != NONE)
+    base = _bases(turns, compactions, is_main, is_fork)
+    estimate = np.nan_to_num(steps["system_tokens"] + steps["tools_tokens"])[first]
+    system = np.where(
+        estimate > 0, estimate, np.maximum(base - np.maximum(OPENING_MESSAGES, threads["brief"]), 0)
+    )
+    started = np.flatnonzero(turns.is_first & turns.in_claude_code[steps["thread"]])
+    for at in (started, np.flatnonzero(steps["compaction"])):  # on these, a hit ends at the system prompt
+        at = at[
+            (known_reads[at] > 0)
+            & (known_reads[at] < base[steps["thread"][at]] - threads["brief"][steps["thread"][at]])
+        ]
+        system[steps["thread"][at]] = known_reads[at]
+    inherited = pick(steps["prompt"], threads["dispatch"])
+    seen = np.where(
+        turns.of_client("fork_sees_reply"), pick(steps["output"], threads["dispatch"]), threads["brief"]
+    )
+    threads |= {
+        "base": base,
+        "system": system * steps["logged"][first],
+        "prefix_key": threads["role"].factorize()[0],
+        "fork_overhead": np.where(
+            is_fork, prompt - inherited - threads["brief"], seen + turns.of_client("fork_rules")
+        ),
+        "opening_guessed": np.zeros(threads.size, bool),
+        "reread": np.zeros(threads.size),
+    }
+    guess_openings(turns, np.flatnonzero(is_fork))
+
+
+def _bases(turns: Turns, compactions: Table, is_main: Array, is_fork: Array) -> Array:
+    """The first prompt, unless it is so large that it must hold an earlier conversation."""
+    threads, steps = turns.threads, turns.steps
+    prompt = steps["prompt"][threads["first"]]
+    base = prompt.copy()
+    for group, public in ((is_main, MAIN_OPENING), (~is_main & ~is_fork, SUBAGENT_OPENING)):
+        group = group & turns.in_claude_code
+        limit = np.clip(1.5 * _median(prompt[group], public), LARGE_OPENING, 2 * LARGE_OPENING)
+        base[group & (prompt > limit)] = _median(prompt[group & (prompt <= limit)], public)
+    at = np.flatnonzero(steps["compaction"])
+    left = (compactions["after"] - compactions["summary"])[steps["compaction"][at]]
+    np.minimum.at(base, steps["thread"][at], np.maximum(left, 0))
+    return base
+
+
+def guess_openings(turns: Turns, chosen: Array) -> None:
+    """How threads that had their parent's context would have started without it."""
+    threads, steps = turns.threads, turns.steps
+    in_claude_code, main = (
+        turns.in_claude_code[chosen],
+        np.searchsorted(threads["session"], threads["session"][chosen]),
+    )
+    fresh = threads.take(
+        np.asarray(threads["kind"] == "independent") & threads["movable"] & turns.in_claude_code
+    )
+    usual = np.minimum(_median(fresh["base"] - fresh["brief"], SUBAGENT_OPENING), threads["base"][main])
+    opening = np.where(in_claude_code, usual, threads["base"][main])
+    threads["base"][chosen] = steps["growth"][threads["first"][chosen]] = opening + threads["brief"][chosen]
+    threads["system"][chosen] = np.where(
+        in_claude_code, np.maximum(opening - OPENING_MESSAGES, 0), threads["system"][main]
+    )
+    threads["opening_guessed"][chosen] = True
+
+    gathered = np.maximum(
+        pick(steps["prompt"], threads["dispatch"]) - pick(threads["base"], threads["parent"]), 0
+    )
+    share = reread_share(turns, gathered)
+    threads["reread"][chosen] = gathered[chosen] * np.where(in_claude_code, share, LAB_REREAD_SHARE)
+
+
+def reread_share(turns: Turns, gathered: Array) -> float:
+    threads = turns.threads
+    is_fresh = threads["movable"] & ~threads["opening_guessed"] & (gathered > 0)
+    if is_fresh.sum() < ENOUGH or not turns.book.facts("tools").size:
+        return REREAD_SHARE
+    reread = np.add.reduceat(turns.steps["reread"], threads["first"])
+    return float(reread[is_fresh].sum() / gathered[is_fresh].sum())
+
+
+def measured_assumptions(turns: Turns, compactions: Table, rework: Array) -> Assumptions:
+    steps, unlogged = turns.steps, turns.book.unlogged
+    fallback = DEFAULTS if turns.in_claude_code.any() else UNMEASURED
+    at = np.flatnonzero(steps["compaction"])
+    own = compactions.take(steps["compaction"][at])
+    kept = np.maximum(own["after"] - own["summary"] - turns.threads["base"][steps["thread"][at]], 0)
+    found: dict[str, Any] = {}
+    if len(at):
+        observed = {"summary_tokens": own["summary"], "kept_tokens": kept}
+        found = {
+            name: _spread(values, np.median(values), fallback.ranges[name])
+            for name, values in observed.items()
+        }
+    if len(at) >= (ENOUGH if fallback is DEFAULTS else 1) and turns.book.facts("tools").size:
+        public = fallback.ranges["rework_tokens"]
+        found["rework_tokens"] = _spread(rework, rework.mean(), public)._replace(
+            low=0, high=max(public.high, 2 * rework.mean())
+        )
+    if (estimate := np.nansum(unlogged["cost_usd"][turns.used["unlogged"]])) > 0:
+        low, high = (
+            np.nansum(unlogged[end][turns.used["unlogged"]]) / estimate for end in ("low_usd", "high_usd")
+        )
+        found["unlogged"] = Range(min(low, 1), 1, max(high, 1), "this ledger's own range")
+    return Assumptions(**found).over(fallback)
+
+
+def _spread(values: Array, central: float, public: Range) -> Range:
+    """The 10th to the 90th percentile or, with few observations, no narrower than the public range."""
+    low, high = np.percentile(values, [10, 90]) if len(values) >= ENOUGH else (public.low, public.high)
+    return Range(
+        min(low, central),
+        central,
+        max(high, central),
+        f"measured on {len(values)} compactions in this ledger",
+    )
+
+
+def _median(values: Array, otherwise: float) -> float:
+    return float(np.median(values)) if len(values) else otherwise

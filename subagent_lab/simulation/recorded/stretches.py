@@ -1,0 +1,126 @@
+"""Subtasks that ran inline, cut out of their main thread so that a policy can delegate them."""
+
+import numpy as np
+
+from ...errors import LabError
+from ...ledger import MAIN
+from ...ledger.table import Table, join, text
+from ...policy import TTL_SECONDS
+from ..records import NONE, Array
+from ..tables import GENERAL
+from .sizes import guess_openings
+from .turns import Turns
+
+STRETCH = "read-only-stretch"
+SHORTEST_STRETCH = 5
+READ_ONLY_TOOLS = ("Read", "Grep", "Glob", "LS", "WebFetch", "WebSearch", "NotebookRead")
+# Medians of public Claude Code sessions.
+BRIEF_TOKENS = 240
+REPORT_TOKENS = 1_280
+_LINKS = ("dispatch", "join", "idle_turn")
+
+
+def cut_out_subtasks(turns: Turns) -> None:
+    """In a run under `strategy="inline"`, each reply that ends a turn ends the bearings or a subtask."""
+    threads, steps = turns.threads, turns.steps
+    inline = np.array(["inline" in policy for policy in turns.sessions["policy"]])[threads["session"]]
+    jobs = []
+    for main in np.flatnonzero(inline & ~turns.in_claude_code & np.asarray(threads["kind"] == MAIN)):
+        own = slice(threads["first"][main], threads["end"][main])
+        ends = own.start + np.flatnonzero(steps["ends_turn"][own])
+        jobs += [
+            (ends[0], start + 1, end + 1, ends[-2] + 1)
+            for start, end in zip(ends[:-2], ends[1:-1], strict=True)
+        ]
+    if not jobs:
+        return
+    dispatch, first, end, joined = np.array(jobs).T
+    said_before, report = steps["output"][first - 1], steps["output"][end - 1]
+    frame = turns.of_client("report_frame")[steps["thread"][dispatch]]
+    np.add.at(steps["growth"], joined, said_before + frame)
+    links = {
+        "dispatch": dispatch,
+        "join": joined,
+        "brief": steps["growth"][first] - said_before,
+        "report": report,
+    }
+    _cut(turns, first, end, GENERAL, by_call=False, **links)
+
+
+def cut_out_stretches(turns: Turns, shortest: bool | int) -> None:
+    """A stretch's first request hands it out, and the request after its last takes the report."""
+    if not isinstance(shortest, int) or shortest < 1:
+        raise LabError(f"stretches must be True, False or a number of requests, not {shortest!r}.")
+    edges = np.flatnonzero(np.diff(_only_reads(turns), prepend=False, append=False))
+    start, end = edges[::2], edges[1::2]
+    is_long = end - start >= (SHORTEST_STRETCH if shortest is True else shortest)
+    start, end = start[is_long], end[is_long]
+    if not len(start):
+        return
+    # Delegated, a stretch has two more requests: copies of its first and of the one after it.
+    copies = np.ones(turns.steps.size, np.int64)
+    copies[start] = copies[end] = 2
+    place = np.cumsum(copies) - 1
+    _renumber(turns, np.repeat(np.arange(turns.steps.size), copies), place)
+    steps, first, joined = turns.steps, place[start], place[end]
+    dispatch, closing = first - 1, joined - 1
+    frame = turns.of_client("report_frame")[steps["thread"][dispatch]]
+    steps["output"][dispatch], steps["output"][closing] = BRIEF_TOKENS, REPORT_TOKENS
+    steps["unlogged_output"][dispatch] = steps["unlogged_output"][closing] = 0
+    steps["growth"][joined] = BRIEF_TOKENS + REPORT_TOKENS + frame
+    steps["gap"][first] = steps["gap"][joined] = 0
+    steps["ends_turn"][closing] = True
+    for name, blank in (("compaction", 0), ("web_searches", 0), ("request", NONE)):
+        steps[name][first] = steps[name][closing] = blank
+    sizes = {"brief": np.full(len(first), BRIEF_TOKENS), "report": np.full(len(first), REPORT_TOKENS)}
+    _cut(turns, first, joined, STRETCH, by_call=True, dispatch=dispatch, join=joined, **sizes)
+
+
+def _only_reads(turns: Turns) -> Array:
+    """Steps of a main thread that only look at things, and that the next step plainly follows on from."""
+    steps, threads, called_by = turns.steps, turns.threads, turns.tool_steps + 1
+    reads = np.isin(turns.book.facts("tools")["name"].tolist(), READ_ONLY_TOOLS)
+    calls, others = (np.bincount(called_by, marks, steps.size + 1)[1:] for marks in (None, ~reads))
+    is_linked = np.isin(np.arange(steps.size), [threads[link] for link in _LINKS])
+    same_model = np.asarray(steps["model"] == steps["model"][np.roll(np.arange(steps.size), 1)])
+    is_plain = ~is_linked & (steps["compaction"] == 0) & (steps["growth"] >= 0)
+    follows = is_plain & ~turns.is_first & same_model & (steps["ttl"] == np.roll(steps["ttl"], 1))
+    in_main = np.asarray(threads["kind"] == MAIN)[steps["thread"]]
+    return np.asarray(in_main & (calls > 0) & (others == 0) & ~is_linked & np.roll(follows, -1))
+
+
+def _cut(turns: Turns, first: Array, end: Array, role: str, *, by_call: bool, **columns: Array) -> None:
+    """Make each span of steps an inline child of the thread that it is in."""
+    old, steps, count = turns.threads, turns.steps, len(first)
+    parent = steps["thread"][first]
+    seen = steps["output"][columns["dispatch"]] * turns.of_client("fork_sees_reply")[parent]
+    new = old.take(parent).plus(
+        **columns,
+        agent=text([f"{role}-at-{step}" for step in first - old["first"][parent]]),
+        role=text([role] * count),
+        kind=text(["inline"] * count),
+        parent=parent,
+        by_call=np.full(count, by_call),
+        prefix_key=np.full(count, old["prefix_key"].max() + 1),
+        fork_overhead=seen + turns.of_client("fork_rules")[parent],
+        **{name: np.ones(count, bool) for name in ("waits", "movable", "inherits")},
+    )
+    for n, (start, stop) in enumerate(zip(first, end, strict=True)):
+        steps["thread"][start:stop] = old.size + n
+        steps["ttl"][start:stop] = np.minimum(steps["ttl"][start:stop], TTL_SECONDS["5m"])
+    threads = Table({name: join([old[name], new[name]]) for name in old})
+    order = np.argsort(threads["session"], kind="stable")
+    rank = np.append(np.argsort(order), NONE)
+    turns.threads = threads.take(order).plus(parent=rank[threads["parent"][order]])
+    steps["thread"] = rank[steps["thread"]]
+    by_thread = np.argsort(steps["thread"], kind="stable")
+    _renumber(turns, by_thread, np.argsort(by_thread))
+    guess_openings(turns, rank[old.size : -1])
+
+
+def _renumber(turns: Turns, taken: Array, place: Array) -> None:
+    """The steps become those at `taken`; `place` is where each old one then is."""
+    turns.steps = turns.steps.take(taken)
+    bounds = np.searchsorted(turns.steps["thread"], np.arange(turns.threads.size + 1))
+    links = {link: np.append(place, NONE)[turns.threads[link]] for link in _LINKS}
+    turns.threads = turns.threads.plus(first=bounds[:-1], end=bounds[1:], **links)

@@ -1,0 +1,179 @@
+"""A ledger's requests as steps: thread by thread, in time order."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ...catalog import Catalog
+from ...errors import LabError
+from ...ledger import MAIN, Ledger
+from ...ledger.columns import TOKENS
+from ...ledger.table import Table, conform, find, join, pick, text, where
+from ...ledger.threads import latest_marked
+from ...policy import TTL_SECONDS
+from .. import tables
+from ..clients import CLIENTS
+from ..records import NONE, Array
+
+SECOND = np.timedelta64(1_000_000, "us")
+
+
+class Turns:
+    """The tables of a workload while they are being filled, with the ledger's columns beside their own.
+
+    `used` marks the rows of `requests` and `unlogged` that the replay makes again. The rest stay as they are.
+    """
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.book = book = ledger.book
+        requests, unlogged = book.requests, book.unlogged
+        is_turn = np.asarray((requests["purpose"] == "turn") | (requests["purpose"] == ""))
+        is_turn = is_turn & (requests["refusal"] == "") & (requests["context_tokens"] > 0)
+        is_closing = (unlogged["reason"] == "closing_request") & (book.threads.of(unlogged) >= 0)
+        if not is_turn.any():
+            raise LabError("The ledger holds no requests to replay.")
+        self.used = {"requests": is_turn | (requests["purpose"] == "keep_alive"), "unlogged": is_closing}
+        self._order(is_turn, is_closing)
+        self.steps |= tables.table(tables.STEPS, self.steps.size, **self._columns())
+
+    def _order(self, is_turn: Array, is_closing: Array) -> None:
+        book, agents = self.book, self.book.agents
+        parts = [book.requests.take(is_turn), conform("requests", book.unlogged.take(is_closing))]
+        rows = Table({name: join([part[name] for part in parts]) for name in parts[1]})
+        rows["request"] = np.concatenate([np.flatnonzero(is_turn), np.full(parts[1].size, NONE)])
+        agent, time = book.threads.of(rows), _filled(rows["time"], book.catalog)
+        session, names = agents["session"].factorize()
+        began = np.full(agents.size, time.max())
+        np.minimum.at(began, agent, time)
+        is_main = (agents["kind"] == MAIN) | (agents["agent"] == MAIN)
+        order = np.lexsort(
+            (time, rows["request"] == NONE, agent, began[agent], ~is_main[agent], session[agent])
+        )
+        agent, time = agent[order], time[order]
+        first = np.flatnonzero(np.diff(agent, prepend=NONE))
+        used, session = np.unique(session[agent[first]], return_inverse=True)
+        started = np.full(len(used), time.max())
+        np.minimum.at(started, session, time[first])
+        facts = book.sessions.take(find(names[used], book.sessions["session"]))
+        known = np.isin(facts["client"].tolist(), list(CLIENTS))
+        self.sessions = facts.plus(started=started, client=where(~known, "claude-code", facts["client"]))
+        self.thread_of_agent = np.full(agents.size + 1, NONE)
+        self.thread_of_agent[agent[first]] = np.arange(len(first))
+        thread = self.thread_of_agent[agent]
+        own = agents.take(agent[first])
+        kind = np.where(
+            np.isin(own["kind"].tolist(), ["fork", "workflow"]), own["kind"].tolist(), "independent"
+        )
+        self.threads = own.plus(
+            session=session,
+            session_name=own["session"],
+            parent_name=own["parent"],
+            kind=text(np.where(is_main[agent[first]], MAIN, kind)),
+            role=where(is_main[agent[first]], MAIN, where(own["role"] == "", "unknown", own["role"])),
+            first=first,
+            end=np.append(first[1:], len(order)),
+        )
+        self.steps = rows.take(order).plus(thread=thread, time=time)
+
+    def _columns(self) -> dict[str, Array]:
+        steps, is_first = self.steps, self.is_first
+        steps["at"] = (
+            steps["time"] - self.sessions["started"][self.threads["session"][steps["thread"]]]
+        ) / SECOND
+        steps["until"] = steps["at"] + np.nan_to_num(steps["seconds"])
+        prompt = sum(steps[name] for name in TOKENS[:4]).astype(float)
+        before = np.where(is_first, 0, np.rint(np.roll(prompt / self.tokenizer, 1) * self.tokenizer))
+        ttl = self._ttls(prompt)
+        is_cached = (ttl > 0) & (prompt >= self.of_model("min_cache", 0))
+        calls_tool = np.bincount(self.tool_steps + 1, minlength=steps.size + 1)[1:] > 0
+        return {
+            "prompt": prompt,
+            "growth": prompt - before,
+            "restarts": prompt < before / 2,
+            "output": steps["output_tokens"],
+            "unlogged_output": self._unlogged_output(),
+            "uncached": np.where(
+                is_cached, steps["input_tokens"], self.of_client("uncached")[steps["thread"]]
+            ),
+            "ttl": ttl,
+            "gap": steps["at"] - np.where(is_first, 0, np.roll(steps["until"], 1)),
+            "seconds": steps["until"] - steps["at"],
+            "ends_turn": (steps["stop_reason"] != "tool_use") & ~calls_tool,
+            "request": steps["request"],
+            "logged": steps["request"] != NONE,
+            "web_searches": steps["web_searches"],
+            "branch": steps["branch"],
+        }
+
+    def _ttls(self, prompt: Array) -> Array:
+        """That of the thread's latest write, or of its first. A thread that never used the cache has none."""
+        steps, first = self.steps, self.threads["first"]
+        short, long = steps["cache_write_5m_tokens"], steps["cache_write_1h_tokens"]
+        wrote, thread = short + long > 0, steps["thread"]
+        first_write = np.minimum.reduceat(np.where(wrote, np.arange(steps.size), steps.size), first)
+        source = np.maximum(latest_marked(wrote), first_write[thread])
+        is_long = np.append(long > short, False)[source]
+        used = np.logical_or.reduceat(wrote | (steps["cache_read_tokens"] > 0), first)
+        could = np.logical_or.reduceat(prompt - 10 >= self.of_model("min_cache", 0), first)
+        return np.where((could & ~used)[thread], 0, np.where(is_long, TTL_SECONDS["1h"], TTL_SECONDS["5m"]))
+
+    def _unlogged_output(self) -> Array:
+        unlogged = self.book.unlogged
+        step = self.step_of_request[self.book.threads.request_of(unlogged)]
+        adds = np.asarray(unlogged["reason"] == "placeholder_output") & (step != NONE)
+        self.used["unlogged"] = self.used["unlogged"] | adds
+        return np.bincount(step[adds], unlogged["output_tokens"][adds], self.steps.size)
+
+    @property
+    def is_first(self) -> Array:
+        return np.asarray(np.diff(self.steps["thread"], prepend=NONE) != 0)
+
+    @cached_property
+    def step_of_request(self) -> Array:
+        """It has one more place, so that NONE gives NONE."""
+        step = np.full(self.book.requests.size + 1, NONE)
+        step[self.steps["request"]] = np.arange(self.steps.size)
+        step[NONE] = NONE
+        return step
+
+    @cached_property
+    def tool_steps(self) -> Array:
+        """For each row of `tools`, the step that called it."""
+        return np.asarray(self.step_of_request[self.book.threads.request_of(self.book.facts("tools"))])
+
+    @cached_property
+    def tokenizer(self) -> Array:
+        return self.of_model("tokenizer", 1.0)
+
+    def of_model(self, name: str, unknown: float) -> Array:
+        """By step."""
+        codes, names = self.steps["model"].factorize()
+        return np.array([getattr(self.book.catalog.find(model), name, unknown) for model in names])[codes]
+
+    def of_client(self, name: str) -> Array:
+        """By thread."""
+        return np.array([getattr(CLIENTS[client], name) for client in self.sessions["client"]])[
+            self.threads["session"]
+        ]
+
+    @property
+    def in_claude_code(self) -> Array:
+        """By thread."""
+        return np.asarray(self.sessions["client"] == "claude-code")[self.threads["session"]]
+
+    def threads_named(self, session: Array, agent: Array) -> Array:
+        return np.asarray(self.thread_of_agent[self.book.threads.of(Table(session=session, agent=agent))])
+
+    def next_step(self, threads: Array, times: Array) -> Array:
+        """Each thread's first step at or after its time, or one past its last."""
+        places = self.steps["thread"] + 1j * self.steps["time"].view("int64")
+        found = np.searchsorted(places, threads + 1j * times.view("int64"))
+        return np.where(np.isnat(times), pick(self.threads["end"], threads), found)
+
+
+def _filled(times: Array, catalog: Catalog) -> Array:
+    """A request without a time is taken to follow the one before it at once."""
+    known = ~np.isnat(times)
+    if not known.any():
+        return np.full(len(times), np.datetime64(catalog.date, "us"))
+    return np.asarray(times[np.maximum(latest_marked(known), known.argmax())])

@@ -1,0 +1,176 @@
+"""Work as numbers, free of any policy."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from ..catalog import Catalog, Prices
+from ..errors import LabError
+from ..files import PathLike, read_yaml
+from ..ledger import Ledger
+from ..ledger.table import Table, pick
+from .assumptions import Assumptions
+from .records import NONE
+from .tables import Seat
+
+Tokens = int | str
+
+_OF_LEDGER: "WeakKeyDictionary[Ledger, Workload]" = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Workload:
+    """Main threads and their subtasks, as growth, output, durations and idle gaps.
+
+    Make one with `from_ledger`, `teaching`, `sample`, `written` or `load`. The tables are declared in
+    `tables.py`. `untouched` holds the requests and estimates that no policy changes, such as side calls.
+    """
+
+    steps: Table
+    threads: Table
+    sessions: Table
+    compactions: Table
+    seats: tuple[Seat, ...]
+    catalog: Catalog
+    assumptions: Assumptions
+    untouched: Mapping[str, Table] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    arrangements: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    @staticmethod
+    def of(source: Any) -> "Workload":
+        """The workload of a Workload, a Ledger, or anything with a `ledger`."""
+        if isinstance(source, Workload):
+            return source
+        ledger = ledger_of(source)
+        if ledger not in _OF_LEDGER:
+            _OF_LEDGER[ledger] = Workload.from_ledger(ledger)
+        return _OF_LEDGER[ledger]
+
+    @staticmethod
+    def from_ledger(ledger: Any, *, stretches: bool | int = False) -> "Workload":
+        """The work that a ledger records.
+
+        With `stretches`, each run of at least that many read-only requests in a main thread (5 for True)
+        becomes an inline subtask with the role `read-only-stretch`, which a policy can then delegate.
+        """
+        from .recorded import recorded_workload
+
+        return recorded_workload(ledger_of(ledger), stretches)
+
+    @staticmethod
+    def written(
+        sessions: Mapping[str, Any] | Sequence[Mapping[str, Any]], *, prices: Prices = None
+    ) -> "Workload":
+        """A session written out step by step, or a list of them. docs/simulation.md lists the keys."""
+        from .written import written_workload
+
+        return written_workload(sessions, Catalog.of(prices), "The workload")
+
+    @staticmethod
+    def load(path: PathLike, *, prices: Prices = None) -> "Workload":
+        """A YAML file with the keys of `written`, or with the arguments of `teaching` under that key."""
+        from .written import written_workload
+
+        return written_workload(read_yaml(path), Catalog.of(prices), Path(path).name)
+
+    @staticmethod
+    def teaching(
+        *,
+        parent_context: Tokens = 50_000,
+        subtasks: int = 3,
+        steps: int = 10,
+        step_tokens: Tokens = 2_000,
+        brief: Tokens = 500,
+        report: Tokens = 1_000,
+        rereading: Tokens = 5_000,
+        system: Tokens = 12_000,
+        output: Tokens = 200,
+        later_steps: int = 5,
+        step_seconds: float = 8,
+        pause_seconds: float = 0,
+        background: bool = False,
+        model: str = "sonnet",
+        client: str = "lab",
+        prices: Prices = None,
+    ) -> "Workload":
+        """A parent that hands out `subtasks` jobs of `steps` tool calls, then makes `later_steps` more.
+
+        Each step adds `step_tokens` to the context, of which `output` are the model's own. A fresh agent starts
+        with `system` tokens, its brief, and `rereading` tokens that the parent had. `pause_seconds` pass before
+        each of the later steps.
+        """
+        arguments = {name: value for name, value in locals().items() if name != "prices"}
+        return Workload.written({"teaching": arguments}, prices=prices)
+
+    @staticmethod
+    def sample(seed: int = 0, *, sessions: int = 1, model: str = "sonnet") -> "Workload":
+        """Synthetic Claude Code sessions, drawn from the distributions of public transcripts."""
+        from .sampling import sampled_sessions
+
+        workload = Workload.written(sampled_sessions(seed, sessions, model))
+        return replace(workload, notes=(f"A synthetic workload, drawn with seed {seed}.",))
+
+    def assuming(
+        self, assumptions: Assumptions | Mapping[str, Any] | None = None, **given: Any
+    ) -> "Workload":
+        """The same work, with these assumptions in place of its own."""
+        chosen = Assumptions.of(given).over(Assumptions.of(assumptions))
+        return replace(self, assumptions=chosen.over(self.assumptions))
+
+    @cached_property
+    def roles(self) -> list[str]:
+        """The roles of its subtasks, which a policy's maps may name."""
+        return sorted(set(self.threads["role"][np.asarray(self.threads["kind"] != "main")]))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each main thread and subtask."""
+        threads, first = self.threads, self.threads["first"]
+
+        def total(column: str) -> Any:
+            return np.add.reduceat(self.steps[column], first)
+
+        return pd.DataFrame(
+            {
+                "session": self.sessions["session"][threads["session"]],
+                "agent": threads["agent"],
+                "parent": pick(threads["agent"], threads["parent"]),
+                "kind": threads["kind"],
+                "role": threads["role"],
+                "model": [self.seats[seat].model for seat in self.steps["seat"][first]],
+                "steps": threads["end"] - first,
+                "opening_tokens": self.steps["growth"][first],
+                "growth_tokens": total("growth") - self.steps["growth"][first],
+                "output_tokens": total("output") + total("unlogged_output"),
+                "brief_tokens": threads["brief"],
+                "report_tokens": threads["report"],
+                "reread_tokens": total("reread") + threads["reread"],
+                "background": threads["background"],
+                "movable": threads["movable"],
+            }
+        )
+
+    def __repr__(self) -> str:
+        subtasks = int((self.threads["parent"] != NONE).sum())
+        return (
+            f"<Workload: {self.sessions.size:,} sessions, {subtasks:,} subtasks, {self.steps.size:,} steps>"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"arrangements": {}}
+
+
+def ledger_of(source: Any) -> Ledger:
+    ledger = getattr(source, "ledger", source)
+    if not isinstance(ledger, Ledger):
+        raise LabError(
+            f"Expected a Ledger, a Workload, a run or a comparison, not {type(source).__name__}. "
+            "Read a path with subagent_lab.load or Workload.load first."
+        )
+    return ledger
