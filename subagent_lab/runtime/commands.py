@@ -42,7 +42,8 @@ _NOISE = [
         r"\1",
     ),
     (re.compile(r"^(Ran \d+ tests?) in [\d.]+s$", re.M), r"\1"),
-    (re.compile(r" at 0x[0-9a-fA-F]{8,16}>"), " at 0x...>"),
+    (re.compile(r" at 0x[0-9a-fA-F]{1,16}(?=>|\.\.\.)"), " at 0x0"),
+    (re.compile(r"\.\.\.x?[0-9a-f]{5,16}>"), "...>"),
     (re.compile(r"/pytest-of-[^/\s]+/pytest-\d+"), "/pytest"),
 ]
 

@@ -22,6 +22,11 @@ def printable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
+def is_plain_text(text: str) -> bool:
+    """Whether the operating system can take it as a path or a command."""
+    return "\0" not in text and printable(text) == text
+
+
 def _options() -> Any:
     options = re2.Options()
     options.log_errors = False

@@ -16,7 +16,7 @@ from ..errors import LabError
 from ..files import PathLike
 from .ignoring import with_folders
 from .listing import HISTORY_NAMES, SECRET, Listing, resolved_inside
-from .patterns import printable
+from .patterns import is_plain_text, printable
 from .secrecy import KEY_FILE_BYTES, is_key_file, is_secret_name
 from .snapshot import Snapshot, file_diff
 
@@ -38,7 +38,7 @@ def checked_files(files: Mapping[str, str]) -> dict[str, str]:
     checked: dict[str, str] = {}
     for given, text in files.items():
         path = PureWindowsPath(str(given))  # splits on both kinds of slash
-        if path.anchor or not path.parts or ".." in path.parts or "\0" in str(path):
+        if path.anchor or not path.parts or ".." in path.parts or not is_plain_text(str(path)):
             raise LabError(f"The workspace file {given!r} needs a relative path inside the workspace.")
         if not isinstance(text, str):
             raise LabError(f"The workspace file {given!r} needs text as its content, not {text!r:.40}.")
@@ -161,8 +161,8 @@ class Workspace:
 
     def locate(self, path: str) -> Path:
         """Where a tool's path really leads. LabError if that is outside the workspace or a secret."""
-        if "\0" in path:
-            raise LabError("A path cannot hold a NUL character.")
+        if not is_plain_text(path):
+            raise LabError("A path must be plain text.")
         real = resolved_inside(self.root, path)
         if real is None or path.startswith("~/"):
             raise LabError(f"{path} is outside the workspace. Give a path relative to the workspace's root.")

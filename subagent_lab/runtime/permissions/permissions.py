@@ -9,6 +9,7 @@ from typing import Any, Literal
 from ...agents import values
 from ...errors import LabError
 from ..listing import resolved_inside
+from ..patterns import is_plain_text
 from ..workspace import Workspace
 from .command_rules import catching, covers_whole, perhaps_catching, uncovered
 from .rules import READERS, WRITERS, Rule
@@ -160,7 +161,7 @@ class Permissions:
         return _ALLOW
 
     def _command(self, command: str, mode: str, only_commands: Sequence[str]) -> Decision:
-        if len(command) > MAX_COMMAND_CHARACTERS or "\0" in command:
+        if len(command) > MAX_COMMAND_CHARACTERS or not is_plain_text(command):
             return Decision("deny", f"A command must be text of up to {MAX_COMMAND_CHARACTERS:,} characters.")
         parts = parts_of(command)
         allow, ask, deny = (self._on(verdict, "Bash") for verdict in _ORDER)

@@ -1,6 +1,7 @@
 """Programs that run other programs: what a command line amounts to once they are opened."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -35,7 +36,7 @@ _FIND_ACTIONS = frozenset(["-exec", "-execdir", "-ok", "-okdir"])
 _EVALUATING = frozenset(
     ["printf", "test", "[", "read", "declare", "typeset", "local", "let", "unset", "wait"]
 )
-MAX_WORDS = 200_000  # over all the layers of one command, which nesting could otherwise multiply
+MAX_WORDS = 20_000  # over all the layers of one command, which nesting could otherwise multiply
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 
 
@@ -95,7 +96,7 @@ def _open(words: list[Word], parts: Parts, depth: int) -> None:
         _open(wrapped, parts, depth + 1)
 
 
-def _wrapped(program: str, words: list[Word], parts: Parts) -> list[list[Word]]:
+def _wrapped(program: str, words: list[Word], parts: Parts) -> Iterable[list[Word]]:
     found = parts.found
     if program in _HARMLESS or program in _RUNNING:
         if program == "command" and [word.text for word in words[1:2]] in (["-v"], ["-V"]):
@@ -109,8 +110,8 @@ def _wrapped(program: str, words: list[Word], parts: Parts) -> list[list[Word]]:
         return [rest or []]
     if program == "find":
         starts = [at + 1 for at, word in enumerate(words) if word.text in _FIND_ACTIONS]
-        found.opaque |= any(word.expands for word in words) or len(starts) > MAX_NESTING
-        return [_find_action(words[start:]) for start in starts[:MAX_NESTING]]
+        found.opaque |= any(word.expands for word in words)
+        return (_find_action(words[start:]) for start in starts if parts.words_left >= 0)
     if program == "eval" or program in _SHELLS:
         script = _script(program, words[1:])
         if script is None or not all(word.is_literal for word in script):
