@@ -65,7 +65,7 @@ def resolve_model(
     ]
     source, asked = heeded[0] if heeded else ("main model", "inherit")
     inherits = asked.lower() == "inherit"
-    reason = f"{source} (main model)" if heeded and inherits else source
+    reason = f"{source} gives the main model" if heeded and inherits else source
     if passed_over := [why for why, _ in wishes if why != source and why != SUBAGENT_MODEL]:
         reason += f", over {' and '.join(passed_over)}"
     choice = ModelChoice(main if inherits else catalog.api_id(asked), asked, reason)

@@ -13,7 +13,10 @@ _SHOWN = {"name": "name", "type": "type", "origin": "source", "state": "state", 
 
 
 def command(
-    words: Annotated[list[str] | None, Argument(metavar="[FOLDER] | enable|disable NAME [FOLDER]")] = None,
+    words: Annotated[
+        list[str] | None,
+        Argument(help="A project's folder, or `enable NAME [FOLDER]`, or `disable NAME [FOLDER]`."),
+    ] = None,
     profile: Annotated[bool, Option("--profile", help="Enable or disable a profile.")] = False,
     model: options.Model = None,
     subagent_model: options.SubagentModel = None,
@@ -46,7 +49,7 @@ def command(
     )
     after = [f"Warning: {problem}" for problem in table.attrs["problems"]]
     if warned := int((table.warnings != "").sum()):
-        after.append(f"{warned} of these would not run as written. `subagent-lab check` says how.")
+        after.append(f"Agents that come with warnings: {warned}. `subagent-lab check` shows them.")
     if not (json or csv):
         table["origin"] = [short_path(source, folder) for source in table.source]
         table["why"] = table.model_reason.where(table.state == "enabled", table.state_reason)
