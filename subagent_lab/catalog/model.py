@@ -1,12 +1,13 @@
 """One model's limits and prices, and the arithmetic that turns tokens into dollars."""
 
 import datetime as dt
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
 Price = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 Count = Annotated[int, msgspec.Meta(ge=0)]
+Limit = Annotated[int, msgspec.Meta(gt=0)]
 Factor = Annotated[float, msgspec.Meta(gt=0, le=1e3)]
 
 
@@ -76,9 +77,9 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     write_1h: Price | None = None
     long_prompt: LongPrompt | None = None
     fast: Factor | None = None
-    geo_premiums: tuple[str, ...] = ()
-    context: Count = 200_000
-    max_output: Count = 64_000
+    geo_premiums: tuple[Literal["us", "regional"], ...] = ()
+    context: Limit = 200_000
+    max_output: Limit = 64_000
     min_cache: Count = 1024
     tokenizer: Factor = 1.0
     released: dt.date | None = None

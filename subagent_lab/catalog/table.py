@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from ..errors import LabError
+from ..errors import LabError, unknown
 from ..files import known_fields
 from ..units import parse_tokens
 from .model import Factor, LongPrompt, Model, Price
@@ -80,7 +80,12 @@ def parse_overrides(typed: object, base: PriceTable, where: str) -> dict[str, An
         if bare_id(model_id) in seen:
             raise LabError(f"{where}: the model {model_id!r} is given twice.")
         seen.add(bare_id(model_id))
-        models[model_id] = _entry(entry, f"{where}, {name}")
+        entry = models[model_id] = _entry(entry, f"{where}, {name}")
+        if "until" in entry:
+            raise LabError(f"{where}, {name}: a price with the date `until` belongs under `earlier`.")
+        if model_id not in base.models and not entry.keys() >= {"input", "output", "read"}:
+            hint = unknown("model", name, [*base.aliases, *base.models])
+            raise LabError(f"{where}, {name}: a new model needs input, output and read. {hint}")
     return overrides
 
 
@@ -117,13 +122,20 @@ def _entry(
             entry[key] = parse_tokens(value, f"{where}: {key}")
         elif key in _DATES:
             entry[key] = parse_date(value, f"{where}: {key}")
-        elif key in _PRICES and isinstance(value, str):
-            entry[key] = value.strip().removeprefix("$")
+        elif key in _PRICES:
+            entry[key] = _price(value, f"{where}: {key}")
         elif key == "long_prompt":
             entry[key] = _entry(value, f"{where}, long_prompt", LongPrompt.__struct_fields__)
         elif key == "earlier":
             entry[key] = [_entry(period, where) for period in (value if isinstance(value, list) else [value])]
     return entry
+
+
+def _price(value: object, what: str) -> float:
+    try:
+        return float(str(value).strip().removeprefix("$"))
+    except ValueError:
+        raise LabError(f"{what} must be dollars for a million tokens, such as 1.50, not {value!r}.") from None
 
 
 def _overridden(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:

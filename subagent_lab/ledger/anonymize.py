@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from ..catalog import OWN_PRICES, Catalog
 from .book import Book
 from .columns import FRAMES, MAIN, TEXT
@@ -45,7 +43,7 @@ _KEPT = (
 
 
 def anonymized(book: Book) -> tuple[dict[str, Table], Catalog]:
-    facts = {name: book.facts(name).take(np.arange(book.facts(name).size)) for name in book.recorded}
+    facts = {name: Table(book.facts(name)) for name in book.recorded}
     for name in ("requests", "unlogged"):
         facts[name] = under_catalog_ids(facts[name], book.catalog)
     built_in = Catalog.of()

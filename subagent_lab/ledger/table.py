@@ -115,7 +115,7 @@ def _blank(dtype: str, size: int) -> Array:
 
 def _columns_of(facts: Any) -> tuple[Mapping[str, Any], int]:
     if isinstance(facts, pd.DataFrame):
-        return {str(name): values.array.copy() for name, values in facts.items()}, len(facts)
+        return {str(name): values.array for name, values in facts.items()}, len(facts)
     if isinstance(facts, pa.Table):
         return dict(zip(facts.column_names, facts.columns, strict=True)), len(facts)
     if isinstance(facts, Mapping):
@@ -128,12 +128,13 @@ def _columns_of(facts: Any) -> tuple[Mapping[str, Any], int]:
 
 
 def _typed(values: Any, dtype: str) -> Array:
+    """Never the source's own array, which an edit to one of our frames could then reach."""
     if isinstance(values, pd.arrays.NumpyExtensionArray) and dtype != TEXT:
         values = np.asarray(values)
     if dtype == TIME:
         return _times(values)
     if isinstance(values, np.ndarray) and values.dtype.kind in "iub" and dtype != TEXT:
-        return _own(values.astype(dtype, copy=False))
+        return values.astype(dtype)
     if dtype == TEXT:
         if isinstance(values, pd.arrays.ArrowStringArray):
             values = arrow(values)
@@ -142,19 +143,14 @@ def _typed(values: Any, dtype: str) -> Array:
         if values.type != _EMPTY.type:
             values = values.cast(_EMPTY.type)
         return text(values.fill_null(_EMPTY) if values.null_count else values)
-    numbers = np.asarray(values, float)  # None becomes NaN
-    return _own(numbers) if dtype == NUMBER else np.where(np.isnan(numbers), 0, numbers).astype(dtype)
-
-
-def _own(values: Array) -> Array:
-    """A read-only array is a view of Arrow's or a frame's memory, and would make the frame read-only."""
-    return values if values.flags.writeable else values.copy()
+    numbers = np.array(values, float)  # None becomes NaN
+    return numbers if dtype == NUMBER else np.where(np.isnan(numbers), 0, numbers).astype(dtype)
 
 
 def _times(values: Any) -> Array:
     """Datetimes, ISO text or seconds since 1970. A time without a zone is UTC."""
     if getattr(getattr(values, "dtype", None), "kind", "") == "M":
-        return _own(np.asarray(values, "datetime64[us]"))
+        return np.asarray(values, "datetime64[us]").copy()
     if not isinstance(values, np.ndarray):
         values = np.asarray(values)
     if values.dtype.kind == "O" and pd.api.types.infer_dtype(values) in ("floating", "integer", "empty"):

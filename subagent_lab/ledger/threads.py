@@ -42,8 +42,8 @@ class Threads:
 
     def request_of(self, rows: Table, id_column: str = "message_id") -> Array:
         """The request that each row names, or -1."""
-        if rows.size == 0:
-            return np.zeros(0, np.int64)
+        if rows.size == 0 or id_column not in rows:
+            return np.full(rows.size, -1)
         found = find(rows.key("session", id_column), self._request_keys)
         return np.where(rows[id_column] == "", -1, found)
 

@@ -70,7 +70,7 @@ def _reason(winner: "pd.Series[float]", rival: "pd.Series[float]", subject: str)
 
 
 def _name(label: object) -> str:
-    return f"“{label}”" if "," in str(label) else str(label)
+    return f'"{label}"' if "," in str(label) else str(label)
 
 
 def _listed(labels: list[object]) -> str:

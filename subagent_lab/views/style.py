@@ -30,6 +30,7 @@ COLOURS = {
     "tool results": "#8172B3",
     "rest of the bill": "#949494",
     "paid for again": "#C44E6B",
+    "cheaper subagents": "#949494",
     "fork": "#17A8BE",
     "independent": "#B07D4F",
     "workflow": "#9A9A1E",

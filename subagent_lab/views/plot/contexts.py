@@ -7,12 +7,15 @@ from matplotlib.axes import Axes
 
 from ...ledger import Ledger
 from ...ledger.misses import sources
+from ...ledger.table import Table
 from .. import style
 from .arms import arms_of, caption
 from .elapsed import Elapsed, dearest_sessions, time_axis
 from .panels import Panels
 
 KINDS = ("main", "fork", "independent", "workflow")
+OTHERS = "cheaper subagents"
+MAX_COLOURED = 30  # subagents of an arm; the others are drawn faintly behind them
 MAX_POINTS = 4_000  # past this, each line keeps only its extremes within each pixel or so
 _SLOTS = 400
 
@@ -21,7 +24,7 @@ class Contexts(NamedTuple):
     """Points are rows of (panel, time, tokens). In `lines`, a row of NaN ends each agent."""
 
     panels: Panels
-    lines: dict[str, Any]  # by kind of agent
+    lines: dict[str, Any]  # by kind of agent, or OTHERS
     compactions: Any
     x_axis: str
     caption: str
@@ -35,8 +38,9 @@ class Contexts(NamedTuple):
                 *self._placed(points),
                 label=kind,
                 color=style.colour(kind),
-                linewidth=0.8 if is_crowded else 1.5,
-                alpha=0.75 if is_crowded else 1,
+                linewidth=0.9 if is_crowded else 1.5,
+                alpha=0.25 if kind == OTHERS else 1,
+                zorder={OTHERS: 1.8, "main": 1.99 if is_crowded else 1.85}.get(kind, 1.9),
                 drawstyle="steps-post",
                 marker="o",
                 markersize=2 if is_crowded else 4,
@@ -69,7 +73,7 @@ def context_lines(x: Any, sessions: int = 3) -> Contexts:
     arms = arms_of(x)
     ledgers, left_out = dearest_sessions(arms, sessions)
     clocks = [Elapsed(ledger) for ledger in ledgers]
-    lines: dict[str, list[Any]] = {kind: [] for kind in KINDS}
+    lines: dict[str, list[Any]] = {kind: [] for kind in (*KINDS, OTHERS)}
     compactions = []
     for panel, (ledger, clock) in enumerate(zip(ledgers, clocks, strict=True)):
         for kind, points in _lines(ledger, clock, panel).items():
@@ -103,16 +107,29 @@ def _lines(ledger: Ledger, clock: Elapsed, panel: int) -> dict[str, Any]:
     is_drawn = ~np.isnan(points[:, 1])
     if is_drawn.sum() > MAX_POINTS:
         is_drawn &= chain.is_first | _extremes(chain.thread, np.nan_to_num(points[:, 1]), chain.context)
-    is_named = chain.has("kind", *KINDS)
     lines = {}
-    for kind in KINDS:
-        rows = np.flatnonzero(is_drawn & (chain.has("kind", kind) | (~is_named & (kind == "independent"))))
+    for kind, has_it in _coloured(book.agents).items():
+        rows = np.flatnonzero(is_drawn & has_it[chain.thread])
         if len(rows):
             ends = np.flatnonzero(np.diff(chain.thread[rows], append=-1)) + 1
             branches = np.flatnonzero(chain.is_first[rows] & (source[rows] >= 0))
             added = np.concatenate([np.full((len(ends), 3), np.nan), points[source[rows[branches]]]])
             lines[kind] = np.insert(points[rows], np.append(ends, branches), added, axis=0)
     return lines
+
+
+def kinds_of(agents: Table) -> dict[str, Any]:
+    """Marks the agents of each kind. One whose kind was not recorded counts as independent."""
+    marks = {kind: agents["kind"] == kind for kind in KINDS}
+    return marks | {"independent": ~(marks["main"] | marks["fork"] | marks["workflow"])}
+
+
+def _coloured(agents: Table) -> dict[str, Any]:
+    marks = kinds_of(agents)
+    dearest_first = np.argsort(-agents["cost_usd"], kind="stable")
+    is_other = np.zeros(agents.size, bool)
+    is_other[dearest_first[~marks["main"][dearest_first]][MAX_COLOURED:]] = True
+    return {kind: has_it & ~is_other for kind, has_it in marks.items()} | {OTHERS: is_other}
 
 
 def _extremes(thread: Any, seconds: Any, tokens: Any) -> Any:

@@ -9,7 +9,7 @@ from ...ledger import Ledger
 from ...units import format_usd
 from .. import style
 from .arms import arms_of, caption
-from .contexts import KINDS
+from .contexts import KINDS, kinds_of
 from .elapsed import Elapsed, dearest_sessions, time_axis
 
 MAX_NAMED_ROWS = 30
@@ -29,11 +29,11 @@ class Timeline(NamedTuple):
 
     def draw(self, ax: Axes | None = None) -> Axes:
         ax = style.axes(ax, 1.9 + 0.22 * np.clip(self.rows, 4, 22))
-        longest = max((np.nanmax(spans[:, 2], initial=0) for spans in self.spans.values()), default=0) or 1
+        longest = _longest(self.spans) or 1
         keys: list[Any] = []
         for kind, (row, start, end) in ((kind, spans.T) for kind, spans in self.spans.items()):
             # However many rows there are, and however short a run, it stays visible.
-            half = max(0.35, self.rows / 300)
+            half = max(0.35, self.rows / (200 if kind == "main" else 800))
             keys.append(
                 style.boxes(ax, kind, start, np.fmax(end, start + longest / 250), row - half, row + half)
             )
@@ -67,7 +67,8 @@ def timeline_spans(x: Any, sessions: int = 1) -> Timeline:
     ledgers, left_out = dearest_sessions(arms, sessions)
     clocks = [Elapsed(ledger) for ledger in ledgers]
     is_named = sum(ledger.book.agents.size for ledger in ledgers) <= MAX_NAMED_ROWS
-    spans, kinds, requests, compactions, top = [], [], [], [], 0
+    requests, compactions, top = [], [], 0
+    spans: dict[str, list[Any]] = {kind: [] for kind in KINDS}
     names: dict[float, str] = {}
     for arm, ledger, clock in zip(arms, ledgers, clocks, strict=True):
         book, agents = ledger.book, ledger.book.agents
@@ -75,8 +76,8 @@ def timeline_spans(x: Any, sessions: int = 1) -> Timeline:
         start, end = clock(threads, agents["started"]), clock(threads, agents["ended"])
         row = np.empty(agents.size, np.int64)
         row[np.lexsort((start, agents["kind"] != "main", agents["session"].factorize()[0]))] = top + threads
-        spans.append(np.column_stack([row, start, end]))
-        kinds += [kind if kind in KINDS else "independent" for kind in agents["kind"].tolist()]
+        for kind, has_it in kinds_of(agents).items():
+            spans[kind].append(np.column_stack([row, start, end])[has_it])
         requests.append(
             np.column_stack(
                 [row[book.threads.of_request], clock(book.threads.of_request, book.requests["time"])]
@@ -93,11 +94,12 @@ def timeline_spans(x: Any, sessions: int = 1) -> Timeline:
             names[top + (agents.size - 1) / 2] = f"{label}\n{agents.size:,} agents".strip()
         top += agents.size + 1
 
-    bars, notches = np.concatenate(spans), np.concatenate(requests)
-    unit, x_axis, shortened = time_axis(np.nanmax(bars[:, 2], initial=0), clocks)
+    bars = {kind: rows for kind, parts in spans.items() if len(rows := np.concatenate(parts))}
+    notches = np.concatenate(requests)
+    unit, x_axis, shortened = time_axis(_longest(bars), clocks)
     is_notched = is_named and 0 < len(notches) <= MAX_REQUEST_MARKS
     return Timeline(
-        {kind: bars[np.array(kinds) == kind] / [1, unit, unit] for kind in KINDS if kind in kinds},
+        {kind: rows / [1, unit, unit] for kind, rows in bars.items()},
         (notches if is_notched else notches[:0]) / [1, unit],
         np.concatenate(compactions) / [1, unit],
         names,
@@ -105,6 +107,10 @@ def timeline_spans(x: Any, sessions: int = 1) -> Timeline:
         x_axis,
         caption(arms, left_out, shortened, "A notch is a request" if is_notched else "", dollars=is_named),
     )
+
+
+def _longest(spans: dict[str, Any]) -> float:
+    return float(max((np.nanmax(rows[:, 2], initial=0) for rows in spans.values()), default=0))
 
 
 def _names(ledger: Ledger, rows: Any, arm: str) -> dict[float, str]:
