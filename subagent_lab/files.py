@@ -52,6 +52,10 @@ def _check_size(text: str, where: str) -> None:
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     for event in yaml.parse(text, Loader=_Loader):
+        if tag := getattr(event, "tag", None):
+            raise yaml.MarkedYAMLError(
+                None, None, f"put quotes round text that starts with ! ({tag:.40})", event.start_mark
+            )
         if isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in opened):
                 raise LabError(f"{where}: the alias *{event.anchor} refers to itself.")

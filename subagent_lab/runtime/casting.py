@@ -15,6 +15,7 @@ from ..units import format_tokens
 from . import prompts
 from .conversation import Block, Conversation, result_block, text_block
 from .recorder import Recorder
+from .secrecy import masked
 from .task import Subtask, Task
 from .thread import Thread
 from .toolbox import Toolbox
@@ -157,7 +158,10 @@ class Casting:
         )
 
     def _conversation(self, names: tuple[str, ...], extra: list[Block], system: str) -> Conversation:
-        tools, system = [*self._toolbox.definitions(names), *extra], system.strip() or "You are a subagent."
+        tools, system = (
+            [*self._toolbox.definitions(names), *extra],
+            masked(system).strip() or "You are a subagent.",
+        )
         if self._cache_salt:  # only the system prompt has a breakpoint, so nothing before it is cached alone
             system = f"{system}\n\nRun {self._cache_salt}."
         return Conversation(tools, system)

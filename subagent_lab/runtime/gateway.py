@@ -5,6 +5,7 @@ import math
 from collections.abc import AsyncIterator, Callable, Hashable
 from contextlib import asynccontextmanager
 from itertools import count
+from json import JSONDecodeError
 from random import Random
 from typing import Any
 
@@ -73,6 +74,8 @@ class Gateway:
                 )
             except anthropic.APIError as error:
                 failure = failure_of(error)
+            except JSONDecodeError:
+                failure = STREAM_ENDED
             finally:
                 self._settle(thread, purpose, sent, began, reservation, response, failure)
         return response, None if response.stop_reason else failure or STREAM_ENDED

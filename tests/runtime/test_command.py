@@ -1,0 +1,36 @@
+import json
+
+import subagent_lab as sl
+from tests.runtime.server import emulated, serving
+
+
+def test_run_prints_each_agent_and_saves_the_ledger(cli, tmp_path):
+    done = cli("run", "one-liner", "--strategy", "fork", "--json", "--save", tmp_path / "run.parquet")
+    agents = json.loads(done.stdout)
+    assert done.returncode == 0 and "check passed" in done.stderr and "emulated" in done.stderr
+    assert [agent["kind"] for agent in agents] == ["main", "fork"]
+    assert abs(sl.load(tmp_path / "run.parquet").cost_usd - sum(agent["cost_usd"] for agent in agents)) < 1e-9
+
+
+def test_the_exit_code_says_why_it_ended(cli, tmp_path):
+    task = tmp_path / "task.yaml"
+    task.write_text("prompt: Look\nscript: reader\ncheck: exit 1\n")
+    assert cli("run", task).returncode == 1
+    assert cli("run", "one-liner", "--budget-usd", "0.01").returncode == 3
+    refused = cli("run", "one-liner", "--live")
+    assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
+
+
+def test_a_live_runs_changes_outlive_its_copy(cli, tmp_path, monkeypatch):
+    emulator = sl.Emulator(
+        lambda r: "Done." if r.results else sl.Call("Write", file_path="a.txt", content="new\n")
+    )
+    (tmp_path / "changes.patch").write_text("mine")
+    with serving(emulated(emulator)) as address:
+        monkeypatch.setenv("ANTHROPIC_API_KEY", "not-a-key")
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", address)
+        done = cli("run", "Write a file", "--live", cwd=tmp_path)
+    assert "measured" in done.stdout
+    assert (tmp_path / "changes.patch").read_text() == "mine"
+    assert "+new" in (tmp_path / "changes-2.patch").read_text()
+    assert not (tmp_path / "a.txt").exists()
