@@ -1,25 +1,34 @@
-"""Sizes and links in the content of a message. A size is in characters, as near as JSON shows them."""
+"""Measuring the content of a message. A size is in characters, as near as the JSON shows them."""
 
-import re
-from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
+from zlib import crc32
 
 import msgspec
 
-from .records import Block
+from .records import Block, FileInput
 
 T = TypeVar("T")
 
 IMAGE_SIZE = 4_000  # an image costs up to about 1,600 tokens, however many bytes it has
-_NOTIFICATION = re.compile(r"<(?:task|agent)-notification>")
-_TEAMMATE = re.compile(r'<teammate-message teammate_id="([^"]{1,200})"')
+
+_ERRORS = (ValueError, msgspec.DecodeError)
+_FILE_INPUT = msgspec.json.Decoder(FileInput)
+_BLOCKS = msgspec.json.Decoder(list[Block])
 
 
-def decoded(raw: msgspec.Raw, kind: type[T]) -> T | None:
+def decoded(raw: msgspec.Raw | bytes, kind: type[T]) -> T | None:
     try:
-        return msgspec.json.decode(raw, type=kind)
-    except (ValueError, msgspec.DecodeError):
+        return msgspec.json.decode(raw, type=kind) if raw else None
+    except _ERRORS:
         return None
+
+
+def file_path(arguments: msgspec.Raw) -> str:
+    try:
+        named = _FILE_INPUT.decode(arguments)
+    except _ERRORS:
+        return ""
+    return named.file_path or named.notebook_path
 
 
 def text_of(content: list[Block] | str | None) -> str:
@@ -28,32 +37,18 @@ def text_of(content: list[Block] | str | None) -> str:
     return content or ""
 
 
-def result_size(content: msgspec.Raw) -> int:
+def text_size(content: msgspec.Raw) -> int:
+    """Of a JSON string or a list of blocks."""
     if memoryview(content)[:1] != b"[":
         return max(len(content) - 2, 0)
+    try:
+        blocks = _BLOCKS.decode(content)
+    except _ERRORS:
+        return len(content)
     return sum(
-        IMAGE_SIZE if block.type in ("image", "document") else max(len(block.text) - 2, 0)
-        for block in decoded(content, list[Block]) or ()
+        IMAGE_SIZE if block.type in ("image", "document") else max(len(block.text) - 2, 0) for block in blocks
     )
 
 
-def notifications(text: str) -> Iterator[tuple[str, str, str, int]]:
-    """The agent, call, status and report size of each piece of news from a background agent."""
-    for body in _NOTIFICATION.split(text)[1:]:
-        agent = _tag(body, "task-id") or _tag(body, "agent-id")
-        report = body.partition("<result>")[2].rpartition("</result>")[0]
-        yield agent, _tag(body, "tool-use-id"), _tag(body, "status"), len(report)
-    parts = _TEAMMATE.split(text)
-    for name, body in zip(parts[1::2], parts[2::2], strict=True):
-        yield name, "", "completed", len(body.partition("</teammate-message>")[0])
-
-
-def _tag(body: str, name: str) -> str:
-    match = re.search(rf"<{name}>([\w-]{{1,100}})</{name}>", body)
-    return match[1] if match else ""
-
-
-def error_type(error: Any) -> str:
-    """The API's name for a failure, which clients nest and quote in several ways."""
-    match = re.search(r"\b[a-z_]{1,40}_error\b", str(error)[:2000])
-    return match[0] if match else "unknown"
+def size_and_hash(text: str) -> tuple[int, int]:
+    return len(text), crc32(text.encode(errors="replace"))

@@ -4,14 +4,21 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..ledger import hash_path
 from ..ledger.table import Table, text
-from .rows import ARRAY_CODES, SEPARATOR, Packed, Row, ToolResult, field_types
+from .rows import ARRAY_CODES, SEPARATOR, Packed, Row, Time, ToolResult, field_types
 
-_ARROW_TYPES = {str: pa.large_string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_ARROW_TYPES = {
+    str: pa.large_string(),
+    int: pa.int64(),
+    float: pa.float64(),
+    Time: pa.float64(),
+    bool: pa.bool_(),
+}
 
 
 def schema(kind: type[Row]) -> pa.Schema:
@@ -41,9 +48,11 @@ class Facts:
 def _unpacked(kind: type[Row], batches: list[list[bytes]]) -> pa.Table:
     columns: dict[str, Any] = {}
     for (name, type_), parts in zip(field_types(kind).items(), zip(*batches, strict=True), strict=True):
-        if type_ is str:
+        if type_ not in ARRAY_CODES:
             joined = pa.array([SEPARATOR.encode().join(parts)], pa.large_binary())
             columns[name] = pc.split_pattern(joined, SEPARATOR).values.view(pa.large_string())
+            if type_ is Time:
+                columns[name] = _unix_seconds(columns[name])
         else:
             columns[name] = np.frombuffer(b"".join(parts), bool if type_ is bool else ARRAY_CODES[type_])
     if kind is ToolResult:
@@ -51,6 +60,16 @@ def _unpacked(kind: type[Row], batches: list[list[bytes]]) -> pa.Table:
         hashes = [path and hash_path(path) for path in paths.dictionary.to_pylist()]
         columns["path"] = pa.array(hashes, pa.large_string()).take(paths.indices)
     return pa.table(columns, schema(kind))
+
+
+def _unix_seconds(texts: pa.Array) -> Any:
+    try:
+        times = pc.if_else(pc.equal(texts, ""), None, texts).cast(pa.timestamp("us", "UTC"))
+    except pa.ArrowInvalid:  # pandas is slower, but takes a time without a zone and passes over a broken one
+        times = pa.array(
+            pd.to_datetime(texts.to_pandas(), utc=True, format="ISO8601", errors="coerce").dt.as_unit("us")
+        )
+    return times.cast(pa.int64()).to_numpy(zero_copy_only=False) / 1e6
 
 
 def best_of_each(groups: Any, count: int, score: Any) -> Any:

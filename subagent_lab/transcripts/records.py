@@ -3,7 +3,6 @@
 Text that is only measured stays `Raw`, so it is never copied or decoded.
 """
 
-from datetime import datetime
 from typing import Annotated, Any
 
 from msgspec import Meta, Raw, Struct, field
@@ -135,25 +134,14 @@ class ModelUsage(Part, gc=False):
     cacheCreationInputTokens: Count = 0
     cacheCreationEphemeral1hInputTokens: Count = 0
 
-
-class BackgroundTask(Part, gc=False):
-    task_id: Any = None
-    task_type: Any = None
-    status: Any = None
-    output: Raw = ABSENT
-
-
-class Outcome(Part, gc=False):
-    """`toolUseResult`, which each tool fills in its own way."""
-
-    status: Any = None
-    agentId: Any = None
-    agentType: Any = None
-    runId: Any = None
-    resolvedModel: Any = None
-    content: Raw = ABSENT
-    usage: Raw = ABSENT
-    task: BackgroundTask | str | None = None
+    def tokens(self) -> tuple[int, int, int, int, int]:
+        return Counts(
+            self.inputTokens,
+            self.cacheCreationInputTokens,
+            self.cacheReadInputTokens,
+            CacheCreation(self.cacheCreationEphemeral1hInputTokens),
+            self.outputTokens,
+        ).tokens()
 
 
 class Record(Part, gc=False):
@@ -168,8 +156,8 @@ class Record(Part, gc=False):
     message: Message | str | None = None
     requestId: str | None = None
     uuid: str | None = None
-    timestamp: datetime | None = None
-    toolUseResult: Outcome | list[Raw] | str | None = None
+    timestamp: str | None = None
+    toolUseResult: Raw = ABSENT
     data: Progress | None = None
     parentToolUseID: str | None = None
     attachment: Attachment | None = None
@@ -177,9 +165,8 @@ class Record(Part, gc=False):
     requestSessionId: str | None = None
     isCompactSummary: bool | None = None
     subtype: str | None = None
-    content: Raw = ABSENT
     compactMetadata: Compacted | None = None
-    error: Any = None
+    error: Raw = ABSENT
     retryAttempt: Count = 0
     retryInMs: float | None = None
     startTime: float | None = None
@@ -211,3 +198,23 @@ class AgentMeta(Part, gc=False):
     inWorkflowRun: bool | None = None
     finished: bool | None = None
     stoppedByUser: bool | None = None
+
+
+class BackgroundTask(Part, gc=False):
+    task_id: str = ""
+    task_type: str = ""
+    status: str = ""
+    output: Raw = ABSENT
+
+
+class Outcome(Part, gc=False):
+    """`toolUseResult` of the tools that start or collect a subagent."""
+
+    status: str | None = None
+    agentId: str | None = None
+    agentType: str | None = None
+    runId: str | None = None
+    resolvedModel: str | None = None
+    content: Raw = ABSENT
+    usage: Counts | None = None
+    task: BackgroundTask | None = None

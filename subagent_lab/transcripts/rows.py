@@ -1,15 +1,17 @@
 """What is kept of a transcript: counts, sizes and ids, and none of its text.
 
 These rows are the tables of an archive, so a new field needs a default. Each row stands alone and has a key
-that does not depend on when it was read, so reading a file twice changes nothing. Times are Unix seconds.
+that does not depend on when it was read, so reading a file twice changes nothing.
 """
 
 from array import array
 from math import nan
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from msgspec import Struct
 from msgspec.structs import astuple
+
+Time = Annotated[Any, "ISO text while scanning, and Unix seconds in the facts"]
 
 SEPARATOR = "\0"
 ARRAY_CODES = {int: "q", float: "d", bool: "b"}
@@ -32,8 +34,8 @@ class Thread(Row, gc=False):
     project: str = ""
     branch: str = ""
     version: str = ""
-    started: float = nan
-    ended: float = nan
+    started: Time = ""
+    ended: Time = ""
     depth: int = 0
     copied: int = 0  # lines that name another session as their origin
     origin: str = ""  # that session
@@ -55,9 +57,9 @@ class Sighting(Row, gc=False):
     thread: int
     message_id: str = ""
     request_id: str = ""
-    time: float = nan
+    time: Time = ""
     branch: str = ""
-    purpose: str = ""
+    purpose: str = "turn"
     model: str = ""
     input_tokens: int = 0
     cache_write_5m_tokens: int = 0
@@ -85,7 +87,7 @@ class ToolResult(Row, gc=False):
     message_id: str = ""
     name: str = ""
     path: str = ""  # hashed as it enters the facts
-    time: float = nan
+    time: Time = ""
     size: int = 0
     is_error: bool = False
 
@@ -97,7 +99,7 @@ class Launch(Row, gc=False):
     thread: int
     call: str = ""
     message_id: str = ""
-    time: float = nan
+    time: Time = ""
     role: str = ""
     name: str = ""
     model: str = ""
@@ -113,7 +115,7 @@ class Report(Row, gc=False):
     thread: int
     call: str = ""
     agent: str = ""
-    time: float = nan
+    time: Time = ""
     status: str = ""
     role: str = ""
     model: str = ""
@@ -129,7 +131,7 @@ class Compaction(Row, gc=False):
     table, key = "compactions", ("thread", "id")
     thread: int
     id: str = ""
-    time: float = nan
+    time: Time = ""
     trigger: str = ""
     before_tokens: int = 0
     summary_size: int = 0
@@ -139,7 +141,7 @@ class Retry(Row, gc=False):
     table, key = "retries", ("thread", "id")
     thread: int
     id: str = ""
-    time: float = nan
+    time: Time = ""
     attempt: int = 0
     error: str = ""
     http_status: int = 0
@@ -151,7 +153,7 @@ class CostState(Row, gc=False):
 
     table, key = "cost_states", ("thread", "time", "model")
     thread: int
-    time: float = nan
+    time: Time = ""
     began: float = 0  # when the count began, which a branched session inherits
     model: str = ""
     input_tokens: int = 0
@@ -164,7 +166,6 @@ class CostState(Row, gc=False):
 class File(Row, gc=False):
     table, key = "files", ("name",)
     name: str
-    size: int = 0
     unreadable_lines: int = 0
     first_unreadable: int = 0
     error: str = ""
@@ -193,7 +194,7 @@ def pack(found: dict[type[Row], list[Any]]) -> Packed:
     """Rows as columns of bytes, which cross between processes and enter Arrow at the speed of a copy."""
     return {
         kind.table: [
-            _joined(column) if type_ is str else array(ARRAY_CODES[type_], column).tobytes()
+            array(ARRAY_CODES[type_], column).tobytes() if type_ in ARRAY_CODES else _joined(column)
             for type_, column in zip(
                 field_types(kind).values(), zip(*map(astuple, rows), strict=True), strict=True
             )
