@@ -1,0 +1,75 @@
+"""The lines of one file's responses as one sighting each."""
+
+from msgspec.structs import replace
+
+from .records import Counts, Iteration, Message, Record, Usage
+from .rows import Sighting, Thread
+
+_PURPOSES = {"advisor_message": "side", "compaction": "compaction"}
+
+
+class Responses:
+    def __init__(self, sightings: list[Sighting]) -> None:
+        self._sightings = sightings
+        self._known: dict[tuple[str, int], tuple[Sighting, Usage]] = {}
+
+    def __len__(self) -> int:
+        return len(self._known)
+
+    def add(
+        self, key: str, record: Record, message: Message, usage: Usage, thread: Thread, time: str
+    ) -> Sighting:
+        """Each line of a response repeats its usage. The line with the most tokens has the final count."""
+        known = self._known.get((key, thread.thread))
+        if known is None:
+            request = Sighting(thread.thread, key, record.requestId or "", time, record.gitBranch or "")
+            self._sightings.append(request)
+        else:
+            request = known[0]
+        if known is None or (usage != known[1] and sum(usage.tokens()) >= sum(known[1].tokens())):
+            self._known[key, thread.thread] = (request, usage)
+            request.model = message.model or "unknown"
+            (
+                request.input_tokens,
+                request.cache_write_5m_tokens,
+                request.cache_write_1h_tokens,
+                request.cache_read_tokens,
+                request.output_tokens,
+            ) = usage.tokens()
+            if usage.speed == "fast":
+                request.speed = "fast"
+            if usage.inference_geo == "us":
+                request.geo = "us"
+            if usage.service_tier != "standard":
+                request.service_tier = usage.service_tier or ""
+            if usage.server_tool_use:
+                request.web_searches = usage.server_tool_use.web_search_requests or 0
+        if message.stop_reason:
+            request.stop_reason = message.stop_reason
+            if message.stop_reason == "refusal" and not request.output_tokens:
+                request.refusal = (message.stop_details and message.stop_details.category) or "unspecified"
+        if message.diagnostics and message.diagnostics.cache_miss_reason:
+            request.miss_diagnosis = message.diagnostics.cache_miss_reason.type or ""
+        if usage.iterations and (len(usage.iterations) > 1 or usage.iterations[0].type != "message"):
+            self._add_passes(request, record, usage, thread)
+        return request
+
+    def _add_passes(self, request: Sighting, record: Record, usage: Usage, thread: Thread) -> None:
+        """Passes that the outer figures leave out: advice, compaction, and a model that declined."""
+        passes = usage.iterations or []
+        fallback = next((each.model for each in passes if each.type == "fallback_message"), None)
+        for number, extra in enumerate(passes):
+            declined = bool(fallback) and extra.type == "message" and extra.model not in (None, fallback)
+            if declined or extra.type in _PURPOSES:
+                response = Message(
+                    extra.model or request.model, stop_reason="refusal" if declined else "end_turn"
+                )
+                key = f"{request.message_id}/{number}"
+                added = self.add(key, record, response, _usage_of(extra, usage), thread, request.time)
+                added.purpose = _PURPOSES.get(extra.type or "", "side")
+
+
+def _usage_of(extra: Iteration, outer: Usage) -> Usage:
+    counts = {name: getattr(extra, name) for name in Counts.__struct_fields__}
+    speed = outer.speed if extra.type == "compaction" else None  # other passes ran on another model
+    return replace(outer, iterations=None, server_tool_use=None, speed=speed, **counts)
