@@ -1,5 +1,6 @@
 """The `subagent-lab` command: parse, call a public name, print."""
 
+import io
 import pkgutil
 import sys
 import warnings
@@ -25,6 +26,8 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a name's letters
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="subagent-lab")

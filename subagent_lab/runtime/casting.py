@@ -4,6 +4,7 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..agents import TOOLS, Agent, ModelChoice, Project
@@ -74,8 +75,12 @@ class Casting:
 
     def assignment(self, part: Part) -> list[Block]:
         """An agent that keeps its parent's system prompt gets its role as a message."""
-        has_role = part.kind in KEEP_CONTEXT and part.agent and part.agent.name != GENERAL
-        return prompts.subtask(part.prompt, part.agent.prompt if has_role and part.agent else "")
+        if part.kind not in KEEP_CONTEXT or part.agent is None or part.agent.name == GENERAL:
+            return prompts.subtask(part.prompt)
+        # Its parent's system prompt has CLAUDE.md already.
+        return prompts.subtask(
+            part.prompt, masked(self._project.instructions(replace(part.agent, omit_claude_md=True)))
+        )
 
     def child(self, part: Part, *, with_task: bool) -> Thread:
         """`with_task` tells an independent agent the whole task, where no model wrote it a brief."""

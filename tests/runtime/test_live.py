@@ -86,7 +86,7 @@ def test_without_a_client_nothing_is_sent_even_with_a_key(monkeypatch):
         (lambda: {"policy": sl.Policy(compact_window="20k")}, "too small"),
         (lambda: {"budget_usd": float("nan")}, "number of dollars"),
         (lambda: {"budget": 1}, "Did you mean 'budget_usd'"),
-        (lambda: {"task": survey(workspace="no/such/folder")}, "no such folder"),
+        (lambda: {"task": survey(workspace="no/such/folder")}, "does not exist"),
         (lambda: {"task": survey([sl.Subtask("a", "nobody")])}, "Unknown agent"),
     ],
 )
