@@ -1,0 +1,43 @@
+"""The pieces of HTML that the widgets share. Whatever a user or a model wrote goes through `text`."""
+
+from functools import cache
+from html import escape
+from importlib.resources import files
+
+# The last two keep MathJax from reading what lies between two dollar signs as a formula.
+CLASSES = ("sl-ui", "tex2jax_ignore", "mathjax_ignore")
+
+
+def text(value: object, limit: int | None = None) -> str:
+    """Escaped, with characters that could hide or reorder their neighbours written out."""
+    words = str(value).replace("\r\n", "\n")
+    if limit is not None and len(words) > limit:
+        words = f"{words[:limit]}… ({len(words) - limit:,} more characters)"
+    if not words.replace("\n", "").replace("\t", "").isprintable():
+        words = "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in words)
+    return escape(words)
+
+
+def tag(name: str, classes: str, *inner: str, **attributes: str) -> str:
+    """An element round HTML that is already safe. The attributes are escaped here."""
+    named = {"class": classes, **attributes}
+    written = "".join(f' {key}="{text(value)}"' for key, value in named.items() if value)
+    return f"<{name}{written}>{''.join(inner)}</{name}>"
+
+
+def remarks(*lines: str) -> str:
+    return "".join(tag("div", "sl-faint", text(line, 1_000)) for line in lines if line)
+
+
+def meter(share: float) -> str:
+    return tag("span", "sl-meter", tag("span", "", style=f"width:{min(max(share, 0), 1):.1%}"))
+
+
+@cache
+def stylesheet() -> str:
+    return tag("style", "", files(__package__).joinpath("widgets.css").read_text(encoding="utf-8"))
+
+
+def static(*inner: str) -> str:
+    """HTML that stands alone: no script, and readable where the styles are stripped."""
+    return tag("div", " ".join(CLASSES), stylesheet(), *inner)

@@ -1,0 +1,83 @@
+"""The agents and profiles of a project, each with a switch."""
+
+from functools import partial
+from pathlib import Path
+from textwrap import shorten
+from typing import Any
+
+import pandas as pd
+
+from ...agents import disable, enable, list_agents
+from ...files import PathLike
+from ...units import format_tokens
+from ..markup import remarks, static, tag, text
+from ..style import short
+from ..widget import Panel, column, discard, html, row
+
+HEADINGS = ("Agent", "Scope", "Model", "Window", "Tools", "State")
+
+
+def agents_panel(folder: PathLike = ".") -> "AgentsPanel":
+    """`list_agents` with a button for `enable` and `disable`. No agent file is changed."""
+    return AgentsPanel(folder)
+
+
+class AgentsPanel(Panel):
+    def __init__(self, folder: PathLike) -> None:
+        super().__init__()
+        self.folder = Path(folder).expanduser().absolute()
+        self._rows, self._problems = column([]), html()
+        reload = self.button("Reload", self.refresh, "Read the files again")
+        self.arrange(
+            row([_line(HEADINGS, "sl-faint"), reload], "sl-row"), self._rows, self.error, self._problems
+        )
+        self.refresh()
+
+    def refresh(self) -> None:
+        self._list(list_agents(self.folder))
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        rows = [HEADINGS, *map(_cells, self.frame.to_dict("records"))]
+        table = tag(
+            "table", "sl-table", *(tag("tr", "", *(tag("td", "", c) for c in cells)) for cells in rows)
+        )
+        return {**super()._repr_mimebundle_(**options), "text/html": static(table), "text/plain": repr(self)}
+
+    def __repr__(self) -> str:
+        return f"<AgentsPanel: {(self.frame['state'] == 'enabled').sum()} of {len(self.frame)} enabled>"
+
+    def _list(self, frame: pd.DataFrame) -> None:
+        self.frame, old = frame, self._rows.children
+        self._rows.children = [self._row(agent) for agent in frame.to_dict("records")]
+        self._problems.value = remarks(*frame.attrs["problems"])
+        for line in old:
+            discard(line)
+
+    def _row(self, agent: dict[Any, Any]) -> Any:
+        is_on = agent["state"] in ("enabled", "unusable")
+        label = "Turn off" if is_on else "Turn on"
+        switch = partial(self._switch, disable if is_on else enable, agent)
+        button = self.button(label, switch, agent["state_reason"] or f"{label} {short(agent['name'])}")
+        button.disabled = not is_on and agent["state"] != "disabled"
+        return row([_line(_cells(agent), "" if is_on else "sl-faint"), button], "sl-row")
+
+    def _switch(self, action: Any, agent: dict[Any, Any]) -> None:
+        self._list(action(agent["name"], self.folder, profile=agent["type"] == "profile"))
+
+
+def _line(cells: Any, classes: str) -> Any:
+    return html(tag("div", f"sl-definition {classes}", *(tag("div", "", cell) for cell in cells)), "sl-grow")
+
+
+def _cells(agent: dict[Any, Any]) -> list[str]:
+    is_agent, window = agent["type"] == "agent", agent["compact_window"]
+    name = tag("b", "", text(agent["name"], 80), title=agent["source"]) + ("" if is_agent else " (profile)")
+    return [
+        name + remarks(shorten(agent["description"], 140, placeholder="…")),
+        text(agent["scope"]),
+        tag("span", "", text(agent["model"].removeprefix("claude-")), title=agent["model_reason"]),
+        format_tokens(window) if pd.notna(window) else "off" if agent["tools"] else "",
+        text(agent["tools"]),
+        tag("span", f"sl-state sl-{agent['state']}", agent["state"])
+        + remarks(agent["state_reason"], *agent["warnings"].splitlines()),
+    ]
