@@ -77,10 +77,10 @@ def read_block(block: Json, role: str) -> Block:
     return Block(kind, digest(role, plain), size_of(block), ttl, block)
 
 
-def read_tool(tool: Json) -> Block:
+def read_tool(index: int, tool: Json) -> Block:
     kind, plain = tool.get("type") or "custom", _unmarked(tool)
     if kind == "custom" and "type" not in tool.get("input_schema", ()):
-        raise Refusal(f"tools.{tool['name']}.custom.input_schema.type: Field required")
+        raise Refusal(f"tools.{index}.custom.input_schema.type: Field required")
     size = len(msgspec.json.encode(plain)) if kind == "custom" else SERVER_TOOL_CHARACTERS
     return Block(kind, digest("tool", plain), size, marker_ttl(tool.get("cache_control")), tool)
 

@@ -79,7 +79,7 @@ def _tools(sent: Any) -> Part:
     names = [tool["name"] for tool in sent or () if "name" in tool or "type" not in tool]
     if len(set(names)) < len(names):
         raise Refusal("tools: Tool names must be unique.")
-    return Part("tools", tuple(map(read_tool, sent or ())), sent)
+    return Part("tools", tuple(read_tool(*numbered) for numbered in enumerate(sent or ())), sent)
 
 
 def _system(sent: Any) -> Part:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from itertools import chain, zip_longest
 
 from .. import tags
@@ -13,11 +13,11 @@ from .routine import Routine, listed, unless_known
 MAX_FILES = 20  # for one subtask
 MAX_LINES = 500  # of one file
 FILES_AT_A_TIME = 4
-REMEMBERED_TOP_NAMES = 200
+MAX_NAMES = 200  # kept of a listing, and taken from a subtask
 
-_ROOT = "."
 _NAME = re.compile(r"""`([^`\n]+)`|"([^"\n]+)"|([\w./*@+-]+)""")
 _PATH_LIKE = re.compile(r"/|\.[A-Za-z]\w*$")
+_REMARK = re.compile(r"No files match\.|[(\[].*\.[)\]]")  # a tool's own words among the names
 
 
 class Reader(Routine):
@@ -34,39 +34,48 @@ class Reader(Routine):
             notes = self.notes(request)
             read = [name for name, note in notes.items() if note.startswith("read ")]
             yield f"Nothing was changed. Among the files read:\n{listed(notes, read[:MAX_FILES]) or 'none'}"
-        yield from unless_known(request, [Call("LS", path=_ROOT)])
-        top = self._found(request, _ROOT)
+
+        # An agent's file may withhold LS, Glob or both, and the agent then makes do with what it has.
+        listing = yield from self._search(request, [Call("LS", path=".")])
+        top = listing or (yield from self._search(request, [Call("Glob", pattern="./*")])) or ["README.md"]
         yield from self._read(request, [name for name in top if is_readme(name)][:1])
         if kind == tags.BEARINGS:
             yield "I have the layout of the folder."
 
-        patterns = _patterns(text, top)
-        yield from unless_known(request, [Call("Glob", pattern=pattern) for pattern in patterns])
-        # In turns, so that one large folder does not crowd out the other names.
-        in_turns = chain.from_iterable(zip_longest(*(self._found(request, pattern) for pattern in patterns)))
-        paths = [path for path in dict.fromkeys(in_turns) if path][:MAX_FILES]
+        top = [name.rstrip("/") for name in top]
+        words = _words(text)
+        names = [word.strip("/") for word in words if _PATH_LIKE.search(word) or word in top][:MAX_FILES]
+        patterns = [_pattern(name, top) for name in names]
+        if listing is None:  # so any plain word may be a folder
+            plain = [word for word in words if re.fullmatch(r"[\w-]+", word)]
+            patterns.append("{" + ",".join(plain) + "}/**/*")
+        found = yield from self._search(request, [Call("Glob", pattern=pattern) for pattern in patterns])
+        paths = (names if found is None else found)[:MAX_FILES]
         yield from self._read(request, paths)
         if not paths:
             yield "This names no file or folder that I could find, so I read none."
-        found = listed(self.notes(request), paths)
-        yield f"I opened {len(paths)} file(s), and changed and verified nothing.\n{found}"
+        notes_on_them = listed(self.notes(request), paths)
+        yield f"I opened {len(paths)} file(s), and changed and verified nothing.\n{notes_on_them}"
 
     def note(self, result: Result) -> str:
-        if result.name not in ("LS", "Glob"):
+        if result.name not in ("LS", "Glob") or result.is_error:
             return super().note(result)
-        lines = [] if result.is_error else result.text.splitlines()
-        names = [line for line in lines if not re.fullmatch(r"No files match\.|[(\[].*\.[)\]]", line)]
-        if result.name == "Glob":
-            return json.dumps(names[:MAX_FILES])
+        names = [line for line in result.text.splitlines() if not _REMARK.fullmatch(line)]
         names.sort(key=lambda name: (not is_readme(name), not name.endswith("/")))
-        return json.dumps(names[:REMEMBERED_TOP_NAMES])
+        return f"found {json.dumps(names[: MAX_NAMES if result.name == 'LS' else MAX_FILES])}"
 
-    def _found(self, request: Request, subject: str) -> list[str]:
-        note = self.notes(request).get(subject, "")
-        return list(json.loads(note)) if note.startswith("[") else []
+    def _search(self, request: Request, calls: list[Call]) -> Generator[Answer, None, list[str] | None]:
+        """The names that the calls find, or None if the agent may not make them."""
+        yield from unless_known(request, [call for call in calls if call.name in request.tools])
+        notes = self.notes(request)
+        outcomes = [notes.get(call.target, "").partition(" ") for call in calls]
+        finds = [json.loads(names) for verb, _, names in outcomes if verb == "found"]
+        # In turns, so that one large folder does not crowd out the other names.
+        in_turns = dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*finds))))
+        return list(in_turns) if finds else None
 
     def _read(self, request: Request, paths: list[str]) -> Iterator[Answer]:
-        calls = [Call("Read", file_path=path, limit=MAX_LINES) for path in paths]
+        calls = [Call("Read", file_path=path, limit=MAX_LINES) for path in paths if "Read" in request.tools]
         return unless_known(request, calls, at_a_time=FILES_AT_A_TIME)
 
 
@@ -74,14 +83,15 @@ def is_readme(name: str) -> bool:
     return "/" not in name and name.lower().partition(".")[0] == "readme"
 
 
-def _patterns(text: str, top: list[str]) -> list[str]:
-    """A Glob pattern for each word that looks like a path or names something at the top of the folder."""
-    patterns = []
-    for match in _NAME.finditer(text.replace("\\", "/")):
-        word = re.sub(r":\d.*", "", match[match.lastindex or 0]).rstrip(".")
-        name = word.removeprefix("./").strip("/")
-        if re.search(r"\w", name) and (_PATH_LIKE.search(word) or name in top or f"{name}/" in top):
-            name = re.sub(r"[\[\]{},]", "?", name)
-            at_top = name.partition("/")[0] in [entry.rstrip("/") for entry in top]
-            patterns.append(f"{'' if at_top else '**/'}{{{name},{name}/**}}")
-    return list(dict.fromkeys(patterns))[:MAX_FILES]
+def _words(text: str) -> list[str]:
+    """Words and quoted phrases, without line numbers and full stops. Those like paths come first."""
+    typed = (match[match.lastindex or 0] for match in _NAME.finditer(text.replace("\\", "/")))
+    words = dict.fromkeys(re.sub(r":\d.*", "", word).rstrip(".").removeprefix("./") for word in typed)
+    named = [word for word in words if re.search(r"\w", word)]
+    return sorted(named, key=lambda word: not _PATH_LIKE.search(word))[:MAX_NAMES]
+
+
+def _pattern(name: str, top: list[str]) -> str:
+    """Matches the file, or all under the folder: at the top if it is known to be there, else at any depth."""
+    literal = re.sub(r"[\[\]{},]", "?", name)
+    return f"{'' if name.partition('/')[0] in top else '**/'}{{{literal},{literal}/**/*}}"

@@ -9,7 +9,7 @@ from .reply import Answer, Call
 from .request import Request, Result
 from .summary import summarize
 
-_NOTE = re.compile(r"^- `(.+?)`: (.*)$", re.MULTILINE)
+_NOTE = re.compile(r"^- `(.+)`: (.*)$", re.MULTILINE)
 FIRST_LINE_CHARACTERS = 80
 NOTES_CHARACTERS = 16_000
 
@@ -47,7 +47,8 @@ class Routine(ABC):
 def listed(notes: Mapping[str, str], subjects: Iterable[str] | None = None) -> str:
     """Notes as lines of a report, in the form that `Routine.notes` reads back."""
     chosen = notes if subjects is None else [subject for subject in subjects if subject in notes]
-    return "\n".join(f"- `{subject}`: {notes[subject]}" for subject in chosen)
+    # A subject is anyone's file name, so the last separator on a line must be the real one.
+    return "\n".join(f"- `{subject}`: {notes[subject].replace('`: ', '` : ')}" for subject in chosen)
 
 
 def unless_known(request: Request, calls: Iterable[Call], *, at_a_time: int = 100) -> Iterator[list[Call]]:

@@ -19,7 +19,7 @@ THINKING_TOKENS_FOR_VERDICT = 1_200
 FAULTY_FUNCTION = "reschedule"
 FAULTY_LINE = "if not self.is_free(booking.bicycle, booking.period, apart_from=booking):"
 FINDING = (
-    f"defect in `{FAULTY_FUNCTION}`: it tests whether the bicycle is free in the old period, not the new "
+    f"defect in {FAULTY_FUNCTION}(): it tests whether the bicycle is free in the old period, not the new "
     "one, so two customers can be promised the same bicycle. No test covers it"
 )
 

@@ -34,7 +34,8 @@ class Passage(NamedTuple):
 
     @property
     def read(self) -> Call:
-        return Call("Read", file_path=self.path, limit=self.lines)
+        path = f"./{self.path}" if self.path.startswith("~") else self.path  # not the home folder
+        return Call("Read", file_path=path, limit=self.lines)
 
 
 Part = tuple[Passage, ...]
