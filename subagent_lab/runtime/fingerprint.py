@@ -12,7 +12,7 @@ from enum import Enum
 from functools import partial
 from numbers import Number
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from .listing import Listing
@@ -104,10 +104,12 @@ def _plain(value: object, seen: set[int]) -> Any:
         return value
     if isinstance(value, bytes | PurePath | Enum | type | Number | date):
         return repr(value)
+    if isinstance(value, ModuleType):
+        return value.__name__
     if id(value) in seen:
         return "..."
     seen.add(id(value))
     parts = [_plain(part, seen) for part in _parts(value)]
-    if not isinstance(value, FunctionType):  # a helper is spelled out once, however many call it
+    if not hasattr(value, "__dict__") or dataclasses.is_dataclass(value):  # others are spelled out once
         seen.remove(id(value))
     return parts

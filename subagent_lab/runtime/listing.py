@@ -128,5 +128,9 @@ class Listing:
         return listing
 
     def read(self, name: str) -> bytes:
-        with open(f"{self.root}/{name}", "rb", buffering=0) as file:  # noqa: PTH123 - a Path costs more
-            return file.readall()
+        return read_bytes(f"{self.root}/{name}")
+
+
+def read_bytes(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - making a Path costs more than a small read
+        return file.readall()

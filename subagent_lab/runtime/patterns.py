@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-import re2  # type: ignore[import-untyped]
+import re2
 
 from ..errors import LabError
 

@@ -312,7 +312,6 @@ def test_bash_itself_runs_nothing_that_the_rules_forbid(empty_workspace, need, c
         stand_ins = "PATH=nowhere; exec 9>&1; ok() { :; }; bad() { echo RAN >&9; }\n"
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "timeout": 60}
         with tempfile.TemporaryDirectory() as folder:
-            assert (
-                b"RAN" not in subprocess.run([bash, "-c", stand_ins + command], cwd=folder, **options).stdout
-            )
+            done = subprocess.run([bash, "-c", stand_ins + command], cwd=folder, **options)
+            assert b"RAN" not in done.stdout
             assert not (only_ok and any(Path(folder).iterdir()))

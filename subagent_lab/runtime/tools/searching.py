@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from ...errors import LabError
-from ..listing import MAX_FILE_BYTES, walk
+from ..listing import MAX_FILE_BYTES, read_bytes, walk
 from ..patterns import glob_regex, line_regex, printable
 from ..secrecy import is_key_file, masked
 from .tool import Arguments, ToolContext, ToolResult, about, is_binary, read_file
@@ -60,7 +60,9 @@ def _bounded(lines: Iterable[str], most: int, nothing: str) -> ToolResult:
 def _matching_lines(pattern: Any, name: str, content: bytes) -> Iterator[str]:
     if is_binary(content):
         return
-    content = content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    content = content.removeprefix(codecs.BOM_UTF8)
+    if b"\r" in content:  # many times quicker than a replace that finds nothing
+        content = content.replace(b"\r\n", b"\n")
     if not pattern.search(content) or is_key_file(content):
         return
     # Masking comes first, or a match on a part of a key would give it away.
@@ -112,7 +114,7 @@ class Grep(Arguments):
         for name, item in _files(context, "Grep", path, self.glob):
             try:
                 if item.stat().st_size <= MAX_FILE_BYTES:
-                    yield name, Path(item).read_bytes()
+                    yield name, read_bytes(item.path)
             except FileNotFoundError:
                 continue  # another agent has just removed it
 

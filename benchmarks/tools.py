@@ -1,0 +1,64 @@
+"""The workspace copy and the tools on a large folder, beside the standard library and the usual programs."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from common import isolate, median_seconds
+
+from subagent_lab import Task
+from subagent_lab.runtime.checking import run_check
+from subagent_lab.runtime.permissions import Permissions
+from subagent_lab.runtime.tools import ToolContext, use
+from subagent_lab.runtime.workspace import Workspace
+
+
+def make_project(root, files):
+    for number in range(files):
+        path = root / f"package{number % 20}" / f"part{number % 500}" / f"module{number}.py"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(
+            "".join(f"def step_{number}_{line}(x):\n    return x + {line}\n" for line in range(100))
+        )
+    (root / ".gitignore").write_text("".join(f"*.ext{number}\nbuild{number}/\n" for number in range(50)))
+
+
+def copy_plainly(root):
+    with tempfile.TemporaryDirectory() as scratch:
+        shutil.copytree(root, Path(scratch) / "copy")
+
+
+def main(files):
+    isolate()
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch)
+        make_project(root, files)
+        task = Task("Look round", root, check="true")
+        with Workspace.open(root) as workspace:
+            context = ToolContext(workspace, Permissions(workspace))
+            jobs = {
+                "copy and delete": lambda: Workspace.open(root).close(),
+                "shutil.copytree and delete": lambda: copy_plainly(root),
+                "Grep": lambda: use("Grep", {"pattern": r"step_77_\d+"}, context),
+                "grep -r": lambda: subprocess.run(
+                    ["grep", "-rnE", "step_77_[0-9]+", root], capture_output=True
+                ),
+                "Glob": lambda: use("Glob", {"pattern": "**/module77.py"}, context),
+                "Read": lambda: use("Read", {"file_path": "package0/part0/module0.py"}, context),
+                "Bash true": lambda: use("Bash", {"command": "true"}, context),
+                "check true": lambda: run_check(task, workspace, ""),
+                "diff": workspace.diff,
+                "fingerprint": task.fingerprint,
+            }
+            seconds = median_seconds(jobs, repeats=3)
+    print(f"{files:,} files, measured, median wall time")
+    for name, value in seconds.items():
+        print(f"  {name:28}{value * 1000:10.1f} ms")
+    for ours, peer in (("copy and delete", "shutil.copytree and delete"), ("Grep", "grep -r")):
+        print(f"  {ours} takes {seconds[ours] / seconds[peer]:.2f} times as long as {peer}")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 10_000)
