@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import msgspec
+
 from ..errors import LabError
 from .faults import check_fault
 
@@ -50,6 +52,10 @@ class Reply:
             object.__setattr__(self, "calls", [self.calls])
         if not isinstance(self.text, str) or not all(isinstance(call, Call) for call in self.calls):
             raise LabError("A Reply takes a text and a list of Calls.")
+        try:
+            msgspec.json.encode([self.text, *(call.arguments for call in self.calls)])
+        except (TypeError, ValueError) as error:
+            raise LabError(f"A Reply must be plain JSON, with paths as text: {error}.") from None
         if min(self.thinking_tokens or 0, self.output_tokens or 0, self.seconds or 0) < 0:
             raise LabError("A Reply's tokens and seconds cannot be negative.")
         if self.fault is not None:

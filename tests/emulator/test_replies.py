@@ -1,5 +1,6 @@
 import asyncio
 import datetime as dt
+from pathlib import Path
 
 import anthropic
 import pytest
@@ -104,7 +105,11 @@ def test_threshold_compaction_is_a_call_of_its_own_and_hides_what_came_before():
 
 @pytest.mark.parametrize(
     ("script", "message"),
-    [(lambda request: 1 / 0, "line .*ZeroDivisionError"), (lambda request: None, "not None")],
+    [
+        (lambda request: 1 / 0, "line .*ZeroDivisionError"),
+        (lambda request: None, "not None"),
+        (lambda request: sl.Call("Read", file_path=Path("a")), "paths as text"),
+    ],
 )
 def test_a_broken_script_is_named_and_not_retried(script, message):
     with pytest.raises(anthropic.BadRequestError, match=message):
