@@ -215,6 +215,8 @@ class Session:
             lambda: run_check(self.task, self.workspace, self.answer, self._cancel_check), 0
         )
         self.check_output = result.output
+        if result.passed is None:
+            self.recorder.note("The check could not be run, which counts as not passed. See check_output.")
         if result.restored:
             self.recorder.note(f"The check ignored the run's changes to {len(result.restored)} test file(s).")
         return bool(result.passed)
