@@ -86,6 +86,11 @@ def parse_overrides(typed: object, base: PriceTable, where: str) -> dict[str, An
         if model_id not in base.models and not entry.keys() >= {"input", "output", "read"}:
             hint = unknown("model", name, [*base.aliases, *base.models])
             raise LabError(f"{where}, {name}: a new model needs input, output and read. {hint}")
+    for alias, name in aliases.items():
+        if name not in base.models and bare_id(name) not in seen:
+            raise LabError(
+                f"{where}, alias {alias!r}: {unknown('model', name, [*base.aliases, *base.models, *models])}"
+            )
     return overrides
 
 

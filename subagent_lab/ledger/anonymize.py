@@ -1,5 +1,6 @@
 """A ledger that can be shared: names and ids become numbers, and the figures stay."""
 
+import hashlib
 from typing import Any
 
 from ..catalog import OWN_PRICES, Catalog
@@ -35,6 +36,7 @@ _RENAMED = {
     "model_asked": "model",
 }
 _SORTED = ("session", "agent", "message")  # ids may break ties in time, so their order is kept
+_MARKED = ("session", "message", "person", "project", "file")  # kept apart when ledgers are pooled
 # Columns that hold only the words of the API or of the lab. Any other text column is blanked.
 _KEPT = (
     "kind purpose basis stop_reason refusal miss_diagnosis speed geo service_tier status client "
@@ -54,27 +56,36 @@ def anonymized(book: Book) -> tuple[dict[str, Table], Catalog]:
         "policy": _POLICIES.split(),
         "model": [*built_in.models, *built_in.aliases, "inherit"],
     }
-    places: dict[str | None, list[tuple[Table, str]]] = {}
+    places: dict[str, list[tuple[Table, str]]] = {}
     for name, table in facts.items():
         for column in FRAMES[name]:
             if column.dtype == TEXT and not column.derived and column.name not in _KEPT.split():
-                places.setdefault(_RENAMED.get(column.name), []).append((table, column.name))
-    for table, name in places.pop(None):
+                places.setdefault(_RENAMED.get(column.name, ""), []).append((table, column.name))
+    for table, name in places.pop(""):
         table[name] = text([""] * table.size)
-    renamed = {noun: _rename(where, str(noun), public.get(str(noun), [])) for noun, where in places.items()}
+    ids = "".join(book.facts("requests").key("session", "message_id").tolist())
+    mark = hashlib.blake2b(ids.encode(), digest_size=4).hexdigest()
+    renamed = {
+        noun: _rename(
+            where, f"{noun}-{mark}" if noun in _MARKED else noun, public.get(noun, []), noun in _SORTED
+        )
+        for noun, where in places.items()
+    }
     return facts, _catalog(book.catalog, renamed["model"])
 
 
-def _rename(places: list[tuple[Table, str]], noun: str, public: list[str]) -> dict[str, str]:
+def _rename(
+    places: list[tuple[Table, str]], noun: str, public: list[str], keep_order: bool
+) -> dict[str, str]:
     old = join([table[name] for table, name in places]).unique()
-    old = old[old.argsort()] if noun in _SORTED else old
+    old = old[old.argsort()] if keep_order else old
     private = old[find(old, text(["", *public])) < 0]
     numbered = [f"{noun}-{number:0{len(str(len(private)))}}" for number in range(1, len(private) + 1)]
     old, new = join([private, old]), join([text(numbered), old])
     codes = find(join([table[name] for table, name in places]), old)
     for table, name in places:
         table[name], codes = new[codes[: table.size]], codes[table.size :]
-    return dict(zip(private.tolist(), numbered, strict=True)) if noun == "model" else {}
+    return dict(zip(private.tolist(), numbered, strict=True))
 
 
 def _catalog(catalog: Catalog, models: dict[str, str]) -> Catalog:

@@ -77,6 +77,7 @@ def test_a_file_reads_the_same_however_it_is_typed(tmp_path, text):
         ({"models": {"opus": {"earlier": [{"read": 1}]}}}, "until"),
         ({"models": {"opus": {"until": "2026-12-25", "read": 1}}}, "until"),
         ({"models": ["opus"]}, "mapping"),
+        ({"aliases": {"big": "opus."}}, "Did you mean 'opus'"),
         ({"aliases": {"big": None}}, "must name a model"),
         ({"modifiers": {"batch": 0}}, "batch"),
         ({"date": "01/02/2027"}, "year first"),
@@ -91,8 +92,8 @@ def test_a_bad_table_gets_one_line_that_names_the_cause(prices, message):
 
 
 WORDS = st.sampled_from(
-    "models aliases modifiers date billed_refusals since categories opus local input output read earlier until "  # noqa: SIM905
-    "long_prompt above input_factor batch context fast rejects 2026-10-07 100k $1".split()
+    "models aliases modifiers date billed_refusals since categories opus local input output read earlier "  # noqa: SIM905
+    "until long_prompt above input_factor batch context fast rejects 2026-10-07 100k $1".split()
 )
 VALUES = st.recursive(
     WORDS | st.none() | st.booleans() | st.floats() | st.integers() | st.dates() | st.text(max_size=3),

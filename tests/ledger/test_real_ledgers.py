@@ -47,6 +47,26 @@ def test_misses_of_the_real_client_against_a_known_cache(shared_data, scenario, 
     assert ledger.misses["cause"].tolist() == causes
 
 
+def test_a_parent_that_waits_too_long_for_its_fork_pays_again():
+    def script(request):
+        return sl.Reply("Done.", seconds=400 if request.assignment.kind == "subtask" else 1)
+
+    ledger = sl.run(sl.Task("Count " * 2000, subtasks=["one"], script=script), "fork").ledger
+    first = ledger.requests.iloc[0]
+    (miss,) = ledger.misses.to_dict("records")
+    assert (miss["agent"], miss["cause"]) == ("main", "expired")
+    assert miss["tokens"] == first["cache_write_5m_tokens"]
+
+
+def test_a_simulated_history_shows_the_expiry_that_keep_alive_prevents(history):
+    def expired(policy):
+        return sl.simulate(history, policy).misses.query("cause == 'expired'")["lost_usd"].sum()
+
+    recorded = history.misses.query("cause == 'expired'")["lost_usd"].sum()
+    assert expired(sl.Policy()) == pytest.approx(recorded, rel=0.15)
+    assert expired(sl.Policy(keep_alive=True)) < 0.7 * recorded
+
+
 def test_a_saved_and_anonymized_history_simulates_as_its_source_does(history, tmp_path):
     history.anonymized().save(tmp_path / "shared.parquet")
     shared = sl.Ledger.read(tmp_path / "shared.parquet")

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from subagent_lab import Catalog, LabError, Ledger
+from subagent_lab import Catalog, LabError, Ledger, load
 from subagent_lab.ledger import FRAMES, storage
 from tests.ledger.helpers import assert_same, ledger_of, random_ledger, request
 
@@ -104,8 +104,8 @@ def test_a_save_that_fails_keeps_the_old_file(file, monkeypatch):
 def test_the_first_format_still_opens():
     ledger = Ledger.read(Path(__file__).parents[1] / "fixtures" / "ledger-format-1.parquet")
     assert all(len(getattr(ledger, name)) for name in FRAMES)
-    assert (len(ledger.requests), ledger.unpriced_requests) == FIXTURE_COUNTS
-    assert (ledger.cost_usd, ledger.unlogged_usd) == pytest.approx(FIXTURE_DOLLARS)
+    assert (len(ledger.requests), ledger.unpriced_requests) == (18, 0)
+    assert (ledger.cost_usd, ledger.unlogged_usd) == pytest.approx((1.74569119, 0.041895))
     assert ledger.catalog.source == "your price table"
 
 
@@ -121,6 +121,15 @@ def test_an_anonymized_ledger_has_the_same_figures_and_no_private_word(tmp_path_
         pd.testing.assert_frame_equal(ours.select_dtypes(exclude="str"), theirs.select_dtypes(exclude="str"))
         for column in set(ours.select_dtypes("str")) - {"request_id", "model_reason"}:
             assert ours[column].factorize()[0].tolist() == theirs[column].factorize()[0].tolist()
+
+
+def test_anonymized_ledgers_of_different_people_can_be_pooled(tmp_path):
+    ledgers = [ledger_of(request(0, 0, 1000, session=name, person=name)) for name in ("ada", "bo")]
+    for number, ledger in enumerate(ledgers):
+        ledger.anonymized().save(tmp_path / f"{number}.parquet")
+    pooled = load(sorted(tmp_path.iterdir()))
+    assert pooled.by("person")["cost_usd"].tolist() == pytest.approx([0.005, 0.005])
+    assert len(pooled.sessions) == 2
 
 
 def test_public_names_stay_and_a_platforms_account_goes():

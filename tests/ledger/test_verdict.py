@@ -16,8 +16,8 @@ def arms(parts, **more):
     [
         (
             arms({"inline": (9, 9), "independent": (6, 2), "fork": (2, 4)}),
-            "fork is cheapest at $6.00, 25% less than independent ($8.00), mainly because it spends $4.00 less "
-            "on cache writes, though $2.00 more on cache reads.",
+            "fork is cheapest at $6.00, 25% less than independent ($8.00), mainly because it spends $4.00 "
+            "less on cache writes, though $2.00 more on cache reads.",
         ),
         (arms({"a": (1, 1), "b": (2, 0.001)}), "a and b tie at about $2.00."),
         (arms({"a": (0, 0), "b": (0, 0)}), "a and b tie at about $0.00."),
@@ -28,8 +28,8 @@ def arms(parts, **more):
         ),
         (
             arms({"a": (1, 1), "b": (0, 1), "c": (math.nan, math.nan)}, unpriced_requests=[0, 3, 9]),
-            "a costs $2.00, with nothing to compare it with; b and c have requests without a price and cannot be "
-            "ranked.",
+            "a costs $2.00, with nothing to compare it with; b and c have requests without a price and "
+            "cannot be ranked.",
         ),
         (arms({}), "There is nothing to compare."),
     ],
