@@ -2,8 +2,9 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -21,8 +22,8 @@ MAX_YAML_NODES = 1_000_000  # counted with aliases expanded
 
 def read_text(path: PathLike) -> str:
     """A typed file's text, with any BOM removed and line ends as `\\n`."""
-    file = Path(path).expanduser()
-    if not file.is_file():
+    file = Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib raises on an unknown ~user or a long name
+    if not os.path.isfile(file):  # noqa: PTH113
         raise LabError(f"No such file: {file}")
     if file.stat().st_size > MAX_FILE_BYTES:
         raise LabError(f"{file} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
@@ -44,6 +45,22 @@ class _Loader(yaml.CSafeLoader):
                     raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is given twice", key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+def _whole_number(loader: _Loader, node: yaml.ScalarNode) -> int | str:
+    """YAML 1.1 reads 010 as eight and 1:30 as ninety, which nobody who types them means."""
+    if ":" in node.value:
+        return str(node.value)
+    return int(node.value) if node.value.isdecimal() else loader.construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _whole_number)
+
+_HINTS = {
+    r"^ *\t": "indent with spaces, not tabs",
+    "^```": "remove the Markdown fence",
+    ":\u00a0|^\u00a0": "it has a no-break space where a plain one belongs",
+}
 
 
 def _check_size(text: str, where: str) -> None:
@@ -81,8 +98,8 @@ def parse_yaml(text: str, where: str, first_line: int = 1) -> Any:
         raise
     except yaml.MarkedYAMLError as error:
         line = first_line + (error.problem_mark.line if error.problem_mark else 0)
-        tab = " (indent with spaces, not tabs)" if re.search(r"^ *\t", text, re.MULTILINE) else ""
-        raise LabError(f"{where}, line {line}: {error.problem}{tab}.") from None
+        hints = "".join(f" ({hint})" for sign, hint in _HINTS.items() if re.search(sign, text, re.MULTILINE))
+        raise LabError(f"{where}, line {line}: {error.problem}{hints}.") from None
     except (yaml.YAMLError, ValueError) as error:
         raise LabError(f"{where}: {' '.join(str(error).split())}") from None
 
@@ -118,12 +135,17 @@ def replacing(path: PathLike) -> Iterator[Path]:
     target = Path(path).expanduser().resolve()
     if target.is_dir():
         raise LabError(f"{target} is a folder. Give the name of a file.")
-    target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".{target.name}.{uuid4().hex}.tmp")
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
+        if target.exists():
+            shutil.copymode(target, scratch)
         scratch.replace(target)
+    except OSError as error:
+        raise LabError(f"Cannot write {target}: {error.strerror or error}.") from None
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()

@@ -49,10 +49,15 @@ class Policy:
                 object.__setattr__(self, name, clean(value, name))
         if self.compact_reserve is None:
             object.__setattr__(self, "compact_reserve", COMPACT_RESERVE)
-        named = self.subagent_model if isinstance(self.subagent_model, Mapping) else ()
-        if self.subagent_model is not None and (
-            self.strategy == "fork" or any(self.strategy_for(role) == "fork" for role in named)
-        ):
+        if isinstance(self.subagent_model, Mapping):
+            roles = [
+                role for role in self.subagent_model if role != "*" or not isinstance(self.strategy, Mapping)
+            ]
+            forks_with_model = any(self.strategy_for(role) == "fork" for role in roles)
+        else:
+            choices = self.strategy.values() if isinstance(self.strategy, Mapping) else ()
+            forks_with_model = self.strategy_for("*") == "fork" and set(choices) <= {"fork"}
+        if self.subagent_model is not None and forks_with_model:
             raise LabError("A fork runs on its parent's model, so it cannot take a subagent_model.")
 
     @classmethod
@@ -133,6 +138,8 @@ def _one_of(choices: tuple[str, ...]) -> _Cleaner:
 def _by_role(clean: _Cleaner) -> _Cleaner:
     def clean_each(value: object, name: str) -> Any:
         if isinstance(value, Mapping):
+            if len({str(role).lower() for role in value}) < len(value):
+                raise LabError(f"{name} names a role twice, in different letter case.")
             return {str(role): clean(value[role], name) for role in sorted(value, key=str)}
         return clean(value, name)
 
@@ -161,9 +168,10 @@ def _switch(value: object, name: str) -> bool:
 
 
 def _positive(value: object, name: str) -> int:
-    if not str(value).isdecimal() or int(str(value)) < 1:
+    digits = str(value).removesuffix(".0")  # as it comes from a frame's row
+    if not digits.isdecimal() or int(digits) < 1:
         raise LabError(f"{name} must be a whole number from 1 up, not {value!r}.")
-    return int(str(value))
+    return int(digits)
 
 
 _CLEANERS: dict[str, _Cleaner] = {

@@ -15,6 +15,7 @@ class Reservation(NamedTuple):
     usd: float
     tokens: int
     max_tokens: int
+    shortened: bool  # the budget, not the caller, set `max_tokens`
 
 
 class Budget:
@@ -33,7 +34,8 @@ class Budget:
         if affordable < min(max_tokens, SMALLEST_REPLY):
             raise OverBudgetError(self._shortfall(prompt, rates, min(max_tokens, SMALLEST_REPLY)))
         most = prompt._replace(output_tokens=int(min(max_tokens, affordable)))
-        self._held.append(Reservation(rates.cost(most) if rates else 0.0, sum(most), most.output_tokens))
+        usd = rates.cost(most) if rates else 0.0
+        self._held.append(Reservation(usd, sum(most), most.output_tokens, affordable < max_tokens))
         return self._held[-1]
 
     def settle(self, reservation: Reservation, usd: float, tokens: int) -> None:

@@ -21,7 +21,7 @@ from .conversation import Block, Conversation
 from .recorder import Recorder
 from .response import Response
 from .retries import STREAM_ENDED, Failure, failure_of, retry_delay
-from .stopping import AgentFailedError, PromptTooLongError
+from .stopping import AgentFailedError, OverBudgetError, PromptTooLongError
 from .thread import Thread
 
 HIDDEN_TOKENS = 1_000  # more than the preamble that the API adds to a prompt with tools
@@ -78,6 +78,8 @@ class Gateway:
                 failure = STREAM_ENDED
             finally:
                 self._settle(thread, purpose, sent, began, reservation, response, failure)
+        if response.stop_reason == "max_tokens" and reservation.shortened:
+            raise OverBudgetError("The budget ran out in the middle of a reply.")
         return response, None if response.stop_reason else failure or STREAM_ENDED
 
     @asynccontextmanager
