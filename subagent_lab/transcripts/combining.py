@@ -39,13 +39,8 @@ def combined(ledgers: Sequence[Ledger]) -> Ledger:
     is_repeat = _repeats(requests, is_history)
     repeats, fresh = requests[is_repeat], requests[~is_repeat]
 
-    # Anonymized ledgers, and runs of one name, use the same ids for different things.
-    reuses_ids = fresh["part"].isin(
-        fresh["part"][_in_earlier_part(requests, ["message_id"]) & ~is_repeat & is_history]
-    )
-    namesakes = fresh[
-        (reuses_ids | ~is_history[~is_repeat]) & _in_earlier_part(requests, ["session"])[~is_repeat]
-    ]
+    other_runs = ~is_repeat & ~is_history & _in_earlier_part(requests, ["session"])
+    namesakes = requests[other_runs]  # such as two simulations of one history, which get a number each
     gone = repeats[~_among(repeats, fresh, ["part", "session"])]
     facts = {}
     for name, rows in frames.items():
@@ -66,13 +61,14 @@ def combined(ledgers: Sequence[Ledger]) -> Ledger:
 
 
 def _repeats(requests: pd.DataFrame, is_history: Mask) -> Mask:
-    """A history repeats request by request, also under other ids. A run repeats only as a whole."""
+    """A history repeats request by request, also when anonymized. A run repeats only as a whole."""
     history, runs = requests[is_history], requests[~is_history]
-    by_id = _in_earlier_part(history, ["message_id", *_PROMPT])
+    by_id = _in_earlier_part(history, ["message_id"])
     by_time = _in_earlier_part(history, ["time", *_PROMPT]) & history["time"].notna()
     same = _in_earlier_part(runs, ["session", "message_id", "time", "model", *TOKENS])
     whole_runs = same.groupby([runs["part"], runs["session"]]).transform("all")
-    return pd.concat([by_id | by_time, whole_runs]).sort_index().astype(bool)
+    is_repeat: Mask = pd.concat([by_id | by_time, whole_runs]).sort_index().astype(bool)
+    return is_repeat
 
 
 def _in_earlier_part(rows: pd.DataFrame, key: list[str]) -> Mask:

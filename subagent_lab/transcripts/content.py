@@ -39,7 +39,7 @@ def text_of(content: list[Block] | str | None) -> str:
 
 def text_size(content: msgspec.Raw) -> int:
     """Of a JSON string or a list of blocks."""
-    if memoryview(content)[:1] != b"[":
+    if bytes(memoryview(content)[:1]) != b"[":
         return max(len(content) - 2, 0)
     try:
         blocks = _BLOCKS.decode(content)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 SIZES = ("text_size", "thinking_size", "signature_size", "call_size", "calls")
-OUTPUT_WEIGHTS = (0.30, 0.33, 55.0, 0.26, -70.0)  # tokens for each of `output_features`
+OUTPUT_WEIGHTS = (0.296, 0.326, 60.5, 0.238, -32.5)  # tokens for each of `output_features`
 OUTPUT_RANGE = (0.8, 1.3)
 
 _PROSE_CHARACTERS = 3.3  # to a token

@@ -11,9 +11,9 @@ from ..ledger.columns import MAIN
 from ..ledger.table import Table, find
 from . import estimates
 from .facts import as_table, best_of_each, group_numbers
+from .links import Agent
 from .requests import Requests
 from .rows import Compaction, Retry, ToolResult
-from .threads import Agent
 
 Row = dict[str, Any]
 
@@ -76,7 +76,7 @@ class Frames:
     def compactions(self) -> list[Row]:
         """With `previous` and `next`: the rows of the turns on either side."""
         calls = defaultdict(list)
-        for row in np.flatnonzero(self.requests.table["purpose"] == "compaction"):
+        for row in np.flatnonzero(self.requests.table["purpose"] == "compaction").tolist():
             caller = self.threads.agents[self.requests["owner"][row]]
             calls[caller.session, caller.parent if caller.purpose == "compaction" else caller.agent].append(
                 row

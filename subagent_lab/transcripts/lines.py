@@ -9,12 +9,13 @@ import msgspec
 
 from .records import Record
 
-CHUNK_BYTES = 1 << 19  # small enough to stay in the processor's cache between reading and decoding
+CHUNK_BYTES = 1 << 21
 MAX_LINE_BYTES = 200_000_000
 _MAX_REPAIRS = 50  # of one line, so that time stays in proportion to its length
 
 _DECODER = msgspec.json.Decoder(Record, strict=False)
 _ERRORS = (ValueError, msgspec.DecodeError, RecursionError)
+_WITH_USAGE = ("assistant", "progress", "attachment")
 _PADDING = re.compile(r"[\s\ufeff\0]*")
 _RECORD_START = re.compile(r'\{\s*"(?:parentUuid|type)"')
 
@@ -97,7 +98,7 @@ def _fitted(value: Any) -> Record:
             return _DECODER.decode(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
         except msgspec.ValidationError as error:
             path = re.findall(r"\w+", str(error).partition(" - at `$")[2].partition("[...]")[0])
-            if not path or path[-1] == "usage" or path[-1].endswith("_tokens"):
+            if not path or (path[-1].endswith(("usage", "_tokens")) and value.get("type") in _WITH_USAGE):
                 raise
             holder = value
             for step in path[:-1]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .rows import Packed
 from .scan import scan
@@ -34,7 +34,7 @@ def read(
     progress: bool = True,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> list[Packed]:
-    """Each batch's rows, in an order that depends on the files alone. `meanwhile` runs once helpers are busy."""
+    """Each batch's rows, in the order of the files. `meanwhile` runs while helper processes start."""
     groups = _batches(transcripts)
     batches = [[(file.path, file.person) for file in group] for group in groups]
     sizes = [sum(file.size for file in group) for group in groups]
@@ -70,10 +70,8 @@ def _batches(transcripts: Sequence[Transcript]) -> list[list[Transcript]]:
     return batches
 
 
-def _on_executor(batches: list[Batch], executor: Any, advance: Callable[[int], None]) -> list[Packed]:
-    # A Dask client would take a second call with the same paths for the first, though the files have grown.
-    executor = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
-    token = os.urandom(8).hex()
+def _on_executor(batches: list[Batch], executor: "Executor", advance: Callable[[int], None]) -> list[Packed]:
+    token = os.urandom(8).hex()  # else Dask may answer from an earlier load, though the files have grown
     futures = [executor.submit(_scan_afresh, batch, token) for batch in batches]
     try:
         results = []
@@ -142,7 +140,7 @@ def _progress_bar(sizes: list[int], wanted: bool) -> Iterator[Callable[[int], No
             nonlocal bar
             if bar is not None:
                 bar.update(sizes[number])
-            elif wanted and monotonic() - began > _QUIET_SECONDS:
+            elif wanted and monotonic() - began > _QUIET_SECONDS and number < 0.75 * len(sizes):
                 from tqdm.auto import tqdm
 
                 done = sum(sizes[: number + 1])

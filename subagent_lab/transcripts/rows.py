@@ -111,7 +111,7 @@ class Launch(Row, gc=False):
 class Report(Row, gc=False):
     """News of a subagent in its parent's file: the call's result or a notification."""
 
-    table, key = "reports", ("thread", "call", "agent", "time")
+    table, key = "reports", ("thread", "call", "agent", "time", "size")
     thread: int
     call: str = ""
     agent: str = ""

@@ -183,7 +183,8 @@ class Scan:
             return
         blocks = record.message.content
         if type(blocks) is not list or not blocks or blocks[0].type != "tool_result":
-            return self._prompt(record, content.text_of(blocks), thread)
+            self._prompt(record, content.text_of(blocks), thread)
+            return
         for block in blocks:
             if block.type == "tool_result" and (call := self.calls.pop(block.tool_use_id, None)):
                 size = len(block.content)
@@ -196,7 +197,6 @@ class Scan:
                 self.results.append(result)
                 if call[1] in _REPORTERS:
                     self._add(events.of_result(result, record.toolUseResult))
-        return None
 
     def _prompt(self, record: Record, text: str, thread: Thread) -> None:
         if record.isCompactSummary:

@@ -70,7 +70,6 @@ def _inherited(
 
 
 def _by_session(table: Table) -> dict[str, list[tuple[str, float, Any]]]:
-    """Each session's rows, added up over each stretch of one model so that there are few."""
     rows = defaultdict(list)
     tokens = np.column_stack([table[name] for name in TOKENS])
     for session, *row in zip(

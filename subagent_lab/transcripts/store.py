@@ -10,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from msgspec.structs import fields
 
 from ..errors import LabError
 from ..files import replacing
 from .facts import Facts, schema
 from .index import read_index, table_path
 from .requests import fullness
-from .rows import KINDS, Row, Sighting, Thread
+from .rows import KINDS, Row, Sighting, Thread, Time, field_types
 
 
 def read_tables(folder: Path, person: str = "") -> dict[str, pa.Table]:
@@ -40,15 +41,12 @@ def _read(path: Path, kind: type[Row]) -> pa.Table:
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             stored = file.read()
-        blank = kind(0)  # type: ignore[call-arg]
-        return pa.table(
-            [
-                stored[name] if name in stored.column_names else pa.repeat(getattr(blank, name), len(stored))
-                for name in schema(kind).names
-            ],
-            schema(kind),
-        )
-    except (pa.ArrowException, OSError):
+        for field in fields(kind):
+            if field.name not in stored.column_names and not field.required:
+                blank = np.nan if field_types(kind)[field.name] is Time else field.default
+                stored = stored.append_column(field.name, pa.repeat(blank, len(stored)))
+        return stored.select(schema(kind).names).cast(schema(kind))
+    except (pa.ArrowException, OSError, KeyError):
         raise LabError(f"{path} is missing or damaged. Restore the archive from a copy.") from None
 
 
@@ -63,8 +61,10 @@ def write_tables(folder: Path, facts: Facts) -> int:
 
 
 def _once(table: pa.Table, kind: type[Row]) -> pa.Table:
-    """Of rows with one key the newest stays, but a request never gives way to a less complete copy."""
-    order = np.argsort(fullness(table), kind="stable") if kind is Sighting else np.arange(len(table))
+    """Of rows with one key the newest stays, unless it is less complete, as from a file cut short."""
+    order = np.arange(len(table))
+    if kind in (Sighting, Thread):
+        order = np.argsort(fullness(table) if kind is Sighting else table["ended"].to_numpy(), kind="stable")
     ranked = table.select(kind.key).take(order).append_column("rank", pa.array(np.arange(len(table))))
     best = ranked.group_by(kind.key).aggregate([("rank", "max")])["rank_max"].to_numpy()
     return table.take(np.sort(order[best]))

@@ -12,9 +12,9 @@ from ..ledger.columns import TOKENS
 from ..ledger.table import Table, conform, join
 from . import estimates
 from .frames import Frames, Row
+from .links import Agent
 from .rows import Report
 from .side_calls import side_calls
-from .threads import Agent
 
 _PRICING = ("model", "speed", "geo", "service_tier")
 _SUMMARY_PROMPT_TOKENS = 2_000  # the client's instructions for a summary
@@ -58,7 +58,7 @@ class Unlogged:
                 if len(same):
                     if usage.output_tokens > self.requests["output_tokens"][same[-1]]:
                         self._final_output[same[-1]] = usage.output_tokens
-                elif self.threads.owner(report).session == agent.session:
+                else:
                     yield self._closing_request(number, agent, report)
 
     def _closing_request(self, number: int, agent: Agent, report: Report) -> Row:
@@ -104,17 +104,17 @@ class Unlogged:
             read = 0 if last is None else min(self._still_cached(last, compaction["time"]), prompt)
             usage = Usage(0, prompt - read, 0, read, summary)
             row = self._like(following if last is None else last)
-            hit, miss = (
-                self.requests.catalog.cost(row["model"], each)
-                for each in (usage, Usage(0, prompt, 0, 0, summary))
-            )
+            cost, missed = self.requests.catalog.cost, Usage(0, prompt, 0, 0, summary)
+            # The user may have switched model since the last turn.
+            models = [self.requests["model"][turn] for turn in (last, following) if turn is not None]
+            hit, miss = cost(row["model"], usage), max(cost(model, missed) for model in models)
             yield {
                 **compaction,
                 **row,
                 **usage._asdict(),
                 "reason": "compaction",
                 "low_factor": _COMPACTION_LOW,
-                "high_factor": max(miss / hit if hit > 0 else 0, 1 / _COMPACTION_LOW),
+                "high_factor": max(1 / _COMPACTION_LOW, miss / hit if hit > 0 else 0),
             }
 
     def _still_cached(self, row: int, time: float) -> int:

@@ -88,7 +88,8 @@ def _summary(ledger: "Ledger", zone: "dt.tzinfo") -> Iterator[str]:
     )
     if ledger.unpriced_requests:
         models = ", ".join(requests.loc[requests["cost_usd"].isna(), "model"].unique()[:5])
-        yield f"Unpriced, and so left out: {counted(ledger.unpriced_requests, 'request')} to {models}. See --prices."
+        unpriced = counted(ledger.unpriced_requests, "request")
+        yield f"Unpriced, and so left out: {unpriced} to {models}. Give their prices with --prices."
     if line := unlogged_line(ledger):
         yield line
     yield _dates(requests["time"].dropna(), zone)

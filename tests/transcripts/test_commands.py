@@ -1,0 +1,62 @@
+import io
+import json
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import subagent_lab as sl
+from subagent_lab.cli import build_app
+
+from .writing import reply, write
+
+VIEWS = ["day", "session", "person", "project", "branch", "model", "role", "subagent", "month,role"]
+
+
+def run(command, *arguments):
+    return CliRunner().invoke(build_app(command), [command, *map(str, arguments)], catch_exceptions=False)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_all_views_agree(projects, view):
+    expected = sl.load(projects / "-spotter").select(since="2026-02-12", tz="UTC")
+    done = run("cost", projects / "-spotter", "--by", view, "--since", "2026-02-12", "--tz", "UTC", "--json")
+    rows = pd.DataFrame(json.loads(done.stdout))
+    assert 0 < rows["requests"].sum() == len(expected.requests) < 904
+    assert rows["cost_usd"].sum() == pytest.approx(expected.cost_usd)
+    assert rows["unlogged_usd"].sum() == pytest.approx(expected.unlogged_usd)
+
+
+def test_days_are_cut_in_the_named_zone_and_dates_apply_to_requests(session):
+    write(session, reply("noon", 0), reply("late", 11 * 3600), reply("next", 24 * 3600))
+    done = run("cost", session, "--tz", "asia/tokyo", "--since", "2026-03-02", "--csv")
+    assert pd.read_csv(io.StringIO(done.stdout))[["day", "requests"]].values.tolist() == [["2026-03-02", 2]]
+    assert "Covers 2026-03-02 to 2026-03-02. Time zone: Asia/Tokyo." in done.stderr
+    assert "No request" in run("cost", session, "--until", "2020-01-01").stdout
+
+
+def test_the_summary_says_what_the_total_lacks(session):
+    write(session, reply("a"), reply("b", 1, model="mystery-9"), b'{"type":')
+    write(session.with_name("s2.jsonl"), reply("a", session="s2"))
+    text = run("cost", session.parent).stdout
+    for words in (
+        "$0.0015 for 2 requests (measured)",
+        "1 request to mystery-9",
+        "Counted once: 1",
+        "1 unreadable line",
+    ):
+        assert words in text
+
+
+def test_archive_then_cost_by_person(session, tmp_path):
+    write(session, reply("a"))
+    assert "1 of them new" in run("archive", f"ann={session}", "--to", tmp_path / "kept").stdout
+    assert json.loads(run("cost", tmp_path / "kept", "--by", "person", "--json").stdout)[0]["person"] == "ann"
+
+
+def test_as_a_user_runs_it(cli, home, monkeypatch):
+    done = cli("cost")
+    assert done.returncode == 2 and done.stderr.count("\n") == 1 and str(home) in done.stderr
+    write(home / ".claude/projects/p/s.jsonl", reply("a", 11 * 3600))
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    assert "2026-03-02. Time zone: Asia/Tokyo" in cli("cost").stdout
