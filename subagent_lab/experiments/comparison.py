@@ -9,6 +9,7 @@ import pandas as pd
 from ..catalog import Catalog, Prices
 from ..files import PathLike
 from ..ledger import Ledger
+from ..ledger.display import counted
 from ..policy import Policy
 from ..units import format_usd
 from . import display, forecast, summary
@@ -17,7 +18,7 @@ from .budget import total
 from .design import Design
 from .rereading import rereading_margin
 from .store import Store
-from .verdict import Verdict, contenders, judge, plural
+from .verdict import Verdict, contenders, judge, listed
 
 
 class Comparison:
@@ -26,7 +27,8 @@ class Comparison:
     def __init__(
         self, design: Design, attempts: list[Attempt], catalog: Catalog, store: Path | None, reason: str = ""
     ) -> None:
-        self._design, self._attempts, self._catalog, self._reason = design, attempts, catalog, reason
+        self._design, self._catalog, self._reason = design, catalog, reason
+        self._attempts = sorted(attempts, key=lambda attempt: attempt.order)
         self._results = design.results(attempts)
         self.name, self.basis, self.baseline, self.store = design.name, design.basis, design.baseline, store
         self.tasks, self.repeats, self.budget_usd = list(design.tasks), design.repeats, design.budget.usd
@@ -65,7 +67,7 @@ class Comparison:
         """A row for each arm, indexed by its label."""
         arms = summary.arm_table(self.runs, self._design)
         if self.basis == "measured":
-            arms = arms.join(forecast.predicted(self.runs, self.ledger, self.policies, self.baseline))
+            arms = arms.join(forecast.predicted(self.runs, self.ledger, self.policies))
         return arms
 
     @cached_property
@@ -130,12 +132,11 @@ class Comparison:
     def notes(self) -> list[str]:
         """What is unfinished or was cut off, why runs failed, and what the runs themselves noted."""
         failures = self.runs[self.runs["reason"] != ""].drop_duplicates(["label", "status"])
+        reasons = [f"{listed(own['label'])}: {why}" for why, own in failures.groupby("reason", sort=False)]
         said = ("Emulated:", *self.assumes)
         noted = [note for one in self._results.values() for note in one.notes if not note.startswith(said)]
-        reasons = [
-            f"{label}: {reason}" for label, reason in zip(failures["label"], failures["reason"], strict=True)
-        ]
-        return list(dict.fromkeys(filter(None, [self._unfinished(), self._cut_off(), *reasons, *noted])))
+        notes = [self._unfinished(), self._cut_off(), *reasons, self._capped(), *noted]
+        return list(dict.fromkeys(filter(None, notes)))
 
     @cached_property
     def _verdict(self) -> Verdict:
@@ -144,7 +145,7 @@ class Comparison:
     def _unfinished(self) -> str:
         if not self.remaining:
             return ""
-        left = f"{self.remaining:,} of {plural(len(self._design.cells()), 'run')} did not finish."
+        left = f"{self.remaining:,} of {counted(len(self._design.cells()), 'run')} did not finish."
         return " ".join(
             filter(
                 None,
@@ -152,12 +153,17 @@ class Comparison:
             )
         )
 
+    def _capped(self) -> str:
+        if not (self.runs["finished"] & (self.runs["status"] == "budget")).any():
+            return ""
+        return "Each run gets a share of the budget. To give it more, raise the budget or the run budget."
+
     def _cut_off(self) -> str:
         cut = self.attempts[~self.attempts["finished"] | ~self.attempts["session"].isin(self.runs["session"])]
         if not cut["charged_usd"].sum():
             return ""
         return (
-            f"Cut off: {plural(len(cut), 'attempt')}, with {format_usd(cut['cost_usd'].sum())} in the ledger "
+            f"Cut off: {counted(len(cut), 'attempt')}, with {format_usd(cut['cost_usd'].sum())} in the ledger "
             f"and {format_usd(cut['charged_usd'].sum())} counted as spent."
         )
 

@@ -11,12 +11,11 @@ from .attempt import Attempt, Cell, Money
 from .budget import Budget
 from .design import Design
 from .store import Store
-from .worker import Job, work
+from .worker import STOP_SECONDS, Job, work
 
 MOST_IN_FLIGHT = 256
 MOST_LOSSES = 2  # of one run in one sitting: it may be what kills its worker
 MOST_FALSE_STARTS = 3  # in a row, on a live client: the key or the network is surely wrong
-STOP_SECONDS = 15.0  # how long workers get to stop and save
 
 OUT_OF_MONEY = "The budget ran out."
 
@@ -43,15 +42,21 @@ class Dispatcher:
         self.obstacle = ""
         self.remaining = len(self.queue)
 
-    def run(self, on_result: Callable[[], None]) -> None:
+    def run(self) -> None:
         """Raises KeyboardInterrupt, or a worker's error, only once every run has stopped and been saved."""
         try:
             while self._submit_all():
-                self._land(on_result)
+                self._land()
             self.obstacle = self.obstacle or (OUT_OF_MONEY if self.queue else "")
         finally:
             self._store.halt()
             self._recall()
+
+    def spent_usd(self) -> float:
+        """With what the runs in flight have logged. Another thread may ask."""
+        settled = self.budget.spent.usd or 0
+        flying = filter(None, map(self._store.attempt, list(self._flying)))
+        return settled + sum(attempt.spent_usd for attempt in flying)
 
     def _submit_all(self) -> bool:
         """Whether any run is now in flight."""
@@ -82,7 +87,7 @@ class Dispatcher:
         self._futures[name] = future
         future.add_done_callback(lambda _: self._landed.put(name))
 
-    def _land(self, on_result: Callable[[], None]) -> None:
+    def _land(self) -> None:
         try:
             name = self._landed.get(timeout=0.2)  # an endless wait cannot be interrupted on Windows
         except Empty:
@@ -101,7 +106,6 @@ class Dispatcher:
             raise LabError(f"The run {planned.session} could not start. {why}") from error
         if attempt:
             self._follow(attempt)
-            on_result()
 
     def _settle(self, name: str) -> Attempt | None:
         self._store.release(self._flying[name])
@@ -134,6 +138,8 @@ class Dispatcher:
             while future and not future.done() and self._is_out(name) and time.monotonic() < deadline:
                 time.sleep(0.02)
             self._settle(name)
+            if future:
+                future.cancel()
 
     def _is_out(self, name: str) -> bool:
         attempt = self._store.attempt(name)

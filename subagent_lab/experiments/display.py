@@ -6,9 +6,10 @@ import textwrap
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..ledger.display import counted
 from ..units import format_tokens, format_usd
 from .summary import PARTS, ends
-from .verdict import listed, plural
+from .verdict import listed
 
 if TYPE_CHECKING:
     from .comparison import Comparison
@@ -74,15 +75,14 @@ _Columns = dict[str, Callable[[_Arm], str]]
 
 def _table(arms: list[_Arm], columns: _Columns) -> list[list[str]]:
     rows = [[arm["label"], *(cell(arm) if arm["runs"] else "-" for cell in columns.values())] for arm in arms]
-    return [["arm", *columns], *rows]
+    filled = [column for column in zip(["arm", *columns], *rows, strict=True) if any(column[1:])]
+    return [list(row) for row in zip(*filled, strict=True)]
 
 
 def _bill(result: "Comparison") -> _Columns:
     # One number of decimals for the whole table, so that the parts line up and visibly add up.
-    cheapest = result.summary["cost_usd"].where(result.summary["cost_usd"] > 0).min()
-    digits = (
-        4 if math.isnan(cheapest) else 2 if cheapest >= 1 else max(4, 2 - math.floor(math.log10(cheapest)))
-    )
+    costs = result.summary["cost_usd"]
+    digits = 2 if costs.min() >= 10 else max(4, len(format_usd(costs[costs > 0].min()).partition(".")[2]))
 
     def dollars(name: str) -> Callable[[_Arm], str]:
         return lambda arm: _dollars(arm[name], digits)
@@ -147,12 +147,10 @@ def _duration(seconds: float) -> str:
 
 
 def _title(result: "Comparison") -> str:
-    models = listed(result.provenance["models"] or ["no model yet"])
+    models = f" on {listed(used)}" if (used := result.provenance["models"]) else ""
     tasks = f"{len(result.tasks)} tasks, " if len(result.tasks) > 1 else ""
     repeats = f", means of {result.repeats} repeats" if result.repeats > 1 else ""
-    return (
-        f"{result.name}: {tasks}{plural(len(result.policies), 'arm')} on {models}{repeats} ({result.basis})"
-    )
+    return f"{result.name}: {tasks}{counted(len(result.policies), 'arm')}{models}{repeats} ({result.basis})"
 
 
 def _remarks(result: "Comparison") -> list[tuple[str, str]]:
@@ -162,7 +160,9 @@ def _remarks(result: "Comparison") -> list[tuple[str, str]]:
         basis = f"Nothing was spent. A script played the model, so this shows cost, not quality. {prices}"
     else:
         limit = f" of a budget of {format_usd(result.budget_usd)}" if result.budget_usd is not None else ""
-        basis = f"Spent {format_usd(result.ledger.cost_usd)}{limit}. {prices}"
+        unpriced = result.ledger.unpriced_requests
+        besides = f", and {counted(unpriced, 'request')} without a price" if unpriced else ""
+        basis = f"Spent {format_usd(result.ledger.requests['cost_usd'].sum())}{limit}{besides}. {prices}"
     kinds = set(result.summary["interval"])
     intervals = f"Differences are paired by task and repeat, against {result.baseline}."
     if "95%, approximate" in kinds:
@@ -194,14 +194,16 @@ def _wrap(text: str, width: int, heading: str = "") -> str:
 
 
 def _lay_out(rows: list[list[str]], width: int) -> str:
-    """Figures are never cut. A label too long for its line gets a line of its own."""
-    labels = [" ".join(row[0].split()) for row in rows]
+    """Figures are never cut: a table that is too wide goes on below, and a very long label is wrapped."""
+    labels = [textwrap.wrap(row[0], width // 3) or [""] for row in rows]
+    first = max(len(line) for lines in labels for line in lines)
     sizes = [max(map(len, column)) for column in list(zip(*rows, strict=True))[1:]]
-    room = max(width, WIDTH) - sum(size + len(_GAP) for size in sizes)
-    first = max(len(label) for label in labels if len(label) <= max(room, len(labels[0])))
-    lines = [
-        (f"{label}\n{'':{first}}" if len(label) > first else label.ljust(first))
-        + "".join(_GAP + cell.rjust(size) for cell, size in zip(row[1:], sizes, strict=True)).rstrip()
-        for label, row in zip(labels, rows, strict=True)
-    ]
+    if first + sum(size + len(_GAP) for size in sizes) > width and len(sizes) > 1:
+        half = 1 + math.ceil(len(sizes) / 2)
+        parts = [row[:half] for row in rows], [[row[0], *row[half:]] for row in rows]
+        return "\n\n".join(_lay_out(part, width) for part in parts)
+    lines = []
+    for (*above, label), row in zip(labels, rows, strict=True):
+        cells = (cell.rjust(size) for cell, size in zip(row[1:], sizes, strict=True))
+        lines += [*above, _GAP.join([label.ljust(first), *cells]).rstrip()]
     return "\n".join([lines[0], _GAP.join("-" * size for size in [first, *sizes]), *lines[1:]])

@@ -19,8 +19,8 @@ from .. import launch
 from ..agents import Project
 from ..catalog import Catalog
 from ..emulator import Emulator
-from ..errors import Interrupted, LabError
-from ..files import PathLike, known_fields
+from ..errors import Interrupted, LabError, unknown
+from ..files import PathLike
 from ..runtime import Task
 from ..runtime.fingerprint import digest
 from ..units import parse_tokens
@@ -32,7 +32,7 @@ from .design import Design, TaskRecord
 from .dispatch import Dispatcher
 from .display import WIDTH
 from .file import read_experiment
-from .progress import Progress
+from .progress import progress_bar
 from .store import Store, is_store
 from .worker import Job, emulator_of, made
 
@@ -73,7 +73,9 @@ class Experiment:
         self.share_cache = given.switch(share_cache, "share_cache")
         self.store = None if store is None else Path(store).expanduser().resolve()
         self.name = str(name or (next(iter(self.tasks)) if len(self.tasks) == 1 else "experiment"))
-        self.options = known_fields(options, RUN_OPTIONS, "An experiment")
+        for name in options.keys() - RUN_OPTIONS:
+            raise unknown("argument", name, [*vars(self), *RUN_OPTIONS])
+        self.options = options
         if len(self) > MAX_RUNS:
             raise LabError(f"{len(self):,} runs are more than the limit of {MAX_RUNS:,} for one experiment.")
 
@@ -120,23 +122,19 @@ class Experiment:
             record.assumes, record.seeded = emulator.assumes, hasattr(emulator.script, "seeded")
         self._rehearse(design, options, scripted=client is None)
         with ExitStack() as stack:
-            store = Store(
-                kept or stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-            )
+            folder = kept or stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+            store = Store(folder, kept=kept is not None)
             stack.enter_context(store.driving(design))
             dispatcher = Dispatcher(design, store, executor, self._jobs(client, options, store))
-
-            def result(reason: str) -> Comparison:
-                return Comparison(design, dispatcher.attempts, options["prices"], kept, reason)
-
             try:
                 if live and dispatcher.queue:
                     self._announce(design, dispatcher.attempts, options, store)
-                with Progress(design, dispatcher, shown=progress) as bar:
-                    dispatcher.run(bar.update)
+                with progress_bar(design, dispatcher, wanted=progress):
+                    dispatcher.run()
             except KeyboardInterrupt:
-                raise Interrupted(result("It was interrupted.")) from None
-            return result(dispatcher.obstacle)
+                so_far = Comparison(design, store.attempts(), options["prices"], kept, "It was interrupted.")
+                raise Interrupted(so_far) from None
+            return Comparison(design, dispatcher.attempts, options["prices"], kept, dispatcher.obstacle)
 
     def _options(self, emulator: Emulator | None, *, live: bool) -> dict[str, Any]:
         catalog = Catalog.of(self.options.get("prices") or getattr(emulator, "catalog", None))

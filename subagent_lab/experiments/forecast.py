@@ -1,22 +1,26 @@
 """What a live experiment is expected to cost, and what the simulator makes of its results."""
 
 import math
+import warnings
 from collections import Counter
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .. import launch
 from ..catalog import Usage
-from ..errors import LabError
+from ..errors import LabError, LabWarning
 from ..ledger import Ledger
+from ..ledger.display import counted
 from ..policy import Policy
 from ..runtime import Task
 from ..units import MAX_TOKENS, format_tokens, format_usd
 from .attempt import Attempt, ledger_of
 from .design import Design
-from .verdict import listed, plural
+from .verdict import listed
 
 STAND_IN_SCRIPT = "reader"
 
@@ -33,8 +37,10 @@ def expected(
     for attempt in attempts:
         if attempt.status == "completed" and design.basis == "measured":
             earlier.setdefault(attempt.cell[:2], []).append(attempt)
-    rows = []
-    for (task, label), runs in sorted(Counter(cell[:2] for cell in design.unfinished(attempts)).items()):
+    rows, left = [], Counter(cell[:2] for cell in design.unfinished(attempts))
+    for task, label in product(design.tasks, design.arms):
+        if not (runs := left[task, label]):
+            continue
         if known := earlier.get((task, label)):
             ledger, made, basis = ledger_of(known, options["prices"]), len(known), _EARLIER
         else:
@@ -68,35 +74,52 @@ def notice(estimate: pd.DataFrame, design: Design, spent_usd: float) -> str:
     dearest, share = estimate["run_usd"].max(), design.share.usd or 0
     tight = " That is likely to stop runs early." if usd + spent_usd > limit or dearest > share else ""
     return (
-        f"{plural(int(estimate['runs'].sum()), 'live run')}, expected to {amount}, "
+        f"{counted(int(estimate['runs'].sum()), 'live run')}, expected to {amount}, "
         f"as {listed(sorted(sources))}.{caution} The budget is {budget}, "
         f"and at most {format_usd(share)} for one run.{tight}"
     )
 
 
-def predicted(runs: pd.DataFrame, ledger: Ledger, policies: dict[str, Policy], baseline: str) -> pd.DataFrame:
+def predicted(runs: pd.DataFrame, ledger: Ledger, policies: dict[str, Policy]) -> pd.DataFrame:
     """One arm's recorded work, replayed under every arm's policy.
 
     An inline run does not show where its subtasks begin, so the work comes from an arm that delegated.
     """
+    done = runs[(runs["status"] == "completed") & runs["cost_usd"].notna()]
+    whole = [
+        label for label, own in done.groupby("label", sort=False) if set(own["task"]) == set(runs["task"])
+    ]
+    delegated = [label for label in whole if done.loc[done["label"] == label, "subagents"].any()]
+    source = min(delegated or whole, key=lambda label: len(policies[str(label)].to_dict()), default=None)
+    table = pd.DataFrame({"predicted_usd": math.nan, "predicted_from": source}, index=list(policies))
+    if source is None:
+        return table
+    labels = [label for label, policy in policies.items() if _overrides(policy, policies[str(source)])]
+    costs = [
+        _replayed(ledger.select(session=list(own["session"])), [policies[label] for label in labels])
+        / len(own)
+        for _, own in done[done["label"] == source].groupby("task")
+    ]
+    table.loc[labels, "predicted_usd"] = np.mean(costs, axis=0)
+    return table
+
+
+def _overrides(policy: Policy, recorded: Policy) -> bool:
+    """A replay keeps what a policy leaves unset as it was recorded, which is not how that arm ran."""
+    unused = {"subagent_model"} if policy.strategy in ("inline", "fork") else set()
+    return not recorded.to_dict().keys() - policy.to_dict().keys() - unused
+
+
+def _replayed(work: Ledger, policies: list[Policy]) -> np.ndarray:
     from ..simulation import sweep  # compiles on first use
 
-    done = runs[(runs["status"] == "completed") & runs["cost_usd"].notna()]
-    delegated = set(done.loc[done["subagents"] > 0, "label"]) or set(done["label"])
-    source = next((label for label in (baseline, *policies) if label in delegated), None)
-    table = pd.DataFrame({"predicted_usd": math.nan, "predicted_from": source}, index=list(policies))
-    work = done[done["label"] == source]
-    if source is None or set(work["task"]) != set(runs["task"]):
-        return table.assign(predicted_from=None)
-    day = ledger.requests["prices_on"].fillna(ledger.requests["time"]).max()
-    for label, policy in policies.items():
-        costs = []
-        for _, own in work.groupby("task"):
-            try:
-                row = sweep(ledger.select(session=list(own["session"])), [policy], prices_on=day).iloc[-1]
-            except LabError:  # such as a model without a price
-                break
-            costs.append(row["cost_usd"] / len(own) if row["feasible"] else math.nan)
-        else:
-            table.loc[label, "predicted_usd"] = sum(costs) / len(costs)
-    return table
+    day = work.requests["prices_on"].fillna(work.requests["time"]).max()
+
+    def cost(policy: Policy) -> float:
+        try:
+            return float(sweep(work, [policy], prices_on=day)["cost_usd"].iloc[0])
+        except LabError:  # such as a model without a price, which is no reason to withhold the results
+            return math.nan
+
+    with warnings.catch_warnings(action="ignore", category=LabWarning):  # of choices that change nothing
+        return np.array([cost(policy) for policy in policies])

@@ -1,40 +1,41 @@
 """One bar for a whole experiment, with what it has spent."""
 
 import sys
-from typing import Self
-
-from tqdm.auto import tqdm
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ..units import format_usd
 from .design import Design
 from .dispatch import Dispatcher
 
+REDRAW_SECONDS = 0.25
 
-class Progress:
-    def __init__(self, design: Design, dispatcher: Dispatcher, *, shown: bool) -> None:
-        self._design, self._dispatcher = design, dispatcher
-        self._runs = len(design.cells())
-        is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-        self._bar = tqdm(
-            total=self._runs,
-            initial=self._runs - dispatcher.remaining,
-            desc=self._spend(),
-            bar_format="{desc} {bar} {n}/{total} runs, {elapsed}",
-            leave=False,
-            disable=not (shown and is_watched),
-        )
 
-    def update(self) -> None:
-        self._bar.set_description_str(self._spend(), refresh=False)
-        self._bar.update(self._runs - self._dispatcher.remaining - self._bar.n)
+@contextmanager
+def progress_bar(design: Design, dispatcher: Dispatcher, *, wanted: bool) -> Iterator[None]:
+    """Shown in a terminal or a notebook, and never written to a log."""
+    if not (wanted and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
+        yield
+        return
+    from tqdm.auto import tqdm
 
-    def _spend(self) -> str:
-        spent, limit = format_usd(self._dispatcher.budget.spent.usd or 0), self._design.budget.usd
-        amount = spent if limit is None else f"{spent} of {format_usd(limit)}"
-        return f"{amount} {'spent' if self._design.basis == 'measured' else 'emulated'}"
+    limit = "" if design.budget.usd is None else f" of {format_usd(design.budget.usd)}"
+    kind = "spent" if design.basis == "measured" else "emulated"
+    runs, ended = len(design.cells()), threading.Event()
 
-    def __enter__(self) -> Self:
-        return self
+    def redraw() -> None:
+        while True:
+            bar.n = runs - dispatcher.remaining
+            bar.set_description_str(f"{format_usd(dispatcher.spent_usd())}{limit} {kind}")
+            if ended.wait(REDRAW_SECONDS):
+                return
 
-    def __exit__(self, *_: object) -> None:
-        self._bar.close()
+    with tqdm(total=runs, bar_format="{desc} |{bar}| {n}/{total} runs, {elapsed}", leave=False) as bar:
+        drawing = threading.Thread(target=redraw, daemon=True)
+        drawing.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            drawing.join()

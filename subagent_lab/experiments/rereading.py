@@ -4,12 +4,15 @@ import pandas as pd
 
 from ..ledger import MAIN, Ledger
 from ..units import format_tokens, format_usd
+from .verdict import listed
+
+_WRITING = ("Edit", "Write")
 
 
 def rereading_margin(arms: pd.DataFrame, runs: pd.DataFrame, ledger: Ledger) -> str:
     """What change in rereading would change the winner among `arms`, or "" where that does not arise.
 
-    It scales what the files that both the main agent and a subagent read cost that subagent to carry.
+    It scales what a subagent paid to carry the tool results that the main agent had already seen.
     """
     alone = ledger.agents.loc[ledger.agents["kind"] == "independent", ["session", "agent"]]
     has_alone = arms.index.isin(runs.loc[runs["session"].isin(alone["session"]), "label"])
@@ -19,6 +22,7 @@ def rereading_margin(arms: pd.DataFrame, runs: pd.DataFrame, ledger: Ledger) -> 
     gap = float(arms["cost_usd"][label] - arms["cost_usd"][rival])
     sessions = runs.loc[runs["label"] == label, "session"]
     own = ledger.tools.merge(alone[alone["session"].isin(sessions)])
+    label, rival = listed([label]), listed([rival])
     again = _read_again(own, ledger.tools)
     tokens, carried = (
         float(own.loc[again, name].sum()) / len(sessions) for name in ("result_tokens", "cost_usd")
@@ -26,7 +30,7 @@ def rereading_margin(arms: pd.DataFrame, runs: pd.DataFrame, ledger: Ledger) -> 
     if not carried:
         return _without_rereading(label, rival, gap, own)
     turns = _turn_cost(own, again, ledger.requests) / len(sessions)
-    now = f"In {label}, subagents reread {format_tokens(tokens)} tokens that the main agent also read."
+    now = f"In {label}, subagents reread {format_tokens(tokens)} tokens that the main agent had seen."
     if gap < carried:
         change = f"{-gap / carried:.0%} more" if gap < 0 else f"{gap / carried:.0%} less"
         amount = format_tokens(tokens * (1 - gap / carried))
@@ -42,12 +46,15 @@ def rereading_margin(arms: pd.DataFrame, runs: pd.DataFrame, ledger: Ledger) -> 
 
 
 def _read_again(own: pd.DataFrame, tools: pd.DataFrame) -> "pd.Series[bool]":
-    def is_read(rows: pd.DataFrame) -> "pd.Series[bool]":
-        return (rows["name"] == "Read") & ~rows["is_error"]
+    """A file that the main agent had read, or another tool's result of just the size that it had got."""
 
-    known = tools[is_read(tools) & (tools["agent"] == MAIN)].groupby(["session", "path_hash"])["time"].min()
-    first_read = own.join(known.rename("known"), on=["session", "path_hash"])["known"]
-    return is_read(own) & (first_read <= own["time"])
+    def subject(rows: pd.DataFrame) -> list[pd.Series]:
+        size = rows["result_tokens"].where(rows["name"] != "Read", 0)
+        return [rows["session"], rows["name"], rows["path_hash"], rows["is_error"], size]
+
+    main = tools[(tools["agent"] == MAIN) & ~tools["name"].isin(_WRITING)]
+    first_seen = main.groupby(subject(main))["time"].min().reindex(pd.MultiIndex.from_arrays(subject(own)))
+    return first_seen.set_axis(own.index) <= own["time"]
 
 
 def _turn_cost(own: pd.DataFrame, again: "pd.Series[bool]", requests: pd.DataFrame) -> float:
@@ -58,7 +65,7 @@ def _turn_cost(own: pd.DataFrame, again: "pd.Series[bool]", requests: pd.DataFra
 
 
 def _without_rereading(label: str, rival: str, gap: float, own: pd.DataFrame) -> str:
-    now = f"In {label}, subagents reread nothing that the main agent had read"
+    now = f"In {label}, subagents reread nothing that the main agent had seen"
     if gap >= 0:
         return f"{now}, and any rereading would only put it further behind {rival}."
     if not own["cost_usd"].sum():

@@ -8,6 +8,7 @@
 Each step is one rename, so a crash at any moment leaves one of these states.
 """
 
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -35,7 +36,8 @@ def is_store(path: PathLike) -> bool:
 
 
 class Store:
-    def __init__(self, folder: PathLike) -> None:
+    def __init__(self, folder: PathLike, *, kept: bool = True) -> None:
+        self._kept = kept
         self.folder = Path(folder).expanduser().resolve()
         self._runs = self.folder / "runs"
         self._turn = uuid4().hex
@@ -89,7 +91,7 @@ class Store:
                 self.design().require_same(design, self.folder)
             for stale in [*self._runs.glob("*.go"), *self._runs.glob("*.reserved")]:
                 stale.unlink(missing_ok=True)
-            _write(self.folder / MANIFEST, msgspec.json.format(msgspec.json.encode(design), indent=1))
+            self._write(self.folder / MANIFEST, msgspec.json.format(msgspec.json.encode(design), indent=1))
             self._permit.touch()
             try:
                 yield
@@ -105,7 +107,7 @@ class Store:
         return not self._permit.exists()
 
     def reserve(self, attempt: Attempt) -> None:
-        _write(self._file(attempt, "reserved"), msgspec.json.encode(attempt))
+        self._write(self._file(attempt, "reserved"), msgspec.json.encode(attempt))
 
     def release(self, attempt: Attempt) -> None:
         """Take back a reservation, unless a worker has claimed it."""
@@ -122,11 +124,12 @@ class Store:
         return False
 
     def log(self, attempt: Attempt, request: dict[str, Any]) -> None:
-        with self._file(attempt, "started").open("ab") as log:
+        with self._file(attempt, "started").open("r+b") as log:  # fails, and so ends a run, once abandoned
+            log.seek(0, os.SEEK_END)
             log.write(msgspec.json.encode(request, enc_hook=str) + b"\n")
 
     def finish(self, attempt: Attempt) -> None:
-        _write(self._file(attempt, "json"), msgspec.json.encode(attempt))
+        self._write(self._file(attempt, "json"), msgspec.json.encode(attempt))
         self.abandon(attempt)
 
     def abandon(self, attempt: Attempt) -> None:
@@ -138,6 +141,10 @@ class Store:
 
     def _file(self, attempt: Attempt, state: str) -> Path:
         return self._runs / f"{attempt.name}.{state}"
+
+    def _write(self, path: Path, content: bytes) -> None:
+        with replacing(path) if self._kept else _replacing_unsynced(path) as scratch:
+            scratch.write_bytes(content + b"\n")
 
     def _create(self) -> None:
         others = [path for path in self.folder.glob("*") if path.name not in _OWN_NAMES]
@@ -151,9 +158,12 @@ class _Version(msgspec.Struct):
     format: int
 
 
-def _write(path: Path, content: bytes) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(content + b"\n")
+@contextmanager
+def _replacing_unsynced(path: Path) -> Iterator[Path]:
+    """A temporary store need not outlive a power cut, and waiting for the disk would double a short run."""
+    scratch = path.with_suffix(f"{path.suffix}.tmp")
+    yield scratch
+    scratch.replace(path)
 
 
 def _read(path: Path, kind: type[T]) -> T:

@@ -77,29 +77,31 @@ def arm_table(runs: pd.DataFrame, design: Design) -> pd.DataFrame:
     return table.astype({"distinguishable": "boolean"})
 
 
-def difference(ours: pd.DataFrame, theirs: pd.DataFrame, measure: str) -> tuple[Interval, int]:
-    """One arm less another over the runs that both have made, and how many repeats that rests on."""
-    pairs = ours.merge(theirs[["task", "repeat", measure]], on=["task", "repeat"], suffixes=("", "_theirs"))
-    interval = intervals.difference_interval(pairs[measure], pairs[f"{measure}_theirs"], pairs["task"])
-    return interval, _repeats(pairs)
+def paired(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
+    """Two arms side by side, over the runs that both have made."""
+    return ours.merge(theirs[["task", "repeat", *MEASURES]], on=["task", "repeat"], suffixes=("", "_theirs"))
+
+
+def difference(pairs: pd.DataFrame, measure: str) -> Interval:
+    return intervals.difference_interval(pairs[measure], pairs[f"{measure}_theirs"], pairs["task"])
 
 
 def is_exact(runs: pd.DataFrame, design: Design) -> bool:
     """Emulated runs that came out the same every time: there is no uncertainty to show."""
     if design.basis != "emulated" or runs.empty:
         return False
-    if _repeats(runs) == 1 and any(task.seeded for task in design.tasks.values()):
+    if fewest_repeats(runs) == 1 and any(task.seeded for task in design.tasks.values()):
         return False
     outcomes = runs[["task", "label", "cost_usd", "success"]].round({"cost_usd": 10}).drop_duplicates()
     return not outcomes.duplicated(["task", "label"]).any()
 
 
-def _repeats(runs: pd.DataFrame) -> int:
+def fewest_repeats(runs: pd.DataFrame) -> int:
     return int(runs.groupby(["task", "label"]).size().min()) if len(runs) else 0
 
 
 def _arm(runs: pd.DataFrame, design: Design) -> dict[str, Any]:
-    exact, repeats, successes = is_exact(runs, design), _repeats(runs), int(runs["success"].sum())
+    exact, repeats, successes = is_exact(runs, design), fewest_repeats(runs), int(runs["success"].sum())
     means = {name: intervals.mean_interval(runs[name], runs["task"]) for name in MEASURES}
     means["cached_share"] = means["cached_share"]._replace(
         high=float(np.minimum(means["cached_share"].high, 1))
@@ -130,15 +132,13 @@ def _arm(runs: pd.DataFrame, design: Design) -> dict[str, Any]:
 
 
 def _against(runs: pd.DataFrame, baseline: pd.DataFrame, design: Design, label: str) -> dict[str, Any]:
-    gaps = {name: difference(runs, baseline, name) for name in MEASURES}
-    cost, repeats = gaps["cost_usd"]
+    pairs = paired(runs, baseline)
+    gaps = {f"difference_{name.removeprefix('cost_')}": difference(pairs, name) for name in MEASURES}
+    cost, repeats = gaps["difference_usd"], fewest_repeats(pairs)
     told: bool | None = None
     if label != design.baseline and not math.isnan(cost.value):
         told = tells_apart(cost, pd.concat([runs, baseline]), design)
-    named = {
-        "difference_usd" if name == "cost_usd" else f"difference_{name}": gap[0] for name, gap in gaps.items()
-    }
-    return _columns(named) | {
+    return _columns(gaps) | {
         "distinguishable": told,
         "repeats_to_tell": intervals.repeats_to_tell(cost, repeats) if told is False else math.nan,
     }
@@ -146,7 +146,7 @@ def _against(runs: pd.DataFrame, baseline: pd.DataFrame, design: Design, label: 
 
 def is_steady(cost: Interval, runs: pd.DataFrame, design: Design) -> bool:
     """Whether a difference is the same every time, so that it has no interval and needs none."""
-    return math.isnan(cost.low) and (is_exact(runs, design) or _repeats(runs) > 1)
+    return math.isnan(cost.low) and (is_exact(runs, design) or fewest_repeats(runs) > 1)
 
 
 def tells_apart(cost: Interval, runs: pd.DataFrame, design: Design) -> bool:

@@ -1,16 +1,20 @@
 """Which arm won, if any did. Only the arms that succeeded most often can win by being cheap."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import pandas as pd
 
+from ..ledger.display import counted
 from ..ledger.verdict import TIE_SHARE
 from ..ledger.verdict import verdict as why_cheapest
 from ..units import format_usd
 from . import intervals
 from .design import Design
-from .summary import arm_table, difference, is_steady, tells_apart
+from .summary import arm_table, difference, fewest_repeats, is_steady, paired, tells_apart
+
+_CAUSES = {"completed": "failed the check", "budget": "ran out of budget", "stopped": "stopped early"}
 
 
 class Verdict(NamedTuple):
@@ -18,39 +22,32 @@ class Verdict(NamedTuple):
     text: str
 
 
-def listed(names: "list[str] | pd.Index[str]") -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else str(last)
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def listed(names: Iterable[object]) -> str:
+    *others, last = (f'"{name}"' if "," in str(name) else str(name) for name in names)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def judge(runs: pd.DataFrame, design: Design) -> Verdict:
     """An unfinished experiment is judged on the rounds that every arm has finished."""
-    finished = runs[runs["finished"]]
+    finished = runs[runs["finished"] | (runs["status"] == "failed")]
     whole = finished[finished.groupby(["task", "repeat"])["label"].transform("size") == len(design.arms)]
     if whole.empty:
-        failure = next(iter(runs.loc[runs["status"] == "failed", "reason"]), "")
-        return Verdict(None, f"There is no winner yet: not every arm has finished a run. {failure}".strip())
+        return Verdict(None, "There is no winner yet: not every arm has finished a run.")
     winner, text = _judge(whole, design)
     if len(whole) < len(design.cells()):
-        text = f"So far, over {plural(len(whole) // len(design.arms), 'run')} of each arm: {text}"
+        text = f"So far, over {counted(len(whole) // len(design.arms), 'run')} of each arm: {text}"
     return Verdict(winner, text)
 
 
 def contenders(arms: pd.DataFrame) -> pd.DataFrame:
     share = arms["successes"] / arms["runs"]
-    return arms.loc[(share == share.max()) & (share > 0)]
+    return arms.drop(arms.index[~((share == share.max()) & (share > 0))])
 
 
 def _judge(runs: pd.DataFrame, design: Design) -> Verdict:
     arms = arm_table(runs, design)
     best = contenders(arms)
-    out = " ".join(
-        _shortfall(runs[runs["label"] == label]) for label in arms.index if label not in best.index
-    )
+    out = _ruled_out(runs[~runs["label"].isin(best.index)])
     if best.empty:
         return Verdict(None, f"No arm wins, since none succeeded. {out}")
     if len(best) == 1 and out:
@@ -59,7 +56,7 @@ def _judge(runs: pd.DataFrame, design: Design) -> Verdict:
             "is the only arm that succeeded" if arms["successes"].gt(0).sum() == 1 else "succeeded most often"
         )
         return Verdict(
-            label, f"{label} wins, at {format_usd(best['cost_usd'].iloc[0])} a run: it {how}. {out}"
+            label, f"{listed([label])} wins, at {format_usd(best['cost_usd'].iloc[0])} a run: it {how}. {out}"
         )
     winner, text = _by_cost(best, runs, design)
     return Verdict(winner, f"{text} {out}".strip())
@@ -70,23 +67,23 @@ def _by_cost(arms: pd.DataFrame, runs: pd.DataFrame, design: Design) -> Verdict:
         return Verdict(None, why_cheapest(arms))
     cheapest, *others = arms.sort_values("cost_usd", kind="stable").index
     own = runs[runs["label"] == cheapest]
-    gaps = {}
+    gaps, repeats = {}, fewest_repeats(runs)
     for label in others:
         rival = runs[runs["label"] == label]
-        gaps[label], repeats = difference(rival, own, "cost_usd")
+        gaps[label] = difference(paired(rival, own), "cost_usd")
         both = pd.concat([rival, own])
         if not tells_apart(gaps[label], both, design) and not is_steady(gaps[label], both, design):
-            return Verdict(None, _too_close(cheapest, label, gaps[label], repeats))
+            return Verdict(None, _too_close(listed([cheapest]), listed([label]), gaps[label], repeats))
     gap = gaps[others[0]]
     if gap.value <= TIE_SHARE * arms["cost_usd"][others[0]]:
         return Verdict(None, why_cheapest(arms))
-    margin = "" if math.isnan(gap.low) else f" Its lead over {others[0]} is {_span(gap, repeats)}."
+    margin = "" if math.isnan(gap.low) else f" Its lead over {listed(others[:1])} is {_span(gap, repeats)}."
     return Verdict(cheapest, why_cheapest(arms) + margin)
 
 
 def _too_close(cheapest: str, rival: str, gap: intervals.Interval, repeats: int) -> str:
     opening = (
-        f"{cheapest} and {rival} are not distinguishable at {plural(repeats, 'repeat')}: {cheapest} cost"
+        f"{cheapest} and {rival} are not distinguishable at {counted(repeats, 'repeat')}: {cheapest} cost"
     )
     if math.isnan(gap.low):
         return f"{opening} {format_usd(gap.value)} less, but one run shows no spread. Try 5 repeats."
@@ -100,13 +97,11 @@ def _span(gap: intervals.Interval, repeats: int) -> str:
     return f"{format_usd(gap.value)} a run ({kind}: {format_usd(gap.low)} to {format_usd(gap.high)})"
 
 
-def _shortfall(runs: pd.DataFrame) -> str:
-    failed = runs[~runs["success"]]
-    causes = {
-        "completed": "failed its check",
-        "budget": "was stopped by its budget",
-        "stopped": "was stopped",
-    }
-    how = " or ".join(dict.fromkeys(causes.get(status, "ended in an error") for status in failed["status"]))
-    often = f" in {len(failed)} of {len(runs)} runs" if len(runs) > 1 else ""
-    return f"{runs['label'].iloc[0]} {how}{often}, so it cannot win."
+def _ruled_out(runs: pd.DataFrame) -> str:
+    labels: dict[str, list[object]] = {}
+    for label, own in runs.groupby("label", sort=False):
+        failed = own.loc[~own["success"], "status"]
+        how = " or ".join(dict.fromkeys(_CAUSES.get(status, "ended in an error") for status in failed))
+        labels.setdefault(how + (f" in {len(failed)} of {len(own)} runs" * (len(own) > 1)), []).append(label)
+    reasons = "; ".join(f"{listed(names)} {how}" for how, names in labels.items())
+    return f"Ruled out: {reasons}." if reasons else ""

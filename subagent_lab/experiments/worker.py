@@ -2,7 +2,6 @@
 
 import hashlib
 import platform
-import threading
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
@@ -13,13 +12,14 @@ import msgspec
 from .. import __version__, launch
 from ..clock import Clock
 from ..emulator import Emulator
-from ..errors import Interrupted
 from ..policy import Policy
 from ..runtime import Run, Task
 from .attempt import Attempt
 from .store import Store
 
 POLL_SECONDS = 0.05
+STOP_SECONDS = 15.0  # how long a run gets to stop and be saved
+SHORTEST_KEY = 12  # a local server's stand-in, such as "none", is also a word
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,16 @@ def work(job: Job) -> None:
     try:
         client = made(job.client)
         run = _start(job, client)
-    except Exception:
+    except BaseException:
         store.abandon(attempt)  # a run refuses before it sends anything
         raise
-    interrupted = _wait(run, store)
-    _describe(attempt, run, getattr(client, "api_key", None) or getattr(client, "auth_token", None))
-    if interrupted and (run.status != "completed" or run.passed is False):  # a stopped check reads as failed
-        attempt.status, attempt.reason = "interrupted", "The experiment was interrupted."
-    store.finish(attempt)
+    try:
+        _wait(run, store)
+        _save(attempt, run, client, store)
+    except KeyboardInterrupt:
+        store.halt()
+        run.stop()
+        _save(attempt, run.wait(STOP_SECONDS), client, store)
     run.close()
 
 
@@ -84,37 +86,29 @@ def _start(job: Job, client: Any) -> Run:
     )
 
 
-def _wait(run: Run, store: Store) -> bool:
-    """Wait for the run, stopping it if the experiment stops. True if it did."""
-    ended = threading.Event()
-
-    def watch() -> None:
-        while not ended.wait(POLL_SECONDS):
-            if store.halted:
-                run.stop()
-                return
-
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        run.wait()
-    except Interrupted:
-        store.halt()
-    finally:
-        ended.set()
-    return store.halted
+def _wait(run: Run, store: Store) -> None:
+    run.finish()  # nobody is there to answer a question
+    while not run.wait(POLL_SECONDS).done:
+        if store.halted:
+            run.stop()
 
 
-def _describe(attempt: Attempt, run: Run, key: str | None) -> None:
+def _save(attempt: Attempt, run: Run, client: Any, store: Store) -> None:
+    key = getattr(client, "api_key", None) or getattr(client, "auth_token", None) or ""
+
     def without_key(text: str) -> str:
-        return text.replace(key, "[key]") if key and len(key) >= 8 else text
+        return text.replace(key, "[key]") if len(key) >= SHORTEST_KEY else text
 
-    ledger = run.ledger
     attempt.status, attempt.passed = run.status, run.passed
     attempt.reason, attempt.answer = without_key(run.reason), without_key(run.answer)
+    # A check that was stopped reads as one that failed.
+    if store.halted and (run.status != "completed" or run.passed is False):
+        attempt.status, attempt.reason, attempt.passed = "interrupted", "", None
     attempt.notes = [without_key(note) for note in run.notes if note != run.reason]
     attempt.spent_usd, attempt.spent_tokens = run.charged_usd, run.charged_tokens
     attempt.versions = _versions()
-    attempt.record(ledger)
+    attempt.record(run.ledger)
+    store.finish(attempt)
 
 
 @cache

@@ -11,6 +11,7 @@ from typer import Argument, Exit, Option
 
 from ...errors import Interrupted, LabError
 from ...policy import STRATEGIES, Policy
+from ...units import format_usd
 from .. import options
 from ..output import say, show
 
@@ -37,6 +38,8 @@ def command(
     run_budget_usd: Annotated[float | None, Option(help="The most for any one run to spend.")] = None,
     store: Annotated[Path | None, Option(help="A folder to save the runs in, and to resume from.")] = None,
     workers: Annotated[int, Option(min=1, max=60, help="Processes to run in.")] = 1,
+    agents: options.Agents = None,
+    settings: options.Settings = None,
     prices: options.Prices = None,
     json: options.Json = False,
     csv: options.Csv = False,
@@ -65,22 +68,26 @@ def command(
         "seed": seed,
         "store": store,
         "prices": prices,
+        "agents": agents,
+        "settings": settings,
         **budgets,
     }
-    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if is_store(target):
-        if live or estimate or settings.keys() - {"prices"}:
+        if live or estimate or chosen.keys() - {"prices"}:
             raise LabError(f"{target} is a store. To resume it, name its task and add --store {target}.")
         return _print(Comparison.open(target, prices=prices), json=json, csv=csv)
-    experiment = (Experiment.load if is_experiment_file(target) else Experiment)(target, **settings)
+    experiment = (Experiment.load if is_experiment_file(target) else Experiment)(target, **chosen)
     if estimate:
         table = experiment.estimate()
-        return show(table, json=json, csv=csv, after=["Estimated. A real model may take several times this."])
+        total = f"Estimated: {format_usd(table['cost_usd'].sum(skipna=False))} in all."
+        return show(table, json=json, csv=csv, after=[f"{total} A real model may take several times that."])
     try:
-        with _pool(workers) as pool:
+        with _pool(workers, in_turn=live or experiment.share_cache) as pool:
             result = experiment.run(client=launch.live_client if live else None, executor=pool)
     except Interrupted as interrupt:
-        _print(interrupt.result, json=json, csv=csv)
+        if isinstance(interrupt.result, Comparison):  # else it came before the first run
+            _print(interrupt.result, json=json, csv=csv)
         raise Exit(130) from None
     _print(result, json=json, csv=csv)
     raise Exit(1 if result.remaining else 0)
@@ -91,12 +98,17 @@ def _arms(**given: _Values) -> dict[str, Policy] | None:
     grid = {name: _split(name, values) for name, values in given.items() if values}
     if not grid:
         return None
-    grid = {"strategy": list(STRATEGIES)} | grid
+    strategies = [str(Policy(name).strategy) for name in grid.pop("strategy", STRATEGIES)]
+    if "subagent_model" in grid and "independent" not in strategies:
+        raise LabError(
+            "--subagent-model applies to independent subagents. A fork runs on its parent's model."
+        )
+    grid = {"strategy": strategies} | grid
     varied = [name for name, values in grid.items() if len(values) > 1] or ["strategy"]
     arms = {}
     for values in product(*grid.values()):
         fields: dict[str, Any] = dict(zip(grid, values, strict=True))
-        if Policy(fields["strategy"]).strategy != "independent" and len(grid["strategy"]) > 1:
+        if fields["strategy"] != "independent":
             fields["subagent_model"] = None
         policy = Policy(**fields)
         arms[Policy.of({name: getattr(policy, name) for name in varied}).label] = policy
@@ -107,12 +119,13 @@ def _split(name: str, values: list[str]) -> list[str]:
     return values if name == "compact_window" else [part for value in values for part in value.split(",")]
 
 
-def _pool(workers: int) -> AbstractContextManager[Any]:
-    if workers == 1:
-        return nullcontext()
-    from concurrent.futures import ProcessPoolExecutor
+def _pool(workers: int, *, in_turn: bool) -> AbstractContextManager[Any]:
+    from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
     from multiprocessing import get_context
 
+    if workers == 1:
+        # Emulated runs wait mostly for the commands that they run, and give the same figures side by side.
+        return nullcontext() if in_turn else ThreadPoolExecutor(len(STRATEGIES))
     # Ctrl-C reaches every process. Only this one acts on it, and tells the others to stop and save.
     return ProcessPoolExecutor(workers, get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN))
 
