@@ -37,7 +37,7 @@ def command(
 
 
 def _course() -> dict[Path, Path]:
-    """Each file by its name within the course, which a wheel holds and a checkout keeps beside the package."""
+    """Each file by its name in the course, which is inside a wheel and beside a checkout's package."""
     home = _PACKAGE / "notebooks" if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent / "notebooks"
     files = {path.relative_to(home): path for path in sorted(home.rglob("*")) if path.is_file()}
     course = {name: path for name, path in files.items() if not any(p[0] in "._" for p in name.parts)}
