@@ -3,7 +3,11 @@
 from importlib import import_module
 from typing import Any
 
-_HOMES = {"task": "tasks", "survey": "tasks", "TASKS": "tasks"}
+_HOMES = {
+    **dict.fromkeys(("task", "survey", "TASKS"), "tasks"),
+    **dict.fromkeys(("workload", "WORKLOADS"), "workloads"),
+    "history": "sample_history",
+}
 
 
 def __getattr__(name: str) -> Any:

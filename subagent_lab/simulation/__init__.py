@@ -4,6 +4,7 @@ written, recorded (a Workload) -> handover, arranging (its steps under a strateg
 (cache, compaction, time and dollars) -> simulating (a ledger), sweeping (totals), backtesting.
 """
 
+from .advice import Advice, advise
 from .assumptions import Assumptions, Range
 from .backtesting import backtest
 from .replaying import Infeasible
@@ -11,4 +12,14 @@ from .simulating import simulate
 from .sweeping import sweep
 from .workload import Workload
 
-__all__ = ["Assumptions", "Infeasible", "Range", "Workload", "backtest", "simulate", "sweep"]
+__all__ = [
+    "Advice",
+    "Assumptions",
+    "Infeasible",
+    "Range",
+    "Workload",
+    "advise",
+    "backtest",
+    "simulate",
+    "sweep",
+]

@@ -4,8 +4,25 @@ Each takes `ax=None` and returns the Axes. It computes a plain object first, who
 """
 
 from .contexts import context
+from .curves import frontier, window
 from .spending import cost, misses, roles, tools
 from .timelines import timeline
 from .volumes import daily, tokens
+from .whatifs import models, strategies
+from .winners import break_even
 
-__all__ = ["context", "cost", "daily", "misses", "roles", "timeline", "tokens", "tools"]
+__all__ = [
+    "break_even",
+    "context",
+    "cost",
+    "daily",
+    "frontier",
+    "misses",
+    "models",
+    "roles",
+    "strategies",
+    "timeline",
+    "tokens",
+    "tools",
+    "window",
+]

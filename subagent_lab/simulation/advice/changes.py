@@ -1,0 +1,111 @@
+"""The single changes that are tried."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...agents.agent import Agent
+from ...ledger import MAIN
+from ...policy import STRATEGIES, Policy
+from ..studies.windows import usual_windows
+from .cast import Cast
+
+MAX_ROLES = 20  # the dearest
+MODEL_FIELDS = ("model", "subagent_model")
+
+
+class Change(NamedTuple):
+    """One field of a policy, for one role or for all."""
+
+    field: str
+    value: Any
+    role: str | None = None
+
+    @property
+    def control(self) -> tuple[str, str | None]:
+        return self.field, self.role
+
+    @property
+    def policy(self) -> Policy:
+        return self.on(Policy())
+
+    def on(self, policy: Policy) -> Policy:
+        if self.role is None:
+            return policy.replace(**{self.field: self.value})
+        others = getattr(policy, self.field)
+        by_role = {**(others if isinstance(others, Mapping) else {}), self.role: self.value}
+        return policy.replace(**{self.field: by_role})
+
+    def excludes(self, other: "Change") -> bool:
+        """One would undo the other: two changes to one agent, or a model for one and a model for all."""
+        return (self.field == other.field == "subagent_model" and None in (self.role, other.role)) or (
+            self.role is not None and self.role == other.role
+        )
+
+
+def possible_changes(cast: Cast, keep_models: bool) -> Iterator[Change]:
+    """Of windows that save the same, the larger comes first, and of models the nearer."""
+    study = cast.study
+    for window in usual_windows(study)[::-1]:
+        yield Change("compact_window", window)
+    yield from (Change("cache_ttl", ttl) for ttl in ("5m", "1h"))
+    if not study.in_claude_code:
+        yield from (Change("keep_alive", pings) for pings in (True, False))
+    if not keep_models:
+        yield from _model_changes(cast, "model", None)
+    if not cast.roles:
+        return
+    yield from (Change("subagent_compact_window", window) for window in _subagent_windows(cast))
+    yield from (Change("subagent_cache_ttl", ttl) for ttl in ("5m", "1h"))
+    for role in cast.roles[:MAX_ROLES]:
+        yield from _strategy_changes(cast, role, keep_models)
+        if not keep_models:
+            yield from _model_changes(cast, "subagent_model", role)
+    if not keep_models:
+        yield from _model_changes(cast, "subagent_model", None)
+
+
+def changes_model(cast: Cast, change: Change) -> bool:
+    """A fork and inline work run on the parent's model, so a strategy can change the model too."""
+    if change.field != "strategy" or change.value == "independent":
+        return change.field in MODEL_FIELDS
+    workload = cast.study.workload
+    jobs = workload.threads.take(
+        workload.threads["movable"] & np.asarray(workload.threads["role"] == change.role)
+    )
+    models = np.array([seat.model for seat in workload.seats])[workload.steps["seat"]]
+    return bool((models[jobs["first"]] != models[jobs["dispatch"]]).any())
+
+
+def _subagent_windows(cast: Cast) -> list[int]:
+    """In Claude Code, a subagent's window counts only up to its session's."""
+    threads, windows = cast.study.workload.threads, usual_windows(cast.study)[::-1]
+    if not cast.study.in_claude_code:
+        return list(windows)
+    is_main = np.asarray(threads["kind"] == MAIN)
+    delegating = is_main & np.isin(threads["session"], threads["session"][~is_main])
+    return [window for window in windows if window <= threads["window"][delegating].min(initial=np.inf)]
+
+
+def _strategy_changes(cast: Cast, role: str, keep_models: bool) -> Iterator[Change]:
+    runs = cast.subtasks[(cast.subtasks["role"] == role) & cast.subtasks["movable"]]
+    # A reviewer's worth is its fresh view.
+    for strategy in (
+        ["independent"] if role == "fork" or Agent(f"a {role!r}"[:200]).is_reviewer else STRATEGIES
+    ):
+        change = Change("strategy", strategy, role)
+        if (runs["kind"] != strategy).any() and not (keep_models and changes_model(cast, change)):
+            yield change
+
+
+def _model_changes(cast: Cast, field: str, role: str | None) -> Iterator[Change]:
+    """The current model of the same family, and of the next cheaper one. Price alone would always say "the
+    smallest", so advice goes one step at a time, and never takes the main agent to the smallest.
+    """
+    usual = cast.usual_model(field, role)
+    families = [model.family for model in cast.ladder]
+    if usual and usual.family in families:
+        place = families.index(usual.family)
+        lower = cast.ladder[place + 1 : -1 if field == "model" else None][:1]
+        yield from (Change(field, model.id, role) for model in [cast.ladder[place], *lower])

@@ -1,0 +1,150 @@
+"""A change in words: what it is, the evidence for it, and what the simulation cannot say."""
+
+import shlex
+
+from ...ledger import MAIN
+from ...ledger.display import counted
+from ...ledger.verdict import _PARTS as PART_NAMES
+from ...policy import TTL_SECONDS, Policy
+from ...units import format_tokens, format_usd
+from ..studies.findings import listed
+from ..studies.study import ROUNDING_USD
+from .cast import Cast
+from .changes import MODEL_FIELDS, Change, changes_model
+from .choosing import Row, Trial
+
+NOTABLE_SHARE = 0.1  # of the saving
+MAX_MODELS = 3
+_LIFETIMES = {"5m": "five-minute", "1h": "one-hour"}
+_WAYS = {"inline": "inline", "fork": "as a fork", "independent": "as an independent agent"}
+
+
+def title(change: Change) -> str:
+    field, value, role = change
+    who = "subagents" if field.startswith("subagent") else "the main agent"
+    if field == "strategy":
+        return f"Run the work of {'forks' if role == 'fork' else role} {_WAYS[value]}"
+    if field in MODEL_FIELDS:
+        return f"Run {role or ('every subagent but forks' if field == 'subagent_model' else who)} on {value}"
+    if field.endswith("window"):
+        whose = "the session's" if field == "compact_window" else "the subagents'"
+        return f"Set {whose} compact window to {format_tokens(value)}"
+    if field == "keep_alive":
+        return "Keep the cache alive during pauses" if value else "Stop the keep-alive pings"
+    return f"Give {who} the {_LIFETIMES[value]} cache"
+
+
+def evidence(cast: Cast, change: Change, row: Row, baseline: Row, trials: list[Trial]) -> str:
+    sentences = [_seen(cast, change, row, baseline), _parts(row, baseline), _spread(cast, change)]
+    others = [
+        one for one in trials if one.edit and one.change.control == change.control and one.change != change
+    ]
+    # Another model is a real choice. Another window matters only if it gave way for the combination's sake.
+    if others and (
+        change.field in MODEL_FIELDS or others[0].alone["saving_usd"] > row["saving_usd"] + ROUNDING_USD
+    ):
+        value = others[0].change.value
+        shown = format_tokens(value) if isinstance(value, int) else value
+        sentences.append(f"With {shown} instead, it alone saves {with_range(others[0].alone)}.")
+    return " ".join(filter(None, sentences))
+
+
+def caveat(cast: Cast, change: Change) -> str:
+    field, value, role = change
+    sentences = []
+    if changes_model(cast, change):
+        moved = "This also moves the work to its parent's model. " if field == "strategy" else ""
+        sentences.append(f"{moved}Quality is untested: the replay assumes the same steps on either model.")
+    if field == "model" and cast.roles:
+        sentences.append("Subagents that ran on the main model are taken to follow it.")
+    if field == "subagent_model" and role is None:
+        sentences.append("It overrides every agent's own model, a cheaper one too.")
+    if field.endswith("cache_ttl") and value == "5m" and cast.study.in_claude_code:
+        sentences.append("With an API key and a current Claude Code, this is the default already.")
+    if field.endswith("window"):
+        sentences.append(
+            "A summary loses detail; the replay counts rereading after it, but not worse answers."
+        )
+    if field == "strategy" and cast.study.in_claude_code:
+        sentences.append(
+            "This is an instruction, not a setting: the saving assumes that it is always followed."
+        )
+    if field == "strategy" and value != "independent" and role != "fork":
+        sentences.append(f"The work gets its parent's context and tools, so keep {role} for any review.")
+    return " ".join(sentences)
+
+
+def trial_command(cast: Cast, change: Change) -> str:
+    """The experiment that would show whether another model does the work as well."""
+    field, value, role = change
+    if not changes_model(cast, change):
+        return ""
+    if field == "strategy":
+        arms = ["--strategy", "independent", "--strategy", value]
+    else:
+        flag, usual = "--" + field.replace("_", "-"), cast.usual_model(field, role)
+        nearest = [m.id for m in cast.ladder if usual and m.family == usual.family]
+        against = nearest if usual is None or cast.is_retired(usual.id) else [usual.id]
+        arms = ["--strategy", "independent"] if field == "subagent_model" else []
+        arms += [word for model in dict.fromkeys([*against, value]) for word in (flag, model)]
+    return shlex.join(["subagent-lab", "compare", "task.yaml", *arms, "--repeats", "5", "--live"])
+
+
+def with_range(row: Row) -> str:
+    low, central, high = (format_usd(row[f"saving{end}_usd"]) for end in ("_low", "", "_high"))
+    return central if low == high else f"{central} ({low} to {high})"
+
+
+def _seen(cast: Cast, change: Change, row: Row, baseline: Row) -> str:
+    """What the record shows that makes the change matter."""
+    field, _, role = change
+    if field in MODEL_FIELDS:
+        spend = cast.spend_of(field, role)
+        models = cast.named(spend.groupby("model")["total_usd"].sum().sort_values(ascending=False).index)
+        models[MAX_MODELS:] = ["others"] if len(models) > MAX_MODELS else []
+        requests = counted(int(spend["requests"].sum()), "request")
+        return f"Unchanged, its {requests} cost {format_usd(spend['total_usd'].sum())}, on {listed(models)}."
+    if field.endswith("window"):
+        return f"Compactions go from {baseline['compactions']:,} to {row['compactions']:,}."
+    if field == "strategy":
+        runs = cast.subtasks[(cast.subtasks["role"] == role) & cast.subtasks["movable"]]
+        steps = counted(round(runs["steps"].median()), "request")
+        said = f"It covers {counted(len(runs), 'run')}, with a median of {steps}."
+        if abs(longer := (row["seconds"] - baseline["seconds"]) / 60) < 1:
+            return said
+        return f"{said} In all, the work takes {abs(longer):,.0f} min {'more' if longer > 0 else 'less'}."
+    return _pauses(cast, field)
+
+
+def _pauses(cast: Cast, field: str) -> str:
+    requests = cast.ledger(Policy()).requests
+    is_main = requests["kind"] == MAIN
+    chosen = {"cache_ttl": is_main, "subagent_cache_ttl": ~is_main}.get(field, is_main | ~is_main)
+    turns = requests[chosen & (requests["purpose"] == "turn")]
+    gaps = turns.groupby(["session", "agent"])["time"].diff().dt.total_seconds()
+    paused = int(gaps.between(TTL_SECONDS["5m"], TTL_SECONDS["1h"]).sum())
+    return f"{paused:,} of {counted(len(turns), 'request')} came 5 to 60 minutes after the one before."
+
+
+def _parts(row: Row, baseline: Row) -> str:
+    saved = {name: baseline[part] - row[part] for part, name in PART_NAMES.items()}
+    notable = sorted(saved.items(), key=lambda pair: -pair[1])
+    moves = [
+        f"{format_usd(abs(dollars))} {'less' if dollars > 0 else 'more'} on {name}"
+        for name, dollars in notable
+        if abs(dollars) >= NOTABLE_SHARE * row["saving_usd"]
+    ]
+    tokens = row["tokens"] / baseline["tokens"] - 1
+    volume = f"{abs(tokens):.0%} {'more' if tokens > 0 else 'fewer'}" if abs(tokens) >= 0.005 else "as many"
+    return f"It spends {listed(moves)}, with {volume} tokens."
+
+
+def _spread(cast: Cast, change: Change) -> str:
+    """Whether the saving rests on one session."""
+    saved = cast.by_session(Policy()).sub(cast.by_session(change.policy), fill_value=0).round(6)
+    if len(saved) == 1:
+        return "All of it rests on one session."
+    cheaper, dearer = int((saved > 0).sum()), int((saved < 0).sum())
+    most = saved.max() / saved[saved > 0].sum()
+    said = f"Of {len(saved):,} sessions, {cheaper:,} would cost less and {dearer or 'none'} more"
+    return f"{said}; one gives {most:.0%} of the gain." if cheaper > 1 and most >= 0.5 else f"{said}."

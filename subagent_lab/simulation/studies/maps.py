@@ -1,0 +1,135 @@
+"""Which strategy wins, over the size of the parent's context and the size of the job."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...catalog import Catalog, Day, Prices
+from ...errors import LabError
+from ...ledger.columns import PARTS
+from ...policy import STRATEGIES, Policy
+from ...units import format_tokens, parse_tokens
+from ..records import Array
+from ..replaying import Replayer
+from ..workload import Workload
+from .findings import Finding, listed
+from .replays import session_bills
+from .shapes import shape_of
+from .study import Assumed, Chosen, Study
+
+PARENT_TOKENS = (10_000, 350_000)  # the default window compacts a little above it
+JOB_STEPS = (1, 60)
+MAX_POINTS = 2_500
+INFEASIBLE = "infeasible"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BreakEvenMap(Finding):
+    """`frame` has a row for each `parent_context` and `steps`: each strategy's cost, and the `winner`.
+
+    `shape` holds the teaching arguments, whose own parent context and steps are the point to mark.
+    """
+
+    shape: dict[str, Any]
+
+    def _table(self) -> pd.DataFrame:
+        return self.frame.pivot(index="steps", columns="parent_context", values="winner").iloc[::-1]
+
+
+def break_even_map(
+    source: Any = None,
+    policy: Chosen = None,
+    *,
+    points: tuple[int, int] = (12, 8),
+    assumptions: Assumed = None,
+    prices: Prices = None,
+    prices_on: Day = None,
+    **shape: Any,
+) -> BreakEvenMap:
+    """For the typical subtask of `source`, or for `shape`, which takes the arguments of `Workload.teaching`.
+
+    `points` says how many parent sizes and job sizes are tried. The assumptions are the central ones.
+    """
+    if len(points) != 2 or min(points) < 2 or points[0] * points[1] > MAX_POINTS:
+        raise LabError(
+            f"points takes two counts from 2 up, such as (12, 8), and {MAX_POINTS:,} in all at most."
+        )
+    shape = shape_of(source, shape)
+    parent = shape["parent_context"] = parse_tokens(shape["parent_context"], "parent_context")
+    steps = shape["steps"] = parse_tokens(shape["steps"], "steps")
+    parents, jobs = _axis(PARENT_TOKENS, parent, points[0], -3), _axis(JOB_STEPS, steps, points[1], 0)
+    if source is not None:
+        own = Study(source, assumptions, prices, prices_on)
+        assumptions, prices = own.assumptions, own.catalog
+    rest = tuple((name, value) for name, value in shape.items() if name not in ("parent_context", "steps"))
+    study = Study(_grid(parents, jobs, rest, Catalog.of(prices)), assumptions, prices, prices_on)
+    costs = _costs(study, Policy.of(policy))
+    best = np.where(
+        np.isnan(costs).all(axis=1), len(STRATEGIES), np.nan_to_num(costs, nan=np.inf).argmin(axis=1)
+    )
+    frame = pd.DataFrame(
+        {
+            "parent_context": np.repeat(parents, len(jobs)),
+            "steps": np.tile(jobs, len(parents)),
+            **{f"{name}_usd": costs[:, n] for n, name in enumerate(STRATEGIES)},
+            "winner": np.array([*STRATEGIES, INFEASIBLE])[best],
+        }
+    )
+    verdict = _verdict(frame) if study.has_subtasks else "With no subtask, the strategy is moot."
+    return BreakEvenMap(frame, verdict, f"{study.caption} {_described(shape)}", shape)
+
+
+def _axis(usual: tuple[int, int], marked: int, points: int, digits: int) -> tuple[int, ...]:
+    """It widens by doubling, so that most moves of the marked point leave the grid as it is."""
+    low, high = usual
+    while high < marked:
+        high *= 2
+    while low > max(marked, 2_000):
+        low //= 2
+    return tuple(np.unique(np.geomspace(low, high, points).round(digits)).astype(int).tolist())
+
+
+@lru_cache(maxsize=8)
+def _grid(
+    parents: tuple[int, ...], jobs: tuple[int, ...], rest: tuple[tuple[str, Any], ...], catalog: Catalog
+) -> Workload:
+    shapes = [
+        {**dict(rest), "parent_context": parent, "steps": steps} for parent in parents for steps in jobs
+    ]
+    return Workload.written(
+        [{"teaching": shape, "name": n} for n, shape in enumerate(shapes)], prices=catalog
+    )
+
+
+def _costs(study: Study, policy: Policy) -> Array:
+    """By session and strategy; NaN where that is infeasible."""
+    policies = [study.under(policy, strategy) for strategy in STRATEGIES]
+    replayer = Replayer(study.workload, **study.terms)
+    bills = session_bills(replayer, policies, replayer.assumptions.central)
+    feasible = [[not replayer.obstacle(*pair) for pair in zip(policies, row, strict=True)] for row in bills]
+    dollars = np.sum([bills[part] for part in PARTS if part != "web_search_usd"], axis=0)
+    return np.where(feasible & (bills["unpriced_requests"] == 0), dollars, np.nan)
+
+
+def _verdict(frame: pd.DataFrame) -> str:
+    counts = frame["winner"].value_counts()
+    wins = [f"{name} in {count}" for name, count in counts.items() if name != INFEASIBLE]
+    if not wins:
+        return "No strategy is feasible anywhere on this map."
+    nowhere = [name for name in STRATEGIES if name not in counts]
+    return (
+        f"Of {len(frame)} points, the cheapest is {listed(wins)}"
+        + (f"; {listed(nowhere)} in none" if nowhere else "")
+        + (f"; at {counts[INFEASIBLE]} nothing is feasible." if INFEASIBLE in counts else ".")
+    )
+
+
+def _described(shape: dict[str, Any]) -> str:
+    size = {name: format_tokens(parse_tokens(shape[name], name)) for name in ("step_tokens", "rereading")}
+    return (
+        f"Subtasks: {shape['subtasks']}; tokens a step: {size['step_tokens']}; reread: {size['rereading']}; "
+        f"later steps: {shape['later_steps']}."
+    )

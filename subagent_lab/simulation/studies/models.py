@@ -1,0 +1,56 @@
+"""The same work on each model."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from ...catalog import Catalog, Day, Prices
+from ...errors import unknown
+from ...policy import Policy
+from .findings import Finding, left_out, ranking, sentence
+from .study import AS_RECORDED, Assumed, Chosen, Study
+
+MODEL_FIELDS = ("model", "subagent_model")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelCosts(Finding):
+    """`frame` is indexed by model. Its savings are against the first row, which keeps the recorded models."""
+
+    of: str
+
+
+def model_costs(
+    source: Any,
+    policy: Chosen = None,
+    *,
+    models: Iterable[str] | None = None,
+    of: str = "model",
+    ranges: bool = True,
+    assumptions: Assumed = None,
+    prices: Prices = None,
+    prices_on: Day = None,
+) -> ModelCosts:
+    """`policy` on each main model or, with `of="subagent_model"`, on each model for independent agents."""
+    study = Study(source, assumptions, prices, prices_on)
+    if of not in MODEL_FIELDS:
+        raise unknown("model field", of, MODEL_FIELDS)
+    if models is None:
+        models = current_models(study.catalog, study.day)
+    reference = Policy.of(policy).replace(**{of: None})
+    names = [models] if isinstance(models, str) else models
+    policies = {AS_RECORDED: reference, **{name: reference.replace(**{of: name}) for name in names}}
+    frame = study.sweep(list(policies.values()), ranges=ranges, baseline=reference).set_axis(list(policies))
+    verdict = sentence([*ranking(frame), "whether it does the work as well is untested"])
+    return ModelCosts(frame, verdict, study.caption + left_out(frame), of)
+
+
+def current_models(catalog: Catalog, day: Day) -> list[str]:
+    """The aliases of the models that are not retired, the dearest first."""
+    models = {alias: catalog.find(alias, day) for alias in catalog.aliases}
+    prices = {
+        alias: model.input
+        for alias, model in models.items()
+        if model and not (model.retired and model.retired <= catalog.day(day))
+    }
+    return sorted(prices, key=prices.__getitem__, reverse=True)

@@ -1,0 +1,72 @@
+"""Any work, reduced to the few arguments of `Workload.teaching`."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...files import known_fields
+from ...ledger import MAIN
+from ..records import NONE, Array
+from ..workload import Workload
+
+TEACHING = {
+    name: parameter.default
+    for name, parameter in inspect.signature(Workload.teaching).parameters.items()
+    if name != "prices"
+}
+
+
+def shape_of(source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The teaching defaults, then what is typical of `source`, then what was given."""
+    typical = {} if source is None else typical_shape(source)
+    return TEACHING | typical | known_fields(given, TEACHING, "The shape")
+
+
+def typical_shape(source: Any) -> dict[str, Any]:
+    """Arguments for `Workload.teaching`: the medians of the subtasks in `source`, or of its main threads."""
+    workload = Workload.of(source)
+    threads, steps = workload.threads, workload.steps
+    lengths = threads["end"] - threads["first"]
+    uncompacted = _sums(steps["growth"], np.repeat(threads["first"], lengths), np.arange(steps.size) + 1)
+    prompts = np.where(steps["prompt"] > 0, steps["prompt"], uncompacted)
+    in_main = np.repeat(np.asarray(threads["kind"] == MAIN), lengths)
+    asking = np.flatnonzero(in_main) if in_main.any() else np.arange(steps.size)
+    jobs = threads.take(threads["movable"] & (threads["join"] != NONE))
+    shape: dict[str, Any] = {}
+    if jobs.size:
+        asking, first, last = jobs["dispatch"], jobs["first"], jobs["end"] - 1
+        calls = np.maximum(last - first, 1)
+        reread = _sums(steps["reread"], first + 1, last + 1)
+        shape = {
+            "subtasks": _median(np.unique(asking, return_counts=True)[1]),
+            "steps": _median(last - first),
+            "step_tokens": _median((_sums(steps["growth"], first + 1, last + 1) - reread) / calls),
+            "output": _median(_sums(steps["output"] + steps["unlogged_output"], first, last) / calls),
+            "brief": _median(jobs["brief"]),
+            "report": _median(jobs["report"]),
+            "rereading": _median(jobs["reread"] + reread),
+            "system": _median(steps["growth"][first] - jobs["brief"]),
+            "later_steps": _median(threads["end"][jobs["parent"]] - jobs["join"] - 1),
+            "background": bool(jobs["background"].mean() > 0.5),
+        }
+    return shape | {
+        "parent_context": max(_median(prompts[asking]), 1),
+        "model": _priced_model(workload, steps["seat"][asking]),
+        "client": max(set(workload.sessions["client"]), key=workload.sessions["client"].tolist().count),
+    }
+
+
+def _sums(values: Array, starts: Array, ends: Array) -> Array:
+    running = np.append(0, np.cumsum(values))
+    return np.asarray(running[ends] - running[starts])
+
+
+def _median(values: Array) -> int:
+    return max(round(float(np.median(values))), 0)
+
+
+def _priced_model(workload: Workload, seats: Array) -> str:
+    commonest_first = (workload.seats[seat].model for seat in np.argsort(-np.bincount(seats), kind="stable"))
+    return str(next((model for model in commonest_first if workload.catalog.find(model)), TEACHING["model"]))

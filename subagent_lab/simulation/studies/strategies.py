@@ -1,0 +1,83 @@
+"""Inline, fork and independent, side by side."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from ...catalog import Day, Prices
+from ...ledger.verdict import TIE_SHARE
+from ...policy import STRATEGIES, Policy
+from ...units import format_usd
+from ..workload import Workload, ledger_of
+from .findings import Finding, cheapest, left_out, listed, matters_most, ranking, sentence
+from .study import Assumed, Chosen, Study
+
+BASELINE = "baseline"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SideBySide(Finding):
+    """`rivals` are the strategies that beat `winner` somewhere in the range of the assumptions.
+
+    `recorded_usd` is the bill at the prices of its own dates: a reference, not an arm.
+    """
+
+    policies: dict[str, Policy]
+    winner: str | None
+    rivals: tuple[str, ...]
+    recorded_usd: float | None
+
+
+def side_by_side(
+    source: Any,
+    policy: Chosen = None,
+    *,
+    ranges: bool = True,
+    assumptions: Assumed = None,
+    prices: Prices = None,
+    prices_on: Day = None,
+) -> SideBySide:
+    """The baseline, and each strategy under the rest of `policy`. Only `independent` takes subagent_model."""
+    study, chosen = Study(source, assumptions, prices, prices_on), Policy.of(policy)
+    policies = {BASELINE: Policy(), **{name: study.under(chosen, name) for name in STRATEGIES}}
+    frame = study.sweep(list(policies.values()), ranges=ranges).set_axis(list(policies))
+    arms = frame.iloc[1:]
+    winner = cheapest(arms) if study.has_subtasks else None
+    clauses = ranking(arms) if study.has_subtasks else ["No subtask here could move, so the strategy is moot"]
+    rivals: list[str] = []
+    if winner and ranges:
+        rivals, doubt = _doubts(study, policies, winner, arms)
+        clauses.append(doubt)
+    clauses += _against_baseline(frame.loc[winner or "independent"], frame.iloc[0])
+    recorded = None if isinstance(source, Workload) else ledger_of(source).cost_usd
+    caption = study.caption + left_out(frame)
+    return SideBySide(frame, sentence(clauses), caption, policies, winner, tuple(rivals), recorded)
+
+
+def _doubts(
+    study: Study, policies: dict[str, Policy], winner: str, arms: pd.DataFrame
+) -> tuple[list[str], str]:
+    """An assumption moves every arm, so overlapping ranges prove nothing. Each is set against the winner."""
+    others = [name for name in STRATEGIES if name != winner]
+    gaps = study.sweep([policies[name] for name in others], ranges=True, baseline=policies[winner])
+    gaps = gaps.set_axis(others)
+    ahead = gaps[gaps["saving_high_usd"] > TIE_SHARE * arms["total_usd"][winner]]
+    if len(ahead):
+        rivals = list(ahead.sort_values("saving_high_usd", ascending=False).index)
+        return rivals, (
+            f"within the range of the assumptions the winner changes to {listed(rivals, 'or')}"
+            + matters_most(ahead.loc[rivals[0]].to_dict())
+        )
+    if pd.isna(arms["cost_high_usd"][winner]):
+        return [], f"{winner} is infeasible in part of the range of the assumptions"
+    return [], "that holds across the range of the assumptions"
+
+
+def _against_baseline(best: Any, baseline: Any) -> list[str]:
+    saving, total = best["saving_usd"], baseline["total_usd"]
+    if not abs(saving) > TIE_SHARE * total:
+        return []
+    if saving < 0:
+        return [f"the baseline is cheaper still, at {format_usd(total)}"]
+    return [f"against the baseline it saves {format_usd(saving)} ({best['saving_share']:.0%})"]

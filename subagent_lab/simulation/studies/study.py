@@ -1,0 +1,53 @@
+"""What every study starts from: work, assumptions and prices."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from ...catalog import Day, Prices
+from ...policy import Policy
+from ..assumptions import Assumptions
+from ..workload import Workload
+from .replays import sweep
+
+Assumed: TypeAlias = Assumptions | Mapping[str, Any] | None
+Chosen: TypeAlias = Policy | Mapping[str, Any] | str | None
+
+AS_RECORDED = "as recorded"
+ROUNDING_USD = 1e-9
+
+
+class Study:
+    def __init__(self, source: Any, assumptions: Assumed, prices: Prices, prices_on: Day) -> None:
+        self.workload = workload = Workload.of(source)
+        self.assumptions = Assumptions.of(assumptions).over(workload.assumptions)
+        self.catalog = workload.catalog if prices is None else workload.catalog.of(prices)
+        self.day = self.catalog.day(prices_on)
+        self.terms: dict[str, Any] = {
+            "assumptions": self.assumptions,
+            "prices": self.catalog,
+            "prices_on": self.day,
+        }
+
+    def sweep(
+        self, policies: Sequence[Policy], *, ranges: bool = False, baseline: Policy | None = None
+    ) -> pd.DataFrame:
+        return sweep(self.workload, policies, ranges=ranges, baseline=baseline, **self.terms)
+
+    def under(self, policy: Policy, strategy: str) -> Policy:
+        """Only an independent agent has a model of its own."""
+        own_model = policy.subagent_model if strategy == "independent" else None
+        return policy.replace(strategy=strategy if self.has_subtasks else None, subagent_model=own_model)
+
+    @property
+    def has_subtasks(self) -> bool:
+        return bool(self.workload.threads["movable"].any())
+
+    @property
+    def in_claude_code(self) -> bool:
+        return "claude-code" in self.workload.sessions["client"]
+
+    @property
+    def caption(self) -> str:
+        return f"Simulated, at {self.catalog.source} of {self.day}. It says nothing of quality."

@@ -1,0 +1,95 @@
+"""Cost against the compact window."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...catalog import Day, Prices
+from ...errors import LabError, unknown
+from ...policy import Policy
+from ...units import format_tokens, format_usd
+from .findings import Finding, cheapest, left_out, matters_most, sentence
+from .study import AS_RECORDED, ROUNDING_USD, Assumed, Chosen, Study
+
+CLAUDE_CODE_WINDOWS = tuple(1000 * k for k in (100, 125, 150, 175, 200, 250, 300, 400, 500, 700, 1000))
+SMALL_WINDOWS = (50_000, 60_000, 70_000, 85_000)
+WINDOW_FIELDS = ("compact_window", "subagent_compact_window")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WindowCurve(Finding):
+    """`frame` is indexed by window. Its savings are against `reference_usd`: the policy with no window set.
+
+    `best` is None where no window costs less than that.
+    """
+
+    of: str
+    best: int | None
+    reference_usd: float
+
+    shown = ("compactions", *Finding.shown)
+
+
+def window_curve(
+    source: Any,
+    policy: Chosen = None,
+    *,
+    windows: Iterable[int | str] | None = None,
+    of: str = "compact_window",
+    ranges: bool = True,
+    assumptions: Assumed = None,
+    prices: Prices = None,
+    prices_on: Day = None,
+) -> WindowCurve:
+    """`policy` at each window. For a Claude Code history the default windows are ones that it accepts."""
+    study = Study(source, assumptions, prices, prices_on)
+    if of not in WINDOW_FIELDS:
+        raise unknown("window", of, WINDOW_FIELDS)
+    reference = Policy.of(policy).replace(**{of: None})
+    sizes = _sizes(usual_windows(study) if windows is None else windows)
+    policies = [reference, *(reference.replace(**{of: size}) for size in sizes)]
+    rows = study.sweep(policies, ranges=ranges, baseline=reference)
+    frame, unset = rows.iloc[1:].set_axis(pd.Index(sizes, name="window")), float(rows["total_usd"].iloc[0])
+    best = cheapest(frame.iloc[::-1])  # among equals the largest, which forgets least
+    if best is not None and frame["total_usd"][best] >= unset - ROUNDING_USD:
+        best = None
+    verdict = sentence(_clauses(frame, best, unset))
+    return WindowCurve(frame, verdict, study.caption + left_out(rows), of, best and int(best), unset)
+
+
+def usual_windows(study: Study) -> tuple[int, ...]:
+    return CLAUDE_CODE_WINDOWS if study.in_claude_code else SMALL_WINDOWS + CLAUDE_CODE_WINDOWS
+
+
+def _sizes(windows: Iterable[int | str] | int | str) -> list[int]:
+    typed = [windows] if isinstance(windows, int | str) else windows
+    sizes = {Policy(compact_window=window).compact_window for window in typed}
+    if not sizes or not all(isinstance(size, int) for size in sizes):
+        raise LabError("windows must hold one size or more, such as ['100k', '200k'].")
+    return sorted(size for size in sizes if isinstance(size, int))
+
+
+def _clauses(frame: pd.DataFrame, best: int | None, unset: float) -> list[str]:
+    if not frame["feasible"].any():
+        return [f"Every one of these windows is infeasible: {frame['reason'].iloc[-1].removesuffix('.')}"]
+    if frame["total_usd"].isna().all():
+        return ["No window can be ranked, since the requests have no price"]
+    if best is None:
+        return [f"None of these windows costs less than the windows {AS_RECORDED} ({format_usd(unset)})"]
+    row: Any = frame.loc[best]
+    lead = f"The cheapest window is {format_tokens(best)}, at {format_usd(row['total_usd'])}"
+    if np.isnan(unset):
+        return [lead, f"with the windows {AS_RECORDED} the policy is infeasible"]
+    saving = f"{format_usd(row['saving_usd'])} ({row['saving_share']:.0%})"
+    clauses = [f"{lead}, which is {saving} less than {AS_RECORDED}"]
+    if "saving_low_usd" not in row:
+        return clauses
+    if np.isnan(row["saving_low_usd"]):
+        return [*clauses, "it is infeasible in part of the range of the assumptions"]
+    if row["saving_low_usd"] < 0:
+        loss = format_usd(-row["saving_low_usd"])
+        return [*clauses, f"within the range of the assumptions it can cost {loss} more{matters_most(row)}"]
+    return [*clauses, "it saves across the range of the assumptions"]

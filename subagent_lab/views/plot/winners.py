@@ -1,0 +1,74 @@
+"""The cheapest strategy for each size of parent and of job."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from ...policy import STRATEGIES
+from ...simulation.studies import BreakEvenMap, break_even_map
+from ...simulation.studies.maps import INFEASIBLE
+from ...units import format_tokens
+from .. import style
+
+# Colour is backed up by hatching. Inline work is the main thread's, and gets the neutral grey.
+_LOOKS: dict[str, dict[str, Any]] = {
+    "inline": {"facecolor": style.COLOURS["baseline"]},
+    "fork": {},
+    "independent": {"hatch": ".."},
+    INFEASIBLE: {"facecolor": "none", "hatch": "xxx", "edgecolor": style.COLOURS["baseline"]},
+}
+FINE_POINTS = (36, 20)
+_ROUND = [digit * 10**power for power in range(8) for digit in (1, 2, 5)]
+
+
+class WinnerMap(NamedTuple):
+    parents: Any
+    steps: Any
+    winners: Any  # by parent, then steps
+    point: tuple[int, int]
+    caption: str
+
+    def draw(self, ax: Axes | None = None) -> Axes:
+        ax, keys = style.axes(ax), list[Artist]()
+        across, up = _edges(self.parents), _edges(self.steps)
+        for name in (*STRATEGIES, INFEASIBLE):
+            column, row = np.nonzero(self.winners == name)
+            if len(row):
+                cells = style.boxes(ax, name, across[column], across[column + 1], up[row], up[row + 1])
+                cells.set(**{"antialiased": False, "edgecolor": ax.get_facecolor()} | _LOOKS[name])
+                keys.append(cells)
+        parent, steps = np.clip(self.point, [across[0], up[0]], [across[-1], up[-1]])
+        look: dict[str, Any] = {"color": style.colour("main"), "markeredgecolor": ax.get_facecolor()}
+        keys += ax.plot(parent, steps, "*", markersize=15, label="the work in hand", clip_on=False, **look)
+        ax.set(xscale="log", yscale="log", xlim=across[[0, -1]], ylim=up[[0, -1]])
+        ax.minorticks_off()
+        for axis, edges in ((ax.xaxis, across), (ax.yaxis, up)):
+            ticks = [size for size in _ROUND if edges[0] <= size <= edges[-1]]
+            axis.set_ticks(ticks, [format_tokens(size) for size in ticks])
+        labels = {"xlabel": "Parent's context (tokens)", "ylabel": "Steps of a subtask"}
+        style.finish(ax, "The cheapest strategy", self.caption, keys, grid="y", labels=labels)
+        ax.grid(False)
+        return ax
+
+
+def break_even(x: Any = None, policy: Any = None, ax: Axes | None = None, **options: Any) -> Axes:
+    """Where each strategy wins. `x` is work or None, as for `break_even_map`, or that function's result."""
+    if not isinstance(x, BreakEvenMap):
+        x = break_even_map(x, policy, points=options.pop("points", FINE_POINTS), **options)
+    return winner_map(x).draw(ax)
+
+
+def winner_map(found: BreakEvenMap) -> WinnerMap:
+    parents, steps = (found.frame[name].unique() for name in ("parent_context", "steps"))
+    winners = found.frame["winner"].to_numpy().reshape(len(parents), len(steps))
+    point = found.shape["parent_context"], found.shape["steps"]
+    return WinnerMap(parents, steps, winners, point, found.caption)
+
+
+def _edges(centres: Any) -> Any:
+    """Halfway between neighbours, on a logarithmic scale."""
+    logs = np.log(centres)
+    beyond = np.concatenate([[2 * logs[0] - logs[1]], logs, [2 * logs[-1] - logs[-2]]])
+    return np.exp((beyond[1:] + beyond[:-1]) / 2)
