@@ -83,9 +83,7 @@ def measure(megabytes, scratch):
         print(f"  {name:28} {value:8.3f} s")
     for ours, theirs in RATIOS:
         print(f"  {ours} / {theirs}: {seconds[ours] / seconds[theirs]:.2f}")
-    print(
-        f"  cost command, peak memory of all its processes: {peak_megabytes([*PROGRAM, 'cost', folder]):.0f} MB"
-    )
+    print(f"  cost command, peak memory: {peak_megabytes([*PROGRAM, 'cost', folder]):.0f} MB")
 
 
 if __name__ == "__main__":

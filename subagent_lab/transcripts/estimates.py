@@ -20,7 +20,7 @@ _EMPTY = len('""')
 
 
 def prose_tokens(size: Any, tokenizer: Any) -> Any:
-    return np.ceil(size * tokenizer / _PROSE_CHARACTERS)
+    return -(-size * tokenizer // _PROSE_CHARACTERS)  # rounded up; NaN stays NaN
 
 
 def result_tokens(size: Any, tokenizer: Any) -> Any:

@@ -26,19 +26,16 @@ def schema(kind: type[Row]) -> pa.Schema:
 
 
 class Facts:
-    """What was just scanned, after what was `stored`. A table is built when it is first needed."""
+    """What was just scanned, after what was `stored`."""
 
     def __init__(self, scanned: Sequence[Packed], stored: Iterable[dict[str, pa.Table]] = ()) -> None:
         self._scanned, self._stored = scanned, list(stored)
-        self._tables: dict[type[Row], pa.Table] = {}
 
     def table(self, kind: type[Row]) -> pa.Table:
-        if kind not in self._tables:
-            parts = [tables[kind.table] for tables in self._stored]
-            if batches := [packed[kind.table] for packed in self._scanned if kind.table in packed]:
-                parts.append(_unpacked(kind, batches))
-            self._tables[kind] = pa.concat_tables(parts or [schema(kind).empty_table()])
-        return self._tables[kind]
+        parts = [tables[kind.table] for tables in self._stored]
+        if batches := [packed[kind.table] for packed in self._scanned if kind.table in packed]:
+            parts.append(_unpacked(kind, batches))
+        return pa.concat_tables(parts or [schema(kind).empty_table()])
 
     def rows(self, kind: type[Row], build: Callable[..., Any] | None = None) -> list[Any]:
         """A small table as objects, repeats included."""

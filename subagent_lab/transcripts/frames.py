@@ -18,7 +18,7 @@ from .rows import Compaction, Retry, ToolResult
 Row = dict[str, Any]
 
 _STATUSES = {"killed": "stopped", "error": "failed"}
-_SUMMARY_SECONDS = (-5, 600)  # from a summarising call's response to its compaction
+_CALL_GAP_SECONDS = (-5, 600)  # from a summarising call's response to its compaction
 
 
 class Frames:
@@ -30,13 +30,13 @@ class Frames:
         return [
             self._agent(number, agent)
             for number, agent in enumerate(self.threads.agents)
-            if len(self.requests.of(number)) or agent.call or (agent.session, agent.agent) in parents
+            if self.requests.of(number) or agent.call or (agent.session, agent.agent) in parents
         ]
 
     def _agent(self, number: int, agent: Agent) -> Row:
         requests, own = self.requests, self.requests.of(number)
         row = _fields(agent, "session", "agent", "kind", "role", "started", "ended")
-        if number in requests.with_copies and len(own):  # its first lines are its ancestor's
+        if number in requests.with_copies and own:  # its first lines are its ancestor's
             row["started"] = agent.call.time if agent.call else requests["time"][own[0]]
         if agent.agent == MAIN:
             return row
@@ -48,7 +48,7 @@ class Frames:
         sizes += [agent.closing_size, *(report.size for report in agent.reports if report.status != "failed")]
         ended_as = [report.status for report in agent.reports if report.status]
         status = agent.status if agent.status in ("stopped", "failed") or not ended_as else ended_as[-1]
-        finished = agent.purpose != "turn" or (len(own) and requests["stop_reason"][own[-1]] == "end_turn")
+        finished = agent.purpose != "turn" or (own and requests["stop_reason"][own[-1]] == "end_turn")
         return row | {
             "parent": agent.parent,
             "model_asked": agent.call.model if agent.call else "",
@@ -56,7 +56,7 @@ class Frames:
             "brief_tokens": estimates.prose_tokens(brief or nan, tokenizer),
             "report_tokens": estimates.prose_tokens(next(filter(None, sizes), nan), tokenizer),
             "background": agent.background,
-            "spawned_by": agent.call.message_id if agent.call else self._message_id(before),
+            "spawned_by": agent.call.message_id if agent.call else requests.message_id(before),
             "reported": agent.reports[0].time if agent.reports else nan,
         }
 
@@ -92,7 +92,7 @@ class Frames:
         agent, requests = self.threads.owner(compaction), self.requests
         before, after = requests.around(self.threads.numbers[agent.session, agent.agent], compaction.time)
         gaps = {call: compaction.time - requests["time"][call] for call in calls}
-        near = [call for call in calls if _SUMMARY_SECONDS[0] <= gaps[call] <= _SUMMARY_SECONDS[1]]
+        near = [call for call in calls if _CALL_GAP_SECONDS[0] <= gaps[call] <= _CALL_GAP_SECONDS[1]]
         call = min(near, key=lambda call: abs(gaps[call]), default=None)
         summary = estimates.prose_tokens(compaction.summary_size or nan, self._tokenizer(before, after))
         if call is not None:
@@ -105,7 +105,7 @@ class Frames:
             "before_tokens": compaction.before_tokens or last_prompt,
             "after_tokens": nan if after is None else requests["context_tokens"][after],
             "summary_tokens": summary,
-            "message_id": self._message_id(call),
+            "message_id": requests.message_id(call),
             "previous": before,
             "next": after,
         }
@@ -136,10 +136,7 @@ class Frames:
         ]
 
     def _tokenizer(self, *rows: int | None) -> float:
-        return next((self.requests["tokenizer"][row] for row in rows if row is not None), 1.0)
-
-    def _message_id(self, row: int | None) -> str:
-        return "" if row is None else str(self.requests["message_id"][row])
+        return next((float(self.requests["tokenizer"][row]) for row in rows if row is not None), 1.0)
 
 
 def _fields(source: object, *names: str) -> Row:

@@ -1,6 +1,8 @@
 """The counting rule: one request for each message id, with its fullest usage, credited to the ancestor."""
 
+from bisect import bisect_right
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -58,34 +60,42 @@ class Requests:
         expected = estimates.expected_output(table)
         placeholder = estimates.is_placeholder(table["output_tokens"], expected, table["stop_reason"] != "")
         self.table: Table = table.plus(expected_output=expected, placeholder=placeholder)
+        self._arrays = {name: values for name, values in self.table.items() if isinstance(values, np.ndarray)}
+        self._arrays["context_tokens"] = sum(table[name] for name in TOKENS[:4])
 
     def __getitem__(self, name: str) -> Any:
         """A column as a NumPy array, for quick reading of single cells."""
         if name not in self._arrays:
-            self._arrays[name] = np.asarray(self.table[name])
+            codes, values = self.table[name].factorize()
+            self._arrays[name] = np.asarray(values)[codes]
         return self._arrays[name]
 
-    @cached_property
-    def _arrays(self) -> dict[str, Any]:
-        context = sum(self.table[name] for name in TOKENS[:4])
-        return {"is_turn": self.table["purpose"] == "turn", "context_tokens": context}
+    def message_id(self, row: int | None) -> str:
+        return "" if row is None else str(self.table["message_id"][row])
 
-    @cached_property
-    def _by_owner(self) -> tuple[Any, list[int]]:
-        order = np.argsort(self["owner"], kind="stable")
-        return order, np.searchsorted(self["owner"][order], np.arange(len(self.threads.agents) + 1)).tolist()
-
-    def of(self, owner: int | None) -> Any:
+    def of(self, owner: int | None) -> list[int]:
         """The rows of one agent's requests."""
-        order, starts = self._by_owner
-        return order[:0] if owner is None else order[starts[owner] : starts[owner + 1]]
+        return [] if owner is None else self._rows[owner]
 
     def around(self, owner: int | None, time: float) -> tuple[int | None, int | None]:
         """The rows of an agent's last turn up to a time, and of its first turn after it."""
-        rows = self.of(owner)
-        rows = rows[self["is_turn"][rows]]
-        cut = int(self["time"][rows].searchsorted(time, "right"))
-        return int(rows[cut - 1]) if cut else None, int(rows[cut]) if cut < len(rows) else None
+        rows = [] if owner is None else self._turns[owner]
+        cut = bisect_right(rows, time, key=self["time"].item)
+        return rows[cut - 1] if cut else None, rows[cut] if cut < len(rows) else None
+
+    @cached_property
+    def _rows(self) -> list[list[int]]:
+        return self._by_owner(np.arange(self.table.size))
+
+    @cached_property
+    def _turns(self) -> list[list[int]]:
+        return self._by_owner(np.flatnonzero(self.table["purpose"] == "turn"))
+
+    def _by_owner(self, rows: Any) -> list[list[int]]:
+        owners = self["owner"][rows]
+        ends = np.bincount(owners, minlength=len(self.threads.agents)).cumsum().tolist()
+        ordered = rows[np.argsort(owners, kind="stable")].tolist()
+        return [ordered[start:end] for start, end in pairwise([0, *ends])]
 
     def _give_calls_an_owner(self, owner: Any, time: Any) -> None:
         """A logged call that names no agent served the one whose compaction comes next."""

@@ -1,12 +1,14 @@
 """What the client's own running total shows beyond the logged requests and the other estimates."""
 
 from collections import defaultdict
-from math import ceil, inf
+from math import inf
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ..ledger.columns import MAIN, TOKENS
+from ..catalog import Usage
+from ..ledger import MAIN, TOKENS
 from ..ledger.table import Table
 from .frames import Row
 from .requests import Requests
@@ -16,77 +18,61 @@ States = dict[float, list[CostState]]  # of one session: by time, a row for each
 
 
 def side_calls(requests: Requests, estimated: Table) -> list[Row]:
-    threads = requests.threads
+    threads, resolve = requests.threads, requests.catalog.resolve
     states: dict[str, States] = defaultdict(lambda: defaultdict(list))
+    begun: dict[float, set[str]] = defaultdict(set)
     unique = {(threads.owner(row).session, row.time, row.model): row for row in threads.facts.rows(CostState)}
-    for (session, time, _), state in sorted(unique.items()):
+    for (session, time, _), state in unique.items():
         states[session][time].append(state)
-    if not states:
-        return []
-    seconds = (estimated["time"] - np.datetime64(0, "us")) / np.timedelta64(1, "s")
-    spent = [_by_session(requests.table), _by_session(estimated.plus(time=seconds))]
-    lineages = defaultdict(list)
-    for session, by_time in states.items():
-        lineages[by_time[max(by_time)][0].began].append(session)
+        begun[state.began].add(session)
 
-    rows = []
+    left: dict[tuple[str, str], Any] = defaultdict(lambda: np.zeros(len(TOKENS), np.int64))
+    anchors, until = {}, {}
     for session, by_time in states.items():
         time, main = max(by_time), threads.numbers.get((session, MAIN))
-        relatives = lineages[began] if (began := by_time[time][0].began) else []
-        inherited = _inherited(requests, main, states, [name for name in relatives if name != session])
+        relatives = begun[began] - {session} if (began := by_time[time][0].began) else set()
+        inherited = _inherited(requests, main, states, relatives)
         last, resumed = requests.around(main, time)
-        if inherited is None or last is None:
-            continue
-        until = inf if resumed is None else requests["time"][resumed]  # a later run left no total
-        left: dict[str, Any] = defaultdict(lambda: np.zeros(len(TOKENS), np.int64))
-        for sign, totals in ((1, by_time[time]), (-1, inherited)):
-            for state in totals:
-                left[requests.catalog.resolve(state.model)] += [
-                    sign * getattr(state, name) for name in TOKENS
-                ]
-        for tables in spent:
-            for model, when, tokens in tables.get(session, ()):
-                if not when >= until:
-                    left[requests.catalog.resolve(model)] -= tokens
-        anchor = {"session": session, "agent": MAIN, "time": time, "message_id": requests["message_id"][last]}
-        rows += [anchor | row for model, tokens in left.items() for row in _calls(requests, model, tokens)]
-    return rows
+        if inherited is not None and last is not None:
+            anchors[session] = {"session": session, "time": time, "message_id": requests.message_id(last)}
+            until[session] = inf if resumed is None else requests["time"][resumed]  # that run left no total
+            for sign, totals in ((1, by_time[time]), (-1, inherited)):
+                for state in totals:
+                    left[session, resolve(state.model)] += [sign * getattr(state, name) for name in TOKENS]
+    if not anchors:
+        return []
+
+    seconds = (estimated["time"] - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+    columns = ["session", "model", "time", *TOKENS]
+    known = pd.concat([table.frame(columns) for table in (requests.table, estimated.plus(time=seconds))])
+    known = known[known["time"].fillna(0) < known["session"].map(until)]
+    for session, model, *tokens in known.groupby(columns[:2], as_index=False)[list(TOKENS)].sum().to_numpy():
+        left[session, resolve(model)] -= tokens
+    row = {"agent": MAIN, "reason": "side_calls", "low_factor": 1.0, "high_factor": 1.0}
+    return [
+        row | anchors[session] | {"model": model} | usage._asdict()
+        for (session, model), tokens in sorted(left.items())
+        if any(usage := _excess(Usage(*tokens)))
+    ]
 
 
 def _inherited(
-    requests: Requests, main: int | None, states: dict[str, States], relatives: list[str]
+    requests: Requests, main: int | None, states: dict[str, States], relatives: set[str]
 ) -> list[CostState] | None:
     """The total that a branched session started from, or None where that cannot be told."""
     own = requests.of(main)
-    if main is None or not len(own):
+    if main is None or not own:
         return None
     agent, first = requests.threads.agents[main], requests["time"][own[0]]
     origins = [agent.origin] if agent.origin else relatives
-    earlier = [(time, name) for name in origins for time in states.get(name, ()) if time < first]
-    if earlier:
+    if earlier := [(time, name) for name in origins for time in states.get(name, ()) if time < first]:
         time, name = max(earlier)
         return states[name][time]
     return None if agent.origin or main in requests.with_copies else []
 
 
-def _by_session(table: Table) -> dict[str, list[tuple[str, float, Any]]]:
-    rows = defaultdict(list)
-    tokens = np.column_stack([table[name] for name in TOKENS])
-    for session, *row in zip(
-        table["session"].tolist(), table["model"].tolist(), table["time"], tokens, strict=True
-    ):
-        rows[session].append(tuple(row))
-    return rows
-
-
-def _calls(requests: Requests, model: str, tokens: Any) -> list[Row]:
-    """The sum of many short prompts must not be priced as one long prompt, so it is cut up."""
-    written = max(tokens[1] + tokens[2], 0)  # a total may not say which writes were one-hour
-    one_hour = min(max(tokens[2], 0), written)
-    tokens = np.maximum([tokens[0], written - one_hour, one_hour, *tokens[3:]], 0)
-    found = requests.catalog.find(model)
-    limit = found.long_prompt.above if found and found.long_prompt else 0
-    count = min(ceil(2 * tokens[:4].sum() / limit), 1000) or 1 if limit else 1
-    shares = np.diff([tokens * part // count for part in range(count + 1)], axis=0)
-    row = {"reason": "side_calls", "model": model, "low_factor": 1.0, "high_factor": 1.0}
-    return [row | dict(zip(TOKENS, share, strict=True)) for share in shares if share.any()]
+def _excess(left: Usage) -> Usage:
+    written = max(left.cache_write_5m_tokens + left.cache_write_1h_tokens, 0)  # a total may lack the split
+    one_hour = min(max(left.cache_write_1h_tokens, 0), written)
+    left = left._replace(cache_write_5m_tokens=written - one_hour, cache_write_1h_tokens=one_hour)
+    return Usage._make(max(count, 0) for count in left)

@@ -18,8 +18,9 @@ from .side_calls import side_calls
 
 _PRICING = ("model", "speed", "geo", "service_tier")
 _SUMMARY_PROMPT_TOKENS = 2_000  # the client's instructions for a summary
+_SUMMARY_SECONDS = 120  # a compaction is logged when its call has ended
 _COMPACTION_LOW = 0.8
-_UNKNOWN_MODEL_RANGE = (0.2, 5.0)  # from the dearest family to the cheapest, and back
+_UNKNOWN_MODEL = {"low_factor": 0.2, "high_factor": 5.0}  # Opus costs about five times what Haiku does
 
 
 class Unlogged:
@@ -47,28 +48,21 @@ class Unlogged:
 
     def _closing_requests(self) -> Iterator[Row]:
         """A subagent's result holds the usage of its last request, which progress copies never show."""
+        context, read = self.requests["context_tokens"], self.requests["cache_read_tokens"]
         for number, agent in enumerate(self.threads.agents):
             reports = {_usage(report): report for report in agent.reports if report.output_tokens}
-            own = self.requests.of(number)
             for usage, report in reports.items():
-                same = own[
-                    (self.requests["context_tokens"][own] == usage.context_tokens)
-                    & (self.requests["cache_read_tokens"][own] == usage.cache_read_tokens)
-                ]
-                if len(same):
-                    if usage.output_tokens > self.requests["output_tokens"][same[-1]]:
-                        self._final_output[same[-1]] = usage.output_tokens
-                else:
+                prompt = (usage.context_tokens, usage.cache_read_tokens)
+                own = reversed(self.requests.of(number))
+                logged = next((row for row in own if (context[row], read[row]) == prompt), None)
+                if logged is None:
                     yield self._closing_request(number, agent, report)
+                elif usage.output_tokens > self.requests["output_tokens"][logged]:
+                    self._final_output[logged] = usage.output_tokens
 
     def _closing_request(self, number: int, agent: Agent, report: Report) -> Row:
-        row = {
-            "session": agent.session,
-            "agent": agent.agent,
-            "time": report.time,
-            "reason": "closing_request",
-        }
-        row |= _usage(report)._asdict() | {"low_factor": 1.0, "high_factor": 1.0}
+        row: Row = {"session": agent.session, "agent": agent.agent, "time": report.time}
+        row |= _usage(report)._asdict() | {"reason": "closing_request", "low_factor": 1.0, "high_factor": 1.0}
         if (last := self.requests.around(number, report.time)[0]) is not None:
             return row | self._like(last)
         if report.model:
@@ -76,18 +70,14 @@ class Unlogged:
         spawner = self.frames.spawner(agent)
         parents = "unknown" if spawner is None else self.requests["model"][spawner]
         model = self._usual_models.get((agent.role, agent.call.model if agent.call else ""), parents)
-        return (
-            row
-            | {"model": model}
-            | dict(zip(("low_factor", "high_factor"), _UNKNOWN_MODEL_RANGE, strict=True))
-        )
+        return row | {"model": model, **_UNKNOWN_MODEL}
 
     @cached_property
     def _usual_models(self) -> dict[tuple[str, str], str]:
         """What a role, asked for with a given model, mostly ran on where that was not its parent's model."""
         seen: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         for number, agent in enumerate(self.threads.agents):
-            if agent.call and len(own := self.requests.of(number)):
+            if agent.call and (own := self.requests.of(number)):
                 spawner, model = self.frames.spawner(agent), self.requests["model"][own[0]]
                 inherited = spawner is not None and self.requests["model"][spawner] == model
                 seen[agent.role, agent.call.model]["" if inherited else model] += 1
@@ -120,12 +110,13 @@ class Unlogged:
     def _still_cached(self, row: int, time: float) -> int:
         requests = self.requests
         lifetime = 3600 if requests["cache_write_1h_tokens"][row] else 300
-        summarising = 120  # a compaction is logged when its call has ended
-        is_cached = time - requests["time"][row] <= lifetime + summarising
+        is_cached = time - requests["time"][row] <= lifetime + _SUMMARY_SECONDS
         return int(requests["context_tokens"][row] - requests["input_tokens"][row]) * bool(is_cached)
 
     def _like(self, row: int) -> Row:
-        return {name: self.requests[name][row] for name in ("message_id", *_PRICING)}
+        return {name: self.requests[name][row] for name in _PRICING} | {
+            "message_id": self.requests.message_id(row)
+        }
 
 
 def _usage(report: Report) -> Usage:

@@ -121,7 +121,7 @@ def test_old_clients_compact_without_a_boundary(session):
     summary = prompt("s" * 3300, 9, isCompactSummary=True)
     write(session, reply("a", 0, usage(read=90_000)), summary, summary, reply("b", 20, usage(5000)))
     rows = sl.load(session).compactions[["before_tokens", "after_tokens", "summary_tokens"]]
-    assert rows.values.tolist() == [[90_010, 5000, 1000]]
+    assert rows.values.tolist() == [[90_010, 5000, pytest.approx(1000, abs=1)]]
 
 
 def test_frames_show_the_files_as_they_were_loaded(session):

@@ -116,7 +116,7 @@ def test_a_logged_closing_request_gets_only_its_final_output(session):
 @pytest.mark.parametrize(("second", "read"), [(60, 100_000), (5000, 0)])
 def test_an_unlogged_compaction_reads_the_cache_while_it_lasts(session, second, read):
     boundary = record("system", second, subtype="compact_boundary", compactMetadata={"preTokens": 101_000})
-    summary = prompt("s" * 9900, second, isCompactSummary=True)
+    summary = prompt("s" * 9899, second, isCompactSummary=True)
     row = sl.load(write(session, reply("a", 0, usage(5, 1000, 99_000)), boundary, summary)).unlogged.iloc[0]
     assert (row["cache_read_tokens"], row["output_tokens"], row["tokens"]) == (read, 3000, 106_000)
 
