@@ -10,13 +10,14 @@ from ..ledger import MAIN
 from ..ledger.table import Table
 from ..policy import Policy
 from .assumptions import Values
-from .clients import CLIENTS
+from .clients import CLIENTS, of_client
 from .handover import Handover, handed_over
 from .records import CHAT, NONE, RECORDED_COMPACTION, SESSION, STEP, Array, Work
 from .workload import Workload
 
 RESPONSE_DELAY_SECONDS = 2  # an entry can be read once its writer's response has begun
-KEPT_ARRANGEMENTS = 3_000_000  # steps; beyond it the oldest arrangements are dropped
+KEPT_ARRANGEMENTS = 2_000_000  # steps; beyond it the oldest arrangements are dropped
+_SIZES = ("growth", "output", "unlogged_output", "keeps", "prompt", "drift")
 
 
 class Arrangement(NamedTuple):
@@ -74,8 +75,7 @@ def _arrange(workload: Workload, kinds: Array, values: Values) -> Arrangement:
     holder = _holders(threads, kinds)
     thread_of = np.repeat(np.arange(threads.size), threads["end"] - threads["first"])
     steps = change.steps.plus(
-        **{name: change.steps[name] / per_unit for name in ("growth", "output", "unlogged_output")},
-        **{name: change.steps[name] / per_unit for name in ("prompt", "drift")},
+        **{name: change.steps[name] / per_unit for name in _SIZES},
         warm=np.where(change.steps["warm"] == NONE, NONE, change.steps["warm"] / per_unit),
         thread=holder[thread_of],
         source=np.arange(len(thread_of)),
@@ -86,6 +86,7 @@ def _arrange(workload: Workload, kinds: Array, values: Values) -> Arrangement:
     chats["join"] = np.where(waits, heirs[threads["join"]], NONE)
     played["waits"][chats["join"][chats["join"] != NONE]] = True
     sessions = _sessions(workload.sessions, threads["session"][played["thread"]])
+    sessions["only_main"] = np.bincount(threads["session"], ~chats["is_main"] & (kinds != "inline")) == 0
     return Arrangement(Work(played, sessions, _compactions(workload, values)), chats, kinds, change.briefs)
 
 
@@ -141,9 +142,7 @@ def _played(steps: Table, order: Array, skipped: Array) -> tuple[Array, Array]:
 
 def _chats(workload: Workload, kinds: Array, holder: Array, unit: Array, change: Handover) -> Array:
     threads, has_parent = workload.threads, workload.threads["parent"] != NONE
-    shares = np.array([CLIENTS[name].siblings_share for name in workload.sessions["client"]])[
-        threads["session"]
-    ]
+    shares = of_client(workload.sessions, threads, "siblings_share")
     chats = np.zeros(threads.size, CHAT)
     chats["unit"], chats["is_main"], chats["is_fork"] = unit, kinds == MAIN, (kinds == "fork") & has_parent
     chats["parent"] = np.where(has_parent, holder[threads["parent"]], NONE)
@@ -161,7 +160,6 @@ def _chats(workload: Workload, kinds: Array, holder: Array, unit: Array, change:
     forks = np.flatnonzero(chats["is_fork"])
     for name in ("system", "base", "system_key"):
         chats[name][forks] = chats[name][chats["parent"][forks]]
-    chats["base"][forks] += change.briefs[forks] * unit[forks]
     return chats
 
 
@@ -172,7 +170,7 @@ def _sessions(sessions: Table, session_of_step: Array) -> Array:
     records["first_step"], records["end_step"] = bounds[:-1], bounds[1:]
     for name in ("keep_alive", "concurrency"):
         records[name] = sessions[name]
-    for name in ("instruction", "drops_last_round", "summary_call_writes", "caps_subagent_window"):
+    for name in ("instruction", "summarises_aside", "summary_call_writes", "caps_subagent_window"):
         records[name] = [getattr(client, name) for client in clients]
     return records
 

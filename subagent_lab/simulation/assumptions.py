@@ -12,6 +12,7 @@ from ..files import known_fields
 from ..units import parse_tokens
 
 MAX_FACTOR = 100
+ENOUGH = 5  # observations, for a ledger's own figure to replace the public one
 
 
 class Range(NamedTuple):
@@ -36,9 +37,9 @@ class Values(NamedTuple):
 
 
 MEANINGS = {
-    "rereading": "What an independent agent reads that its parent had, as a multiple of the workload's figure",
+    "rereading": "What an independent agent reads that its parent had, as a multiple of the estimate",
     "fork_brief": "A fork's brief as a share of an independent agent's",
-    "opening": "A fresh agent's system prompt and tools where none was recorded, as a multiple of the estimate",
+    "opening": "A fresh agent's first prompt where none was recorded, as a multiple of the estimate",
     "tokenizer": "How much of the catalog's difference between tokenizers holds for this text",
     "summary_tokens": "Output of a compaction call",
     "kept_tokens": "What the next prompt holds besides the thread's opening and the summary",
@@ -136,13 +137,15 @@ DEFAULTS = Assumptions(
     fork_brief=Range(0.3, 1, 1, "judged"),
     opening=Range(0.35, 1, 1.35, _PUBLIC),
     tokenizer=Range(0.5, 1, 1.2, "judged; the provider says about 30% more tokens from Opus 4.7 on"),
-    summary_tokens=Range(1_600, 3_600, 7_200, _PUBLIC),
-    kept_tokens=Range(2_000, 15_000, 25_000, _PUBLIC),
-    rework_tokens=Range(0, 4_000, 16_000, _PUBLIC),
+    summary_tokens=Range(2_200, 4_000, 5_200, _PUBLIC),
+    kept_tokens=Range(1_500, 7_000, 15_000, _PUBLIC),
+    rework_tokens=Range(0, 9_000, 18_000, _PUBLIC),
     unlogged=Range(1, 1, 1, "the ledger's own range"),
     forks_renew_parent=Range(0, 0, 1, "not documented by the provider"),
 )
 # For work that was written out or run in the lab, where a compaction keeps nothing but the task.
 UNMEASURED = Assumptions(
-    kept_tokens=Range(0, 0, 16_000, "judged"), rework_tokens=Range(0, 0, 16_000, "judged")
+    summary_tokens=Range(500, 4_000, 6_000, "judged"),
+    kept_tokens=Range(0, 0, 16_000, "judged"),
+    rework_tokens=Range(0, 0, 16_000, "judged"),
 ).over(DEFAULTS)

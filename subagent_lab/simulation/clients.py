@@ -3,28 +3,55 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
+from ..ledger.table import Table
 from ..policy import MAX_CONCURRENCY
+from .records import Array
 
 
 class Client(NamedTuple):
-    """Sizes are in tokens."""
+    """Sizes are in tokens. The defaults are a program that adds nothing of its own, as closed forms assume."""
 
-    siblings_share: bool  # children that begin alike wait for the first to write what they have in common
-    fork_sees_reply: bool  # a fork gets its parent's whole reply, not just its own call
-    fork_rules: int  # what a fork is told besides its brief
-    report_frame: int  # the wrapping round a report
-    instruction: int  # the request for a summary
-    drops_last_round: bool  # that request reads the cache only up to the round before the last
-    summary_call_writes: bool  # it writes what is new to the cache, as the API's own compaction does
-    caps_subagent_window: bool  # a subagent's window is never larger than the session's
-    uncached: int  # what follows the last cache breakpoint
-    concurrency: float
+    siblings_share: bool = True  # children that begin alike wait for the first to write what they share
+    fork_sees_reply: bool = True  # a fork gets its parent's whole reply, not just its own call
+    fork_rules: int = 0  # what a fork is told besides its brief
+    report_frame: int = 0  # the wrapping round a report
+    uncached: int = 0  # what follows the last cache breakpoint
+    concurrency: float = math.inf
+    caps_subagent_window: bool = False  # a subagent's window is never larger than the session's
+    instruction: int = 0  # the request for a summary
+    summary_call_writes: bool = True  # that call writes what is new, as the API's own compaction does
+    summarises_aside: bool = False  # it runs like a fork, and leaves out the newest round
 
 
 CLIENTS = {
-    "lab": Client(True, True, 95, 20, 80, False, False, False, 3, MAX_CONCURRENCY),
-    # Observed on version 2.1.358.
-    "claude-code": Client(False, False, 330, 80, 1_400, True, False, True, 3, 64),
-    # A program that adds nothing of its own, as the closed forms assume.
-    "api": Client(True, True, 0, 0, 0, False, True, False, 0, math.inf),
+    "api": Client(),
+    "lab": Client(
+        fork_rules=95,
+        report_frame=15,
+        uncached=3,
+        concurrency=MAX_CONCURRENCY,
+        instruction=72,
+        summary_call_writes=False,
+    ),
+    # As observed on version 2.1.358.
+    "claude-code": Client(
+        siblings_share=False,
+        fork_sees_reply=False,
+        fork_rules=330,
+        report_frame=80,
+        uncached=3,
+        concurrency=64,
+        caps_subagent_window=True,
+        instruction=1_400,
+        summary_call_writes=False,
+        summarises_aside=True,
+    ),
 }
+
+
+def of_client(sessions: Table, threads: Table, trait: str) -> Array:
+    """One trait of each thread's client."""
+    traits = np.array([getattr(CLIENTS[client], trait) for client in sessions["client"].tolist()])
+    return np.asarray(traits[threads["session"]])

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..ledger.table import Table
 from .assumptions import Values
-from .clients import CLIENTS
+from .clients import of_client
 from .records import NONE, STEP, Array
 from .workload import Workload
 
@@ -38,6 +38,8 @@ def handed_over(workload: Workload, kinds: Array, values: Values) -> Handover:
     unshared = briefs + is_fresh * threads["reread"] * values.rereading
     shared = [(steps["growth"][first] - brief) * opening_factor, threads["fork_overhead"]]
     steps["growth"][first] = np.select([is_fresh, is_fork], shared, 0) + unshared
+    restated = ~is_fresh * briefs + is_fork * of_client(workload.sessions, threads, "fork_rules")
+    steps["keeps"] += np.repeat(restated, threads["end"] - first)
     children = threads.plus(parent_end=threads["end"][threads["parent"]])
     _change_briefs(steps, children.take(briefs != brief), (briefs - brief)[briefs != brief])
 
@@ -45,10 +47,7 @@ def handed_over(workload: Workload, kinds: Array, values: Values) -> Handover:
     skipped = _without_rereading(steps, workload, is_fork, "reread", values.rereading)
     skipped |= _without_rereading(steps, workload, is_inline, "inline_reread", values.rereading)
     _in_parents_place(steps, threads, is_inline, is_fork & (threads["inherits"] | (kinds != was)))
-    frames = np.array([CLIENTS[name].report_frame for name in workload.sessions["client"]])[
-        threads["session"]
-    ]
-    jobs = threads.plus(frame=frames).take(is_inline)
+    jobs = threads.plus(frame=of_client(workload.sessions, threads, "report_frame")).take(is_inline)
     _inline(steps, skipped, jobs.take(np.argsort(jobs["dispatch"], kind="stable")), workload.steps)
     skipped &= (steps["compaction"] == 0) & (workload.steps["web_searches"] == 0)
     return Handover(steps, skipped, briefs, opening_factor, unshared)
@@ -94,7 +93,9 @@ def _inline(steps: Table, skipped: Array, jobs: Table, delegated: Table) -> None
     leads = np.zeros(jobs.size, bool)
     leads[np.unique(dispatch, return_index=True)[1]] = True
     reports = jobs["join"] != NONE
-    _change_growth(steps, jobs["join"][reports], -(jobs["report"] + jobs["frame"])[reports])
+    _change_growth(
+        steps, jobs["join"][reports], -(jobs["report"] + jobs["frame"] + jobs["recalled"])[reports]
+    )
     skipped[jobs["idle_turn"][jobs["idle_turn"] != NONE]] = True
     _change_output(steps, jobs["idle_turn"][jobs["idle_turn"] != NONE], -np.inf)
 

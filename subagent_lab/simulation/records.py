@@ -6,11 +6,9 @@ Sizes of work are in units of the catalog's reference tokenizer. A model's `scal
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..catalog import Rates
-
-Array = NDArray[Any]
+from ..ledger.table import Array as Array
 
 TURN, COMPACTION, KEEP_ALIVE = range(3)
 PURPOSES = ("turn", "compaction", "keep_alive")
@@ -30,23 +28,23 @@ def _record(*others: Any, numbers: str, indexes: str = "", places: str = "", fla
 
 # One request, as in `tables.STEPS`. `source` is its row there.
 STEP = _record(
-    numbers="growth output unlogged_output uncached gap seconds prompt drift warm grace ttl",
+    numbers="growth output unlogged_output uncached gap seconds keeps prompt drift warm grace ttl",
     places="thread seat compaction source",
     flags="opens closes waits logged breaks restarts",
 )
-# A conversation: first what `tables.THREADS` says of it, then its state. `unit` is one of its recorded tokens.
+# A conversation: what `tables.THREADS` says of it, then its state. `unit` is one of its recorded tokens.
 # `cached` tokens can be read until `expires`, and `earlier` is the cache entry before that one.
 CHAT = _record(
     numbers="unit system base unshared recorded_window own_window sharing_delay "
-    "context cached earlier ttl expires sent warm_since clock started window trigger rework",
+    "context cached earlier ttl expires sent answered warm_since clock started window trigger rework",
     indexes="parent join system_key sibling_key requests slot",
     places="model",
-    flags="is_main is_fork",
+    flags="is_main is_fork read_earlier",
 )
 SESSION = _record(
     numbers="instruction concurrency",
     places="first_step end_step",
-    flags="keep_alive drops_last_round summary_call_writes caps_subagent_window",
+    flags="only_main keep_alive summarises_aside summary_call_writes caps_subagent_window",
 )
 RECORDED_COMPACTION = _record(
     numbers="before after summary seconds added unread written", flags="manual logged"
@@ -58,22 +56,35 @@ MODEL = _record(
     places="index cache",
     flags="unpriced recorded",
 )
-# A policy, with the assumptions that go with it. Windows, TTLs, concurrency and keep-alive may be AS_RECORDED.
+# A policy and its assumptions. Windows, TTLs, concurrency and keep-alive may be AS_RECORDED.
+# The last two flags compare it with the plan before it.
 PLAN = _record(
     numbers="main_window subagent_window reserve main_ttl subagent_ttl concurrency keep_alive "
     "summary kept rework",
-    flags="forks_renew_parent",
+    flags="forks_renew_parent only_widens same_for_main",
 )
 # A span of time in which other conversations can read a prefix.
 PREFIX = _record(numbers="tokens since until", indexes="key", places="cache")
+SUMS = (
+    *(
+        "input_usd",
+        "cache_write_usd",
+        "cache_read_usd",
+        "output_usd",
+        "unlogged_usd",
+        "seconds",
+        "agent_seconds",
+    ),
+    *("tokens", "requests", "unpriced_requests", "unpriced_turns", "compactions"),
+)
+FAILURE = ("failure", "failed_step", "failed_model", "failed_tokens", "failed_limit")
 BILL = _record(
-    numbers="input_usd cache_write_usd cache_read_usd output_usd unlogged_usd seconds agent_seconds "
-    "tokens peak_context_tokens failed_tokens failed_limit",
-    indexes="requests unpriced_requests unpriced_turns compactions failure failed_step failed_model "
-    "rows prefixes slots",
+    numbers=" ".join([*SUMS, *FAILURE, "peak_context_tokens"]),
+    indexes="rows prefixes doubts slots",
+    flags="filled_window",
 )
 ROW = _record(
-    numbers="time seconds uncached write_5m write_1h read output unlogged_output",
+    numbers="time seconds ttl uncached write_5m write_1h read output unlogged_output",
     places="step thread model purpose",
     flags="hit",
 )
@@ -102,6 +113,7 @@ class Scratch(NamedTuple):
     prefixes: Array
     reports: Array  # by step: when the last report that it waits for is ready
     slots: Array  # when each place for a subagent comes free
+    bills: Array  # the session's bill, and a blank one
     rows: Array  # a row a request, as far as there is room
 
 

@@ -1,6 +1,5 @@
 """Policies as the kernel's plans, and the kernel run over them."""
 
-import math
 import os
 import warnings
 from collections import defaultdict
@@ -12,18 +11,17 @@ import numpy as np
 
 from ..catalog import Day, Prices
 from ..errors import LabError, LabWarning, unknown
-from ..ledger import Ledger
+from ..ledger import MAIN, Ledger
 from ..ledger.table import Table
-from ..policy import TTL_SECONDS, Policy
+from ..policy import Policy
 from ..units import format_tokens
 from .arranging import Arrangement, arranged, strategy_key
 from .assumptions import Assumptions, Values
+from .plans import alike_together, compared, plans_of
 from .records import (
-    AS_RECORDED,
     BILL,
     NO_ROOM,
     OVERFLOW,
-    PLAN,
     PREFIX,
     REMEMBERED_PREFIXES,
     ROW,
@@ -33,7 +31,7 @@ from .records import (
 from .seating import Seating
 from .workload import Workload
 
-STEPS_PER_JOB = 2_000_000  # some hundredths of a second, so that Ctrl-C is prompt
+STEPS_PER_JOB = 3_000_000  # some hundredths of a second, so that Ctrl-C is prompt
 
 
 class Played(NamedTuple):
@@ -64,7 +62,7 @@ class Replayer:
 
     def bills(self, policies: Sequence[Policy], values: Values) -> Array:
         """The totals under each policy."""
-        plans = _plans(policies, values)
+        plans = plans_of(policies, values)
         seats = np.array([self.seating.seats(policy) for policy in policies], np.uint32)
         models, bills = self.seating.models(values), np.zeros(len(policies), BILL)
         alike, keys = defaultdict(list), {}
@@ -73,17 +71,19 @@ class Replayer:
                 keys[typed] = strategy_key(self.workload, policy)
             alike[keys[typed]].append(n)
         size = max(1, STEPS_PER_JOB // self.workload.steps.size)
+        jobs, main_seats = [], np.array([seat.role == MAIN for seat in self.workload.seats])
+        for group in alike.values():
+            order = np.array(group)[alike_together(plans[group], seats[group], main_seats)]
+            jobs += np.array_split(order, -(-len(order) // size))
 
-        def run(job: list[int]) -> None:
+        def run(job: Array) -> None:
             arrangement = arranged(self.workload, policies[job[0]], values)
-            bills[job] = _replay(arrangement, models, plans[job], seats[job], 0)[0]
+            bills[job] = _replay(
+                arrangement, models, compared(plans[job], seats[job], main_seats), seats[job], 0
+            )[0]
 
-        jobs = [
-            group[start : start + size] for group in alike.values() for start in range(0, len(group), size)
-        ]
         if len(policies) <= size:
-            for job in jobs:
-                run(job)
+            list(map(run, jobs))
         else:
             # A pool of this call's own: threads that outlive it would not survive a fork.
             with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -92,7 +92,7 @@ class Replayer:
 
     def play(self, policy: Policy, values: Values) -> Played:
         arrangement = arranged(self.workload, policy, values)
-        plans, seats = _plans([policy], values), np.array([self.seating.seats(policy)], np.uint32)
+        plans, seats = plans_of([policy], values), np.array([self.seating.seats(policy)], np.uint32)
         models, room = self.seating.models(values), len(arrangement.work.steps) * 9 // 8 + 16
         bills, rows = _replay(arrangement, models, plans, seats, room)
         if bills[0]["rows"] > room:
@@ -117,8 +117,8 @@ class Replayer:
         for window in (policy.compact_window, policy.subagent_compact_window):
             if isinstance(window, int) and window <= policy.compact_reserve:
                 return (
-                    f"A compact window of {format_tokens(window)} is too small: compaction fires at the window "
-                    f"less compact_reserve, which is {format_tokens(policy.compact_reserve)}."
+                    f"A compact window of {format_tokens(window)} is too small: compaction fires at the "
+                    f"window less compact_reserve, which is {format_tokens(policy.compact_reserve)}."
                 )
         if bill["failure"] not in (OVERFLOW, NO_ROOM):
             return ""
@@ -129,7 +129,7 @@ class Replayer:
         )
         tokens, limit = format_tokens(bill["failed_tokens"]), format_tokens(bill["failed_limit"])
         if bill["failure"] == OVERFLOW:
-            model = self.seating.choices[bill["failed_model"]].model
+            model = self.seating.choices[int(bill["failed_model"])].model
             return f"A prompt of {tokens} tokens overflows the {limit} context of {model} ({where})."
         return f"Compaction fires at {limit} tokens, but leaves {tokens} ({where})."
 
@@ -145,6 +145,10 @@ class Replayer:
                 "This work has no subtask that could move, so the strategy changes nothing. "
                 "Workload.from_ledger(ledger, stretches=True) makes subtasks of read-only stretches."
             )
+        if any(policy.effort for policy in policies):
+            notes.append(
+                "effort changes what a model writes, which only a run can show. It changes nothing here."
+            )
         for note in notes:
             warnings.warn(note, LabWarning, stacklevel=3)
         return notes
@@ -152,32 +156,6 @@ class Replayer:
 
 class Infeasible(LabError):
     """The policy cannot be carried out on this work."""
-
-
-def _plans(policies: Sequence[Policy], values: Values) -> Array:
-    def number(choice: Any) -> float:
-        return AS_RECORDED if choice is None else math.inf if choice == "off" else choice
-
-    assumed = (
-        values.summary_tokens,
-        values.kept_tokens,
-        values.rework_tokens,
-        values.forks_renew_parent >= 0.5,
-    )
-    rows = [
-        (
-            number(policy.compact_window),
-            number(policy.subagent_compact_window),
-            policy.compact_reserve,
-            TTL_SECONDS.get(policy.cache_ttl or "", AS_RECORDED),
-            TTL_SECONDS.get(policy.ttl_for_subagents or "", AS_RECORDED),
-            number(policy.max_concurrency),
-            number(policy.keep_alive),
-            *assumed,
-        )
-        for policy in policies
-    ]
-    return np.array(rows, PLAN)
 
 
 def _replay(
@@ -188,7 +166,12 @@ def _replay(
     work, chats = arrangement.work, arrangement.chats
     prefixes, bills = np.zeros(REMEMBERED_PREFIXES, PREFIX), np.zeros(len(plans), BILL)
     scratch = Scratch(
-        chats.copy(), prefixes, np.zeros(len(work.steps)), np.zeros(len(chats)), np.zeros(rows, ROW)
+        chats.copy(),
+        prefixes,
+        np.zeros(len(work.steps)),
+        np.zeros(len(chats)),
+        np.zeros(2, BILL),
+        np.zeros(rows, ROW),
     )
     replay(work, scratch, models, plans, seats, bills)
     return bills, scratch.rows

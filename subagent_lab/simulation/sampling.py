@@ -29,6 +29,7 @@ BRIEF = (75, 240, 990)  # at three characters a token
 REPORT = (370, 1_280, 4_490)
 DELEGATING_SHARE = 0.02  # of a main thread's requests
 BACKGROUND_SHARE = 0.17
+REREAD_SHARE = 0.18  # of what a subagent gathers
 SYSTEM_SHARE = 0.7  # of a first prompt
 ROLES = ("Explore", "Explore", "general-purpose", "reviewer")
 _P90 = NormalDist().inv_cdf(0.9)
@@ -61,8 +62,12 @@ def _subtask(random: np.random.Generator, openings: dict[str, int]) -> dict[str,
     role, steps = ROLES[random.integers(len(ROLES))], _steps(random, SUBAGENT, least=1)
     system = round(SYSTEM_SHARE * openings[role])
     steps[0]["add"] = steps[-1]["output"] = 0
+    gathered = sum(step["add"] for step in steps)
+    for step in steps:
+        step["add"] = round(step["add"] * (1 - REREAD_SHARE))
     return {
         "role": role,
+        "rereading": round(gathered * REREAD_SHARE),
         "system": system,
         "shared": openings[role] - system,
         "brief": _draw(random, BRIEF)[0],

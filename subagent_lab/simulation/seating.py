@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..catalog import Catalog, Rates
+from ..catalog import Catalog, Model, Rates
 from ..ledger import MAIN
 from ..policy import Policy
 from .assumptions import Values
 from .records import MODEL, Array
-from .tables import Seat
+from .tables import LARGEST_WINDOW, Seat
 from .workload import Workload
 
 INHERIT = "inherit"
@@ -32,6 +32,9 @@ class Seating:
 
     def __init__(self, workload: Workload, catalog: Catalog, day: dt.date | None) -> None:
         self._seats, self._catalog, self._day = workload.seats, catalog, day
+        peaks = np.zeros(len(self._seats))
+        np.maximum.at(peaks, workload.steps["seat"], workload.steps["prompt"])
+        self._peaks = {self._seats[seat].model: peaks[seat] for seat in np.argsort(peaks)}
         self._indexes: dict[Choice, int] = {}
         self._known: dict[tuple[str | None, str], list[int]] = {}
         self._named: dict[str, str] = {}
@@ -57,14 +60,17 @@ class Seating:
         for index, (name, speed, geo, tier, day, recorded) in enumerate(self._indexes):
             model = self._catalog.find(name, day)
             rates = self._catalog.rates(name, day, speed=speed, geo=geo, tier=tier)
-            limits = (
-                (model.tokenizer**values.tokenizer, model.min_cache, model.context)
-                if model
-                else (1, 0, math.inf)
-            )
+            limits = (1.0, 0, math.inf)
+            if model:
+                limits = (model.tokenizer**values.tokenizer, model.min_cache, self._context(model))
             cache = caches.setdefault((name, speed == "fast"), len(caches))
             rows.append((rates or [0] * len(Rates._fields), *limits, index, cache, rates is None, recorded))
         return np.array(rows, MODEL)
+
+    def _context(self, model: Model) -> float:
+        """A model that has since lost its long context keeps it, if the work was seen to use it."""
+        seen = self._peaks.get(model.id, 0)
+        return model.context if seen <= model.context else max(seen, LARGEST_WINDOW)
 
     def retired(self, policy: Policy) -> str:
         """A sentence if the policy names a model that can no longer be used, else ""."""

@@ -33,15 +33,17 @@ def sweep(
     policies: Iterable[Policy | Mapping[str, Any] | str] | Policy | None = None,
     *,
     ranges: bool = False,
+    baseline: Policy | Mapping[str, Any] | str | None = None,
     assumptions: Assumptions | Mapping[str, Any] | None = None,
     prices: Prices = None,
     prices_on: Day = None,
     **grid: Any,
 ) -> pd.DataFrame:
-    """A row for each policy: its fields, its cost, and its saving against `Policy()`.
+    """A row for each policy: its fields, its cost, and its saving against `baseline` (as recorded by default).
 
     Give `policies`, or lists of values for Policy's fields, or both, to try every combination. An infeasible
-    policy has no cost, and a `reason`. `ranges` adds low and high figures and the assumption that matters most.
+    policy has no cost, and a `reason`. `ranges` adds low and high figures, and names the assumption that
+    matters most.
     """
     chosen = _policies(policies, grid)
     replayer = Replayer(source, assumptions, prices, prices_on)
@@ -51,7 +53,7 @@ def sweep(
             f"{len(chosen):,} policies over {steps:,} steps are past the limit of {MAX_REPLAYED_STEPS:,} "
             f"replayed steps (ranges count {RUNS_FOR_RANGES} times). Try fewer policies or sessions."
         )
-    sweeper = _Sweeper(replayer)
+    sweeper = _Sweeper(replayer, Policy.of(baseline))
     totals = sweeper.totals(chosen, replayer.assumptions.central)
     replayer.warn_of_idle_choices(chosen)
     columns: dict[str, Any] = {"label": [policy.label for policy in chosen]}
@@ -97,8 +99,8 @@ def _column(values: list[Any]) -> Any:
 
 
 class _Sweeper:
-    def __init__(self, replayer: Replayer) -> None:
-        self._replayer = replayer
+    def __init__(self, replayer: Replayer, baseline: Policy | None = None) -> None:
+        self._replayer, self._baseline = replayer, Policy.of(baseline)
 
     @cached_property
     def _constant(self) -> dict[str, float]:
@@ -118,7 +120,7 @@ class _Sweeper:
 
     def totals(self, policies: Sequence[Policy], values: Values) -> Totals:
         """The baseline is replayed as row 0, under the same values, and then left out."""
-        policies = [Policy(), *policies]
+        policies = [self._baseline, *policies]
         bills, constant = self._replayer.bills(policies, values), self._constant
         obstacles = [
             self._replayer.obstacle(policy, bill) for policy, bill in zip(policies, bills, strict=True)
@@ -130,7 +132,7 @@ class _Sweeper:
         }
         unpriced = bills["unpriced_turns"]
         # Work that moves to a model without a price would pass for a saving.
-        has_cost = feasible & (unpriced <= unpriced[0]) & (counts["unpriced_requests"] < counts["requests"])
+        has_cost = feasible & (unpriced <= unpriced[0]) & (bills["unpriced_requests"] < bills["requests"])
         dollars = {part: constant[part] + (bills[part] if part != "web_search_usd" else 0) for part in PARTS}
         dollars = {"cost_usd": sum(dollars.values()), **dollars}
         dollars["unlogged_usd"] = constant["unlogged_usd"] + bills["unlogged_usd"] * values.unlogged

@@ -15,6 +15,7 @@ from ..policy import DEFAULT_WINDOW
 from .records import NONE
 
 GENERAL = "general-purpose"
+LARGEST_WINDOW = 1_000_000
 
 # A request. A thread's steps lie together, in order.
 STEPS = {
@@ -26,6 +27,7 @@ STEPS = {
     "ttl": 300.0,
     "gap": 0.0,  # seconds since the response before ended, or since the last report that it waited for
     "seconds": 0.0,
+    "keeps": 0.0,  # what a compaction restates at this step, beyond the thread's base
     "ends_turn": False,  # it calls no tool
     "reread": 0.0,  # the part of the growth that the thread's parent had read already
     "only_rereads": False,  # it asks for nothing but such files
@@ -70,6 +72,7 @@ THREADS = {
     "fork_overhead": 0.0,  # what it adds to its parent's prompt as a fork, besides the brief
     "brief": 0.0,
     "report": 0.0,
+    "recalled": 0.0,  # what its parent must read for itself unless it ran inline
     "reread": 0.0,  # what it would have to read as an independent agent, beyond its steps
     "window": float(DEFAULT_WINDOW),  # at the default reserve
     "own_window": math.inf,  # one that its agent file sets

@@ -102,9 +102,9 @@ class Workload:
     ) -> "Workload":
         """A parent that hands out `subtasks` jobs of `steps` tool calls, then makes `later_steps` more.
 
-        Each step adds `step_tokens` to the context, of which `output` are the model's own. A fresh agent starts
-        with `system` tokens, its brief, and `rereading` tokens that the parent had. `pause_seconds` pass before
-        each of the later steps.
+        Each step adds `step_tokens` to the context, of which `output` are the model's own. A fresh agent
+        starts with `system` tokens, its brief, and `rereading` tokens that the parent had. `pause_seconds`
+        pass before each of the later steps.
         """
         arguments = {name: value for name, value in locals().items() if name != "prices"}
         return Workload.written({"teaching": arguments}, prices=prices)

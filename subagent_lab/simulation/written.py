@@ -19,8 +19,8 @@ from .tables import GENERAL, Seat
 from .teaching import teaching_session
 from .workload import Workload
 
-MAX_STEPS = 1_000_000
-MAX_SUBTASKS = 100_000
+MAX_STEPS = 500_000
+MAX_SUBTASKS = 30_000
 MAX_DEPTH = 5
 STEP_SECONDS = 8
 IDLE_TURN_OUTPUT = 100
@@ -29,7 +29,18 @@ _SESSION_KEYS = (
     *("steps", "system", "model", "client", "cache_ttl", "compact_window", "fixed_split", "assumptions"),
     *("name", "project", "date", "teaching"),
 )
-_STEP_KEYS = ("add", "output", "repeat", "seconds", "pause", "subtasks", "model", "cache_ttl", "still_cached")
+_STEP_KEYS = (
+    "add",
+    "output",
+    "repeat",
+    "seconds",
+    "pause",
+    "subtasks",
+    "model",
+    "cache_ttl",
+    "still_cached",
+    "keeps",
+)
 _SUBTASK_KEYS = (
     *("steps", "brief", "report", "role", "count", "system", "shared", "rereading", "background"),
     *("model", "strategy", "cache_ttl", "compact_window"),
@@ -46,6 +57,7 @@ class _Setting(NamedTuple):
     by_call: bool
     seat: Seat
     ttl: str
+    keeps: int = 0
     depth: int = 0
 
 
@@ -124,15 +136,20 @@ class _Writer:
         row["session"] = len(self._sessions) - 1
         prefix = (row["role"], row["system"], fields.tokens("shared"))
         row["prefix_key"] = self._prefixes.setdefault(prefix, len(self._prefixes))
-        unsent, children = opening, []
+        children: list[Row] = []
+        unsent = opening
         for number, given in enumerate(fields.items("steps"), 1):
             step = Fields(given, _STEP_KEYS, f"{fields.where}, step {number}")
             if "model" in step:
                 setting = setting._replace(seat=setting.seat._replace(model=self._model(step, "")))
-            setting = setting._replace(ttl=step.choice("cache_ttl", setting.ttl, CACHE_TTLS))
+            setting = setting._replace(
+                ttl=step.choice("cache_ttl", setting.ttl, CACHE_TTLS),
+                keeps=step.tokens("keeps", setting.keeps),
+            )
             add, repeat = step.tokens("add"), step.count("repeat", 1, 0, MAX_STEPS)
             request = self._request(step, setting)
-            self._grow(repeat, step.where)
+            self._check_room(repeat, step.where)
+            self._size += repeat
             for _ in range(repeat):
                 unsent = self._receive(index, children, unsent, request, setting)
                 self._steps[index].append(request | {"growth": unsent + add})
@@ -150,6 +167,7 @@ class _Writer:
             "output": step.tokens("output"),
             "uncached": setting.client.uncached,
             "ttl": TTL_SECONDS[setting.ttl],
+            "keeps": setting.keeps,
             "gap": step.seconds("pause"),
             "seconds": step.seconds("seconds", STEP_SECONDS),
         }
@@ -161,9 +179,10 @@ class _Writer:
         children, dispatch = [], self._steps[parent][-1]
         for number, given in enumerate(step.items("subtasks"), 1):
             fields = Fields(given, _SUBTASK_KEYS, f"{step.where}, subtask {number}")
-            for _ in range(fields.count("count", 1, 0, MAX_SUBTASKS)):
+            for left in reversed(range(fields.count("count", 1, 0, MAX_SUBTASKS))):
+                before = self._size
                 children.append(self._subtask(parent, fields, setting))
-        dispatch["ends_turn"] = not setting.by_call
+                self._check_room(left * (self._size - before), fields.where)
         if setting.by_call:
             dispatch["output"] += sum(child["brief"] for child in children)
         for child in children:
@@ -201,10 +220,12 @@ class _Writer:
         if row["kind"] == "fork" and "model" in fields:
             raise LabError(f"{fields.where}: a fork runs on its parent's model, so it cannot name one.")
         above = setting.seat
-        follows_main = row["inherits"] and above.follows_main
+        follows_main = "model" not in fields and above.follows_main
         seat = Seat(self._model(fields, above.model), role, follows_main, above.main_model or above.model)
         ttl = fields.choice("cache_ttl", "off" if setting.ttl == "off" else "5m", CACHE_TTLS)
-        self._thread(row, fields, setting._replace(seat=seat, ttl=ttl, depth=setting.depth + 1), opening)
+        self._thread(
+            row, fields, setting._replace(seat=seat, ttl=ttl, keeps=0, depth=setting.depth + 1), opening
+        )
         return row
 
     def _receive(self, parent: int, children: list[Row], unsent: int, request: Row, setting: _Setting) -> int:
@@ -226,9 +247,8 @@ class _Writer:
         except LabError as error:
             raise LabError(f"{fields.where}: {error}") from None
 
-    def _grow(self, steps: int, where: str) -> None:
-        self._size += steps
-        if self._size > MAX_STEPS:
+    def _check_room(self, steps: int, where: str) -> None:
+        if self._size + steps > MAX_STEPS:
             raise LabError(f"{where} takes the workload past the limit of {MAX_STEPS:,} steps.")
 
 

@@ -4,50 +4,49 @@ import numpy as np
 
 from ..records import AS_RECORDED, COMPACTION, NO_ROOM, SUMMARY_TOKENS_PER_SECOND, Replay
 from . import cache
-from .billing import ROUNDING, charge, check_fit, fail, was_recorded
+from .billing import TTL_1H, TTL_5M, Call, charge, check_fit, fail
 from .compiling import Record, inlined
+
+ROUNDING = 1.005  # how far a context may drift from its record when another tokenizer counts it
 
 
 @inlined
 def set_trigger(r: Replay, chat: Record, model: Record) -> None:
-    chat.window = r.plan.main_window
-    if not chat.is_main:
-        own = r.plan.subagent_window
-        if own == AS_RECORDED and chat.window != AS_RECORDED:
-            own = chat.own_window if chat.own_window < np.inf else chat.window
-        if r.session.caps_subagent_window and chat.window != AS_RECORDED:
-            own = min(own, chat.window)
-        chat.window = own
+    chat.window = r.plan.main_window if chat.is_main else _subagent_window(r, chat)
     window = chat.recorded_window if chat.window == AS_RECORDED else chat.window
     chat.trigger = np.inf if window == np.inf else min(window, model.context) - r.plan.reserve
+
+
+@inlined
+def _subagent_window(r: Replay, chat: Record) -> float:
+    main, chosen = r.plan.main_window, r.plan.subagent_window
+    if chosen == AS_RECORDED and main != AS_RECORDED:
+        chosen = chat.own_window if chat.own_window < np.inf else main
+    if r.session.caps_subagent_window and main != AS_RECORDED:
+        return float(min(chosen, main))
+    return float(chosen)
 
 
 @inlined
 def compact_if_due(r: Replay, step: Record, chat: Record, model: Record, prompt: float) -> float:
     """Returns the prompt that the step then has."""
     record, scale = r.work.compactions[step.compaction], model.scale
-    own_tokens = chat.unit * scale
-    rework = np.rint(r.plan.rework * own_tokens)
-    summary = np.rint(r.plan.summary * own_tokens)
-    if step.compaction and _repeats(record, chat, prompt, scale):
-        _summarise(r, step, chat, model, prompt, record, np.rint(record.summary * scale), record.seconds)
-        return float(np.rint(record.after * scale))
+    rework = _own(r.plan.rework, chat, model)
     if step.compaction:
+        if _repeats(record, chat, prompt, scale):
+            _summarise(r, step, chat, model, prompt, record)
+            return float(np.rint(record.after * scale))
         chat.rework = max(chat.rework - rework, -rework)
         chat.clock += max(record.seconds - record.summary / SUMMARY_TOKENS_PER_SECOND, 0)
-    if prompt < chat.trigger or chat.context == 0:
+    if prompt < chat.trigger or chat.context == 0 or _was_allowed(r, step, chat, model, prompt):
         return prompt
-    has_room = model.recorded or prompt < model.context - r.plan.reserve
-    if chat.window == AS_RECORDED and has_room and was_recorded(step, model, prompt):
-        return prompt
-    after = np.rint(chat.base * scale + r.plan.kept * own_tokens) + summary
+    r.bill.filled_window |= chat.window == r.plan.main_window and chat.window < model.context
+    after = np.rint((chat.base + step.keeps) * scale) + _own(r.plan.kept + r.plan.summary, chat, model)
     if after >= chat.trigger:
         fail(r, NO_ROOM, step, model, after, chat.trigger)
         chat.trigger = np.inf
         return prompt
-    _summarise(
-        r, step, chat, model, prompt, r.work.compactions[0], summary, summary / SUMMARY_TOKENS_PER_SECOND
-    )
+    _summarise(r, step, chat, model, prompt, r.work.compactions[0])
     chat.rework = min(chat.rework, 0) + rework
     return float(after)
 
@@ -62,32 +61,59 @@ def _repeats(record: Record, chat: Record, prompt: float, scale: float) -> bool:
 
 
 @inlined
-def _summarise(
-    r: Replay, step: Record, chat: Record, model: Record, prompt: float, record: Record, summary: float,
-    seconds: float,
-) -> None:  # fmt: skip
-    ttl, scale = cache.ttl_of(r, step, chat), model.scale
-    hit = chat.cached > 0 and chat.clock < chat.expires
-    shared = cache.read_shared(r, chat, model, ttl) if ttl > 0 else 0.0
-    if r.session.drops_last_round:
-        call, own = chat.context + r.session.instruction, chat.earlier
-    else:
-        call, own = prompt + r.session.instruction, chat.cached
-    written = call if r.session.summary_call_writes and ttl > 0 else 0.0
-    if record.logged:
-        call = chat.context + np.rint(record.added * scale)
-        if record.unread >= 0 and ttl > 0:
-            own, shared = call - np.rint(record.unread * scale), 0.0 if hit else shared
-            written = np.rint(record.written * scale)
-    read = min(max(own, shared) if hit else shared, call)
-    written = min(written, call - read)
-    check_fit(r, step, model, call)
-    charge(r, step, model, COMPACTION, chat.clock, seconds, call, read, written, ttl, summary, record.logged)
-    if chat.clock >= chat.expires:
-        cache.share_system(r, chat)
-        chat.warm_since = chat.clock
+def _was_allowed(r: Replay, step: Record, chat: Record, model: Record, prompt: float) -> bool:
+    """With no window chosen, a prompt as large as the recorded one goes through, if the model has room."""
+    has_room = model.recorded or prompt < model.context - r.plan.reserve
+    return bool(chat.window == AS_RECORDED and has_room and prompt <= step.prompt * model.scale * ROUNDING)
+
+
+@inlined
+def _summarise(r: Replay, step: Record, chat: Record, model: Record, prompt: float, record: Record) -> None:
+    ttl = cache.ttl_of(r, step, chat)
+    size, read, written = _call(r, step, chat, model, prompt, record, ttl)
+    summary, seconds = np.rint(record.summary * model.scale), record.seconds
+    if record.after == 0:  # none was recorded
+        summary = _own(r.plan.summary, chat, model)
+        seconds = summary / SUMMARY_TOKENS_PER_SECOND
+    check_fit(r, step, model, size)
+    as_subagent = r.session.summarises_aside and r.plan.subagent_ttl != TTL_1H
+    write_ttl = min(ttl, TTL_5M) if as_subagent else ttl
+    charge(
+        r, step, model, COMPACTION, Call(chat.clock, seconds, size, read, written, write_ttl, summary, False)
+    )
+    cache.restart_if_cold(r, chat)
     cache.renew(chat, chat.clock, ttl)
     chat.cached = 0
     chat.requests = cache.LOOK_BACK_REQUESTS
     chat.clock += seconds
     r.bill.compactions += 1
+
+
+@inlined
+def _call(
+    r: Replay, step: Record, chat: Record, model: Record, prompt: float, record: Record, ttl: float
+) -> tuple[float, float, float]:
+    """The summarising request's size, and how much of it is read and written."""
+    size, marked, own = prompt, chat.context - step.uncached, chat.cached
+    if r.session.summarises_aside:
+        size, marked, own = chat.context, chat.earlier, chat.earlier * chat.read_earlier
+    size += r.session.instruction
+    if r.session.summary_call_writes:
+        marked = size
+    if record.logged:
+        size = chat.context + np.rint(record.added * model.scale)
+    if ttl == 0:
+        return size, 0.0, 0.0
+    hit = chat.cached > 0 and chat.clock < chat.expires
+    read = max(own * hit, cache.read_shared(r, chat, model, ttl))
+    if record.logged and record.unread >= 0:
+        read = size - np.rint(record.unread * model.scale) if hit else read
+        marked = read + np.rint(record.written * model.scale)
+    read = max(min(read, size), 0.0)
+    return size, read, max(min(marked, size) - read, 0.0)
+
+
+@inlined
+def _own(tokens: float, chat: Record, model: Record) -> float:
+    """An assumed size is in the tokens of the model that the thread was recorded on."""
+    return float(np.rint(tokens * chat.unit * model.scale))

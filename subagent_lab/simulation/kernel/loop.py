@@ -9,7 +9,7 @@ import numpy as np
 
 from ..records import AS_RECORDED, NONE, TURN, Array, Replay, Scratch, Work
 from . import cache
-from .billing import charge, check_fit
+from .billing import Call, add_up, charge, check_fit
 from .compaction import compact_if_due, set_trigger
 from .compiling import Record, cached, fingerprint, inlined
 
@@ -18,17 +18,40 @@ REWORK_PER_REQUEST = 2_000
 
 def _entry(sources: str) -> Callable[..., str]:
     def replay(work: Work, scratch: Scratch, models: Array, plans: Array, seats: Array, bills: Array) -> str:
+        """Add each session's costs under each plan to that plan's bill."""
+        bill = scratch.bills[0]
         for session in work.sessions:
             for n in range(len(plans)):
-                _replay_session(Replay(work, scratch, models, session, plans[n], seats[n], bills[n]))
+                if n == 0 or not _same_as_before(session, plans[n], bill):
+                    _replay_session(
+                        Replay(work, scratch, models, session, plans[n], seats[n], bill), bills[n].rows
+                    )
+                add_up(bills[n], bill)
         return sources
 
     return cached(replay)
 
 
 @inlined
-def _replay_session(r: Replay) -> None:
-    r.bill.prefixes = r.bill.slots = 0
+def _same_as_before(session: Record, plan: Record, bill: Record) -> bool:
+    """Whether this plan differs from the one before only in what this session never meets."""
+    return bool((plan.only_widens and not bill.filled_window) or (plan.same_for_main and session.only_main))
+
+
+@inlined
+def _replay_session(r: Replay, rows_so_far: int) -> None:
+    prefixes = 0
+    for is_second_pass in (False, True):
+        r.scratch.bills[0] = r.scratch.bills[1]
+        r.bill.rows, r.bill.prefixes = rows_so_far, prefixes
+        _walk(r)
+        if is_second_pass or not (r.bill.doubts and cache.missed_in_error(r)):
+            return
+        prefixes = r.bill.prefixes
+
+
+@inlined
+def _walk(r: Replay) -> None:
     began, ended = np.inf, 0.0
     for index in range(r.session.first_step, r.session.end_step):
         step = r.work.steps[index]
@@ -140,11 +163,14 @@ def _turn(r: Replay, step: Record, chat: Record, model: Record, prompt: float) -
     read = max(min(read, cacheable), 0)
     output = np.rint(step.output * model.scale)
     check_fit(r, step, model, prompt)
-    charge(r, step, model, TURN, chat.clock, step.seconds, prompt, read, cacheable - read, ttl, output, hit)
-    chat.earlier = chat.cached if hit else 0
+    charge(
+        r, step, model, TURN, Call(chat.clock, step.seconds, prompt, read, cacheable - read, ttl, output, hit)
+    )
+    chat.earlier, chat.read_earlier = chat.cached, hit
     chat.context, chat.cached, chat.ttl = prompt, cacheable, ttl
     chat.sent, chat.expires = chat.clock, chat.clock + ttl
     chat.clock += step.seconds
+    chat.answered = chat.clock
     chat.requests += 1
 
 

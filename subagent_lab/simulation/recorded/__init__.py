@@ -1,8 +1,8 @@
 """The workload of a ledger.
 
-turns (requests as steps) -> compactions (undone) -> family (who handed what to whom) -> rereading, sizes
-(what the ledger shows of the assumptions) -> stretches (subtasks found in main threads) -> residuals (the
-cache reads that the rules do not explain).
+turns (requests as steps) -> compactions (undone) -> family (who handed what to whom) -> rereading,
+openings, evidence (what the ledger shows of the assumptions) -> stretches (subtasks found in main threads)
+-> residuals (the cache reads that the rules do not explain).
 """
 
 from .assembly import recorded_workload

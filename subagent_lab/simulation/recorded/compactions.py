@@ -9,8 +9,6 @@ from ..assumptions import DEFAULTS
 from ..records import NONE, SUMMARY_TOKENS_PER_SECOND, Array
 from .turns import SECOND, Turns
 
-LARGEST_WINDOW = 1_000_000
-
 
 def undo_compactions(turns: Turns) -> Table:
     """Returns the workload's table of them."""
@@ -23,7 +21,8 @@ def undo_compactions(turns: Turns) -> Table:
     rows, at = rows.take(kept), at[kept]
     previous = steps["prompt"][at] - steps["growth"][at]
     steps["growth"][at] = np.maximum(rows["before_tokens"] - previous, 0)
-    steps["restarts"][at], steps["compaction"][at] = False, 1 + np.arange(len(at))
+    steps["restarts"][at] = steps["breaks"][at] = False
+    steps["compaction"][at] = 1 + np.arange(len(at))
 
     call = book.threads.request_of(rows)
     logged = np.asarray(pick(book.requests["purpose"], call) == "compaction")
@@ -95,6 +94,6 @@ def find_windows(turns: Turns, compactions: Table) -> None:
     window = np.where(np.isinf(declared) & turns.in_claude_code, unstated, declared)
     # A thread that outgrew that window without compacting had a larger one, or a smaller reserve.
     outgrew = np.maximum.reduceat(steps["prompt"], threads["first"]) > window - COMPACT_RESERVE
-    window = np.where(outgrew, np.minimum(declared + COMPACT_RESERVE, LARGEST_WINDOW), window)
+    window = np.where(outgrew, np.minimum(declared + COMPACT_RESERVE, tables.LARGEST_WINDOW), window)
     threads["window"] = np.where(np.isfinite(fired), fired + COMPACT_RESERVE, window)
     threads["own_window"] = np.where(declared != declared[main], declared, np.inf)

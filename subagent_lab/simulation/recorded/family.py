@@ -31,6 +31,8 @@ def link_threads(turns: Turns) -> None:
 
     # An agent that was woken again after its report has no single place in its parent's thread.
     lives_on = (steps["time"][last] - threads["reported"]) / SECOND > CLOCK_SLACK_SECONDS
+    closings = np.add.reduceat(np.asarray(steps["stop_reason"] == "end_turn", np.int64), first)
+    lives_on |= turns.in_claude_code & (closings > 1)
     same_model = np.asarray(steps["model"][first] == pick(steps["model"], dispatch))
     asked = threads["model_asked"]
     by_call = turns.in_claude_code | ~pick(steps["ends_turn"], dispatch, False)
@@ -46,6 +48,7 @@ def link_threads(turns: Turns) -> None:
         ),
         "movable": is_child & steps["logged"][first] & (threads["spawned_by"] != "") & ~lives_on,
         "by_call": by_call,
+        "recalled": np.zeros(threads.size),
         "inherits": same_model
         & np.asarray((asked == "") | (asked == "inherit") | (threads["kind"] == "fork")),
         "role": where(np.asarray(threads["role"] == "fork") & ~by_call, GENERAL, threads["role"]),

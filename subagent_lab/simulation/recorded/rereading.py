@@ -8,6 +8,7 @@ from ..records import NONE, Array
 from .turns import Turns
 
 REWORK_REQUESTS = 20  # a file that is read again later than this after a compaction is put down to the work
+EDITING_TOOLS = ("Edit", "MultiEdit", "Write")
 
 
 class Reads:
@@ -22,6 +23,8 @@ class Reads:
         self._calls = np.bincount(step[step != NONE], minlength=turns.steps.size)
         self._step, self._file, self._tokens = step[is_read], file[is_read], tools["result_tokens"][is_read]
         self._seen = np.sort(self._place(self._file, self._step))
+        is_edit = has_file & np.isin(tools["name"].tolist(), EDITING_TOOLS)
+        self._edits = file[is_edit], step[is_edit]
         self._thread = turns.steps["thread"][self._step]
         # The first step whose results are still in the context of each step.
         self._context_from = latest_marked(turns.is_first | (turns.steps["compaction"] > 0))
@@ -34,15 +37,34 @@ class Reads:
         self._mark("reread", by_parent)
         self._mark("inline_reread", by_parent | self._by_earlier_sibling(dispatch))
 
+    def edited_later(self) -> Array:
+        """By step, the tokens that it read of files which its thread then edited from that reading."""
+        file, step = self._edits
+        found = np.searchsorted(self._seen, self._place(file, step)) - 1
+        in_context = pick(self._seen, found, NONE) >= self._place(file, self._context_from[step])
+        needed = np.isin(self._place(self._file, self._step), self._seen[found[in_context]])
+        return np.bincount(self._step[needed], self._tokens[needed], self._turns.steps.size)
+
     def rework(self) -> Array:
-        """For each compaction, the tokens of files read before it and again soon after."""
+        """For each compaction, the tokens of files read before it and again soon after.
+
+        Files are read again without any compaction too, so what an ordinary point in those threads shows is
+        taken off.
+        """
         steps, began = self._turns.steps, self._context_from[self._step]
         soon_after = (steps["compaction"][began] > 0) & (self._step < began + REWORK_REQUESTS)
         known = self._was_read(self._context_from[began - 1], began - 1)
-        again = soon_after & known & ~self._was_read(began, self._step - 1)
-        return np.bincount(
+        is_repeat = self._was_read(began, self._step - 1)
+        again = soon_after & known & ~is_repeat
+        tokens = np.bincount(
             steps["compaction"][began[again]], self._tokens[again], steps["compaction"].max() + 1
-        )[1:]
+        )
+
+        compacts = np.isin(steps["thread"], steps["thread"][steps["compaction"] > 0])
+        place = self._place(self._file, self._step)
+        since_last = place - self._seen[np.searchsorted(self._seen, place) - 1]
+        points = np.minimum(since_last, REWORK_REQUESTS) * (is_repeat & compacts[self._step])
+        return np.asarray(tokens[1:] - (self._tokens * points).sum() / max(compacts.sum(), 1))
 
     def _place(self, file: Array, step: Array) -> Array:
         return np.asarray(file * (self._turns.steps.size + 1) + step)

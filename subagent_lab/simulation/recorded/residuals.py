@@ -10,6 +10,7 @@ from ..replaying import Replayer
 from ..workload import Workload
 
 NEARLY_ALL = 0.9
+_RESIDUALS = ("drift", "breaks", "warm", "grace")
 
 
 def with_residuals(workload: Workload, recorded_reads: Array) -> Workload:
@@ -21,24 +22,20 @@ def with_residuals(workload: Workload, recorded_reads: Array) -> Workload:
     rows = replayer.play(Policy(), replayer.assumptions.central).rows
     rows = rows[rows["purpose"] == TURN]
     rows = rows[np.argsort(rows["thread"], kind="stable")]
-    cached = np.roll(rows["read"] + rows["write_5m"] + rows["write_1h"], 1)
-    idle = rows["time"] - np.roll(rows["time"], 1)
-    at, hit, read = rows["step"], rows["hit"], recorded_reads[rows["step"]]
-    steps = workload.steps.plus(
-        **{name: workload.steps[name].copy() for name in ("drift", "breaks", "warm", "grace")}
-    )
+    at, read, before = rows["step"], recorded_reads[rows["step"]], np.roll(rows, 1)
+    steps = workload.steps.plus(**{name: workload.steps[name].copy() for name in _RESIDUALS})
     differs = ~np.isnan(read) & (read != rows["read"])
-    beyond_opening = read > workload.threads["base"][rows["thread"]]
+    cached = before["read"] + before["write_5m"] + before["write_1h"]
+    overdue = rows["time"] - before["time"] - before["ttl"]
 
-    goes_on = (rows["thread"] == np.roll(rows["thread"], 1)) & (rows["model"] == np.roll(rows["model"], 1))
-    goes_on &= (steps["compaction"][at] == 0) & (steps["ttl"][at] <= np.roll(steps["ttl"][at], 1))
-    lingered = (
-        differs & ~hit & goes_on & (read >= NEARLY_ALL * cached) & (idle >= np.roll(steps["ttl"][at], 1))
-    )
-    steps["grace"][at[lingered]] = (idle - np.roll(steps["ttl"][at], 1) + 1)[lingered]
-    drifted = lingered | (differs & hit & (beyond_opening | (read >= NEARLY_ALL * cached)))
-    steps["drift"][at[drifted]] = (read - cached)[drifted]
-    missed = differs & ~drifted
-    steps["breaks"][at[missed & hit]] = True
+    same_entry = (rows["thread"] == before["thread"]) & (rows["model"] == before["model"])
+    same_entry &= (steps["compaction"][at] == 0) & (rows["ttl"] <= before["ttl"]) & (cached > 0)
+    past_opening = (read > workload.threads["base"][rows["thread"]]) & (overdue < 0)
+    hit = differs & (rows["hit"] | same_entry) & (past_opening | (read >= NEARLY_ALL * cached))
+    steps["breaks"][at[hit]] = False
+    steps["drift"][at[hit]] = (read - cached)[hit]
+    steps["grace"][at[hit & ~rows["hit"]]] = np.where(overdue < 0, 0, overdue + 1)[hit & ~rows["hit"]]
+    missed = differs & ~hit
+    steps["breaks"][at[missed & rows["hit"]]] = True
     steps["warm"][at[missed]] = read[missed]
     return replace(workload, steps=steps)

@@ -1,5 +1,7 @@
 """Subtasks that ran inline, cut out of their main thread so that a policy can delegate them."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ...errors import LabError
@@ -8,7 +10,7 @@ from ...ledger.table import Table, join, text
 from ...policy import TTL_SECONDS
 from ..records import NONE, Array
 from ..tables import GENERAL
-from .sizes import guess_openings
+from .openings import guess_openings
 from .turns import Turns
 
 STRETCH = "read-only-stretch"
@@ -28,10 +30,7 @@ def cut_out_subtasks(turns: Turns) -> None:
     for main in np.flatnonzero(inline & ~turns.in_claude_code & np.asarray(threads["kind"] == MAIN)):
         own = slice(threads["first"][main], threads["end"][main])
         ends = own.start + np.flatnonzero(steps["ends_turn"][own])
-        jobs += [
-            (ends[0], start + 1, end + 1, ends[-2] + 1)
-            for start, end in zip(ends[:-2], ends[1:-1], strict=True)
-        ]
+        jobs += [(ends[0], start + 1, end + 1, ends[-2] + 1) for start, end in pairwise(ends[:-1])]
     if not jobs:
         return
     dispatch, first, end, joined = np.array(jobs).T
@@ -47,8 +46,11 @@ def cut_out_subtasks(turns: Turns) -> None:
     _cut(turns, first, end, GENERAL, by_call=False, **links)
 
 
-def cut_out_stretches(turns: Turns, shortest: bool | int) -> None:
-    """A stretch's first request hands it out, and the request after its last takes the report."""
+def cut_out_stretches(turns: Turns, shortest: bool | int, edited_later: Array) -> None:
+    """A stretch's first request hands it out, and the request after its last takes the report.
+
+    A file must be read before it is edited, so the parent of a delegated stretch reads those files itself.
+    """
     if not isinstance(shortest, int) or shortest < 1:
         raise LabError(f"stretches must be True, False or a number of requests, not {shortest!r}.")
     edges = np.flatnonzero(np.diff(_only_reads(turns), prepend=False, append=False))
@@ -57,6 +59,7 @@ def cut_out_stretches(turns: Turns, shortest: bool | int) -> None:
     start, end = start[is_long], end[is_long]
     if not len(start):
         return
+    recalled = np.diff(np.append(0, np.cumsum(edited_later))[[start, end]], axis=0)[0]
     # Delegated, a stretch has two more requests: copies of its first and of the one after it.
     copies = np.ones(turns.steps.size, np.int64)
     copies[start] = copies[end] = 2
@@ -67,13 +70,23 @@ def cut_out_stretches(turns: Turns, shortest: bool | int) -> None:
     frame = turns.of_client("report_frame")[steps["thread"][dispatch]]
     steps["output"][dispatch], steps["output"][closing] = BRIEF_TOKENS, REPORT_TOKENS
     steps["unlogged_output"][dispatch] = steps["unlogged_output"][closing] = 0
-    steps["growth"][joined] = BRIEF_TOKENS + REPORT_TOKENS + frame
+    steps["growth"][joined] = BRIEF_TOKENS + REPORT_TOKENS + frame + recalled
     steps["gap"][first] = steps["gap"][joined] = 0
     steps["ends_turn"][closing] = True
     for name, blank in (("compaction", 0), ("web_searches", 0), ("request", NONE)):
         steps[name][first] = steps[name][closing] = blank
     sizes = {"brief": np.full(len(first), BRIEF_TOKENS), "report": np.full(len(first), REPORT_TOKENS)}
-    _cut(turns, first, joined, STRETCH, by_call=True, dispatch=dispatch, join=joined, **sizes)
+    _cut(
+        turns,
+        first,
+        joined,
+        STRETCH,
+        by_call=True,
+        dispatch=dispatch,
+        join=joined,
+        recalled=recalled,
+        **sizes,
+    )
 
 
 def _only_reads(turns: Turns) -> Array:

@@ -12,7 +12,7 @@ from ...ledger.table import Table, conform, find, join, pick, text, where
 from ...ledger.threads import latest_marked
 from ...policy import TTL_SECONDS
 from .. import tables
-from ..clients import CLIENTS
+from ..clients import CLIENTS, of_client
 from ..records import NONE, Array
 
 SECOND = np.timedelta64(1_000_000, "us")
@@ -81,7 +81,7 @@ class Turns:
             steps["time"] - self.sessions["started"][self.threads["session"][steps["thread"]]]
         ) / SECOND
         steps["until"] = steps["at"] + np.nan_to_num(steps["seconds"])
-        prompt = sum(steps[name] for name in TOKENS[:4]).astype(float)
+        prompt = np.sum([steps[name] for name in TOKENS[:4]], axis=0, dtype=float)
         before = np.where(is_first, 0, np.rint(np.roll(prompt / self.tokenizer, 1) * self.tokenizer))
         ttl = self._ttls(prompt)
         is_cached = (ttl > 0) & (prompt >= self.of_model("min_cache", 0))
@@ -89,6 +89,7 @@ class Turns:
         return {
             "prompt": prompt,
             "growth": prompt - before,
+            "breaks": prompt < before,  # an earlier message has changed
             "restarts": prompt < before / 2,
             "output": steps["output_tokens"],
             "unlogged_output": self._unlogged_output(),
@@ -152,9 +153,7 @@ class Turns:
 
     def of_client(self, name: str) -> Array:
         """By thread."""
-        return np.array([getattr(CLIENTS[client], name) for client in self.sessions["client"]])[
-            self.threads["session"]
-        ]
+        return of_client(self.sessions, self.threads, name)
 
     @property
     def in_claude_code(self) -> Array:

@@ -1,25 +1,20 @@
-"""The sizes that a what-if needs and no log states, measured from the ledger where it can tell."""
-
-from typing import Any
+"""How each thread starts, or would under another strategy, measured from the ledger where it can tell."""
 
 import numpy as np
 
 from ...ledger import MAIN
 from ...ledger.table import Table, pick
-from ..assumptions import DEFAULTS, UNMEASURED, Assumptions, Range
+from ..assumptions import ENOUGH
 from ..records import NONE, Array
 from .turns import Turns
 
-ENOUGH = 5  # observations, for a ledger's own figure to replace the public one
-
 # Measured on 202 public Claude Code sessions.
-MAIN_OPENING = 31_200
 SUBAGENT_OPENING = 24_500
-LARGE_OPENING = 47_200  # the 90th percentile
-REREAD_SHARE = 0.04  # of what a parent had gathered, the part that an independent child read again
+LARGE_OPENING = 47_200  # the 90th percentile of main threads
+REREAD_SHARE = 0.19  # of what a parent had gathered, the part that an independent child read again
 
 OPENING_MESSAGES = 2_400  # what Claude Code 2.1.358 sends after the system prompt in a first request
-LAB_REREAD_SHARE = 1 / 3  # judged: the range of `rereading` then runs from none of it to all
+LAB_REREAD_SHARE = 0.5  # judged: in a run, the bearings are what the subtasks have in common
 
 
 def find_openings(turns: Turns, compactions: Table, known_reads: Array) -> None:
@@ -60,14 +55,13 @@ def find_openings(turns: Turns, compactions: Table, known_reads: Array) -> None:
 
 
 def _bases(turns: Turns, compactions: Table, is_main: Array, is_fork: Array) -> Array:
-    """The first prompt, unless it is so large that it must hold an earlier conversation."""
+    """The first prompt, up to a usual size: a larger one holds a long message or an earlier conversation."""
     threads, steps = turns.threads, turns.steps
     prompt = steps["prompt"][threads["first"]]
     base = prompt.copy()
-    for group, public in ((is_main, MAIN_OPENING), (~is_main & ~is_fork, SUBAGENT_OPENING)):
-        group = group & turns.in_claude_code
-        limit = np.clip(1.5 * _median(prompt[group], public), LARGE_OPENING, 2 * LARGE_OPENING)
-        base[group & (prompt > limit)] = _median(prompt[group & (prompt <= limit)], public)
+    for group in (is_main & turns.in_claude_code, ~is_main & ~is_fork & turns.in_claude_code):
+        usual = _median(prompt[group & (prompt <= 2 * LARGE_OPENING)], 0)
+        base[group] = np.minimum(prompt[group], max(usual, LARGE_OPENING))
     at = np.flatnonzero(steps["compaction"])
     left = (compactions["after"] - compactions["summary"])[steps["compaction"][at]]
     np.minimum.at(base, steps["thread"][at], np.maximum(left, 0))
@@ -106,43 +100,6 @@ def reread_share(turns: Turns, gathered: Array) -> float:
         return REREAD_SHARE
     reread = np.add.reduceat(turns.steps["reread"], threads["first"])
     return float(reread[is_fresh].sum() / gathered[is_fresh].sum())
-
-
-def measured_assumptions(turns: Turns, compactions: Table, rework: Array) -> Assumptions:
-    steps, unlogged = turns.steps, turns.book.unlogged
-    fallback = DEFAULTS if turns.in_claude_code.any() else UNMEASURED
-    at = np.flatnonzero(steps["compaction"])
-    own = compactions.take(steps["compaction"][at])
-    kept = np.maximum(own["after"] - own["summary"] - turns.threads["base"][steps["thread"][at]], 0)
-    found: dict[str, Any] = {}
-    if len(at):
-        observed = {"summary_tokens": own["summary"], "kept_tokens": kept}
-        found = {
-            name: _spread(values, np.median(values), fallback.ranges[name])
-            for name, values in observed.items()
-        }
-    if len(at) >= (ENOUGH if fallback is DEFAULTS else 1) and turns.book.facts("tools").size:
-        public = fallback.ranges["rework_tokens"]
-        found["rework_tokens"] = _spread(rework, rework.mean(), public)._replace(
-            low=0, high=max(public.high, 2 * rework.mean())
-        )
-    if (estimate := np.nansum(unlogged["cost_usd"][turns.used["unlogged"]])) > 0:
-        low, high = (
-            np.nansum(unlogged[end][turns.used["unlogged"]]) / estimate for end in ("low_usd", "high_usd")
-        )
-        found["unlogged"] = Range(min(low, 1), 1, max(high, 1), "this ledger's own range")
-    return Assumptions(**found).over(fallback)
-
-
-def _spread(values: Array, central: float, public: Range) -> Range:
-    """The 10th to the 90th percentile or, with few observations, no narrower than the public range."""
-    low, high = np.percentile(values, [10, 90]) if len(values) >= ENOUGH else (public.low, public.high)
-    return Range(
-        min(low, central),
-        central,
-        max(high, central),
-        f"measured on {len(values)} compactions in this ledger",
-    )
 
 
 def _median(values: Array, otherwise: float) -> float:

@@ -1,0 +1,146 @@
+"""The kernel's rows as a ledger's frames, each made when it is first needed."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..ledger import MAIN
+from ..ledger.table import Table, conform, join, pick, text, where
+from ..policy import Policy
+from .records import COMPACTION, NONE, PURPOSES, TURN, USAGE, Array
+from .replaying import Played, Replayer
+
+_PRICING = {"model": "model", "speed": "speed", "geo": "geo", "service_tier": "tier"}
+
+
+class Frames:
+    def __init__(self, replayer: Replayer, played: Played, policy: Policy) -> None:
+        self._replayer, self._workload, self._policy = replayer, replayer.workload, policy
+        self._rows, self._arrangement = played.rows, played.arrangement
+        self._session = self._workload.threads["session"][self._rows["thread"]]
+        self._time = self._moments(self._session, self._rows["time"])
+        self._is_turn = self._rows["purpose"] == TURN
+        self._is_logged = self._workload.steps["logged"][self._rows["step"]] | ~self._is_turn
+
+    def sources(self) -> dict[str, Any]:
+        return {
+            "requests": self._requests,
+            "unlogged": self._unlogged,
+            "agents": self._agents,
+            "sessions": self._sessions,
+            "compactions": self._compactions,
+        }
+
+    def _calls(self, at: Array) -> Table:
+        rows, workload, is_turn = self._rows[at], self._workload, self._is_turn[at]
+        step, thread, model = (rows[name].astype(np.int64) for name in ("step", "thread", "model"))
+        choices = self._replayer.seating.choices
+        calls_tool = is_turn & ~workload.steps["ends_turn"][step]
+        return Table(
+            {name: workload.sessions[name][self._session[at]] for name in ("session", "person", "project")},
+            agent=workload.threads["agent"][thread],
+            role=workload.threads["role"][thread],
+            kind=text(self._arrangement.kinds)[thread],
+            purpose=text(PURPOSES)[rows["purpose"]],
+            time=self._time[at],
+            seconds=rows["seconds"].copy(),
+            message_id=_message_ids(at),
+            stop_reason=text(["end_turn", "tool_use"])[calls_tool.astype(np.int64)],
+            branch=workload.steps["branch"][step],
+            web_searches=workload.steps["web_searches"][step] * is_turn,
+            prices_on=np.full(len(at), np.datetime64(self._replayer.day, "us")),
+            **{name: text([getattr(c, field) for c in choices])[model] for name, field in _PRICING.items()},
+            **{name: rows[field].astype(np.int64) for name, field in USAGE.items()},
+        )
+
+    def _in_order(self, chosen: Array) -> Array:
+        at = np.flatnonzero(chosen)
+        return at[np.argsort(self._time[at].view("int64"), kind="stable")]
+
+    def _moments(self, session: Array, seconds: Array) -> Array:
+        return np.asarray(
+            self._workload.sessions["started"][session] + np.round(seconds * 1e6).astype("m8[us]")
+        )
+
+    def _with_untouched(self, name: str, rows: Table) -> Table:
+        if (untouched := self._replayer.untouched().get(name)) is None:
+            return rows
+        parts = [rows, conform(name, untouched)]
+        return Table(
+            {column: join([part[column] for part in parts]) for column in rows.keys() & parts[1].keys()}
+        )
+
+    def _requests(self) -> dict[str, Any]:
+        rows = self._calls(self._in_order(self._is_logged))
+        rows["refusal"] = text([""])[np.zeros(rows.size, np.int64)]
+        return self._with_untouched("requests", rows) | {"basis": "simulated"}
+
+    def _unlogged(self) -> Table:
+        """Requests that the logs lack, and the rest of the output of those that they have."""
+        hidden = self._rows["unlogged_output"].astype(np.int64)
+        at = self._in_order(~self._is_logged | (hidden > 0))
+        calls, is_whole = self._calls(at), ~self._is_logged[at]
+        factor = self._replayer.assumptions.ranges["unlogged"]
+        tokens = {name: calls[name] * is_whole for name in USAGE}
+        tokens["output_tokens"] += hidden[at]
+        rows = calls.plus(
+            **{name: np.round(count * factor.central).astype(np.int64) for name, count in tokens.items()},
+            reason=text(["placeholder_output", "closing_request"])[is_whole.astype(np.int64)],
+            low_factor=np.full(len(at), factor.low / (factor.central or 1)),
+            high_factor=np.full(len(at), factor.high / (factor.central or 1)),
+        )
+        return self._with_untouched("unlogged", rows)
+
+    def _agents(self) -> Table:
+        threads, rows, policy = self._workload.threads, self._rows, self._policy
+        started, ended = np.full(threads.size, np.inf), np.zeros(threads.size)
+        np.minimum.at(started, rows["thread"], rows["time"])
+        np.maximum.at(ended, rows["thread"], rows["time"] + rows["seconds"])
+        row_of = np.full(self._workload.steps.size + 1, NONE)
+        row_of[rows["step"][self._is_turn]] = np.flatnonzero(self._is_turn)
+        at = np.flatnonzero(self._arrangement.kinds != "inline")
+        own, parent = threads.take(at), self._arrangement.chats["parent"][at]
+        is_child, dispatch = own["kind"] != MAIN, row_of[own["dispatch"]]
+        chosen = [policy.compact_window, policy.subagent_compact_window or policy.compact_window]
+        main, sub = (own["window"] if one is None else np.inf if one == "off" else one for one in chosen)
+        window = np.where(is_child, sub, main)
+        return Table(
+            session=self._workload.sessions["session"][own["session"]],
+            agent=own["agent"],
+            parent=where(is_child & (parent == NONE), MAIN, pick(threads["agent"], parent)),
+            kind=text(self._arrangement.kinds[at]),
+            role=own["role"],
+            status=text(["completed"] * len(at)),
+            started=self._moments(own["session"], started[at]),
+            ended=self._moments(own["session"], ended[at]),
+            brief_tokens=np.where(is_child, self._arrangement.briefs[at], np.nan),
+            report_tokens=np.where(is_child, own["report"], np.nan),
+            background=own["background"],
+            spawned_by=where(dispatch == NONE, "", _message_ids(dispatch)),
+            reported=pick(self._time, row_of[own["join"]]),
+            compact_window=np.where(np.isinf(window), np.nan, window),
+        )
+
+    def _sessions(self) -> Table:
+        sessions = self._workload.sessions
+        return sessions.plus(policy=text([self._policy.label] * sessions.size))
+
+    def _compactions(self) -> Table:
+        """The row after a compaction call is the request that it made room for."""
+        at = np.flatnonzero(self._rows["purpose"] == COMPACTION)
+        calls, after, workload = self._calls(at), self._calls(at + 1), self._workload
+        before, then = (sum(rows[name] for name in list(USAGE)[:4]) for rows in (calls, after))
+        is_manual = workload.compactions["manual"][workload.steps["compaction"][self._rows["step"][at]]]
+        return calls.plus(
+            time=after["time"],
+            trigger=text(["auto", "manual"])[is_manual.astype(np.int64)],
+            before_tokens=before,
+            after_tokens=then,
+            summary_tokens=calls["output_tokens"],
+        )
+
+
+def _message_ids(rows: Array) -> Array:
+    return text(pc.utf8_replace_slice(pa.array(rows).cast(pa.large_string()), 0, 0, "simulated-"))

@@ -1,0 +1,49 @@
+"""The models and prices that steps ran at, and which of them follow the main thread's model."""
+
+import datetime as dt
+
+import numpy as np
+
+from ...catalog import Catalog
+from ...ledger import MAIN
+from ...ledger.table import Table, pick, text
+from ..records import NONE, Array
+from ..tables import Seat
+from .turns import Turns
+
+
+def find_seats(turns: Turns) -> tuple[Seat, ...]:
+    """Each distinct seat. The steps get their numbers."""
+    steps, who = turns.steps, _who(turns.threads, turns.steps)
+    days, period = _price_periods(steps, turns.book.catalog)
+    pricing = steps.key("model", "speed", "geo", "service_tier").factorize()[0] * len(days) + period
+    code = pricing * len(who) + text([str(one) for one in who]).factorize()[0][steps["thread"]]
+    _, examples, steps["seat"] = np.unique(code, return_index=True, return_inverse=True)
+    seats = []
+    for step in examples:
+        modifiers = (steps["speed"][step], steps["geo"][step], steps["service_tier"][step])
+        seats.append(Seat(steps["model"][step], *who[steps["thread"][step]], *modifiers, days[period[step]]))
+    return tuple(seats)
+
+
+def _who(threads: Table, steps: Table) -> list[tuple[str, bool, str]]:
+    """For each thread: its role, whether it follows main's model, and the model that main was then on."""
+    kind = np.array(threads["kind"].tolist())
+    on_main_model = (kind == MAIN) | ((kind == "fork") & ~threads["movable"])
+    follows, main_step, parent = (
+        on_main_model | threads["inherits"],
+        threads["dispatch"].copy(),
+        threads["parent"],
+    )
+    for nested in np.flatnonzero(pick(parent, parent, NONE) != NONE):
+        follows[nested] &= follows[parent[nested]]
+        main_step[nested] = main_step[parent[nested]]
+    role = np.where(on_main_model, MAIN, threads["role"].tolist())
+    return list(zip(role.tolist(), follows.tolist(), pick(steps["model"], main_step).tolist(), strict=True))
+
+
+def _price_periods(steps: Table, catalog: Catalog) -> tuple[list[dt.date], Array]:
+    """A day from each period between price changes, and the period of each step."""
+    day = np.where(np.isnat(steps["prices_on"]), steps["time"], steps["prices_on"])
+    period = np.searchsorted(np.array(catalog.change_dates, "datetime64[us]"), day, "right")
+    return [dt.date.min, *catalog.change_dates], period
