@@ -34,8 +34,8 @@ def meter(share: float) -> str:
 
 
 @cache
-def stylesheet() -> str:
-    return tag("style", "", files(__package__).joinpath("widgets.css").read_text(encoding="utf-8"))
+def stylesheet(name: str = "widgets.css") -> str:
+    return tag("style", "", files(__package__).joinpath(name).read_text(encoding="utf-8"))
 
 
 def static(*inner: str) -> str:

@@ -24,8 +24,7 @@ class Panel(w.VBox):  # type: ignore[misc]
         try:
             yield
         except Exception as error:
-            message = str(error) if isinstance(error, LabError) else f"{type(error).__name__}: {error}"
-            self.error.value = tag("div", "sl-error", text(message, 1_000), role="alert")
+            self.error.value = error_line(error)
 
     def guarded(self, action: Callable[[], object]) -> Callable[..., None]:
         def callback(*_: object) -> None:
@@ -44,6 +43,11 @@ class Panel(w.VBox):  # type: ignore[misc]
         for child in self.children:
             discard(child)
         super().close()
+
+
+def error_line(error: Exception) -> str:
+    message = str(error) if isinstance(error, LabError) else f"{type(error).__name__}: {error}"
+    return tag("div", "sl-error", text(message, 1_000), role="alert")
 
 
 def html(value: str = "", *classes: str) -> Any:

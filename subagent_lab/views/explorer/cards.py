@@ -1,0 +1,116 @@
+"""The sentence and the cards above the picture. They are HTML, so they follow the notebook's theme."""
+
+import math
+from typing import Any, NamedTuple
+
+from ...ledger.verdict import TIE_SHARE
+from ...simulation.studies import SideBySide
+from ...units import format_usd
+from ..markup import remarks, tag, text
+from ..plot.whatifs import total_ranges
+from ..style import COLOURS
+from .scenario import YOURS, Scenario, Subject, chosen_row
+
+_ABOUT = {
+    "inline": "Nothing to hand over, but all it reads stays in the context",
+    "fork": "Starts warm, but each step pays for the parent's context",
+    "independent": "Small context, but starts cold and must read again",
+    YOURS: "Your settings, with no one strategy for all subtasks",
+}
+
+
+class Pin(NamedTuple):
+    scenario: Scenario
+    found: SideBySide
+
+    @property
+    def row(self) -> str:
+        return chosen_row(self.found, self.scenario.policy)
+
+    @property
+    def total_usd(self) -> float:
+        return float(self.found.frame["total_usd"][self.row])
+
+
+def verdict(found: SideBySide) -> str:
+    """Who wins and why in full size, and the other clauses after it."""
+    lead, _, rest = found.verdict.partition("; ")
+    lead = lead if not rest else f"{lead}."
+    return tag("div", "sl-verdict", text(capital(lead)), remarks(capital(rest)))
+
+
+def cards(subject: Subject, found: SideBySide, scenario: Scenario) -> str:
+    rows: dict[Any, Any] = found.frame.to_dict("index")
+    chosen = chosen_row(found, scenario.policy)
+    given = "Independent agents" if subject.is_teaching else "As recorded" if subject.ledger else "As written"
+    about = _ABOUT | {"baseline": f"{given}, with no policy set"}
+    best = rows[found.winner]["total_usd"] if found.winner else math.nan
+    return tag(
+        "div",
+        "sl-cards",
+        *(
+            _card(name, rows[name], span, about[name], name == chosen, best)
+            for name, span in zip(rows, total_ranges(found.frame), strict=True)
+        ),
+    )
+
+
+def _card(name: str, row: dict[str, Any], span: Any, about: str, is_chosen: bool, best: float) -> str:
+    total = row["total_usd"]
+    wins = name not in ("baseline", YOURS) and total - best <= TIE_SHARE * total
+    change = "" if name == "baseline" or math.isnan(row["saving_share"]) else _change(-row["saving_share"])
+    dot = tag("span", "sl-dot", style=f"background:{COLOURS.get(name, 'currentColor')}")
+    return tag(
+        "div",
+        "sl-card" + " sl-chosen" * is_chosen + " sl-wins" * wins,
+        tag("div", "", dot, tag("b", "", name), " ", tag("span", "sl-badge", "cheapest") * wins),
+        tag(
+            "div",
+            "",
+            tag("b", "sl-total", format_usd(total) if row["feasible"] else "infeasible"),
+            " ",
+            change,
+        ),
+        tag("div", "sl-faint", _range(row, *span)),
+        tag("div", "sl-faint sl-about", text(row["reason"] if math.isnan(total) else about, 300)),
+    )
+
+
+def _range(row: dict[str, Any], low: float, high: float) -> str:
+    if "cost_low_usd" not in row or math.isnan(row["total_usd"]):
+        return "&nbsp;"
+    if math.isnan(high):
+        return f"{format_usd(low)} to infeasible"
+    ends = format_usd(low), format_usd(high)
+    return "no range" if ends[0] == ends[1] else " to ".join(ends)
+
+
+def _change(share: float) -> str:
+    return f"{share:+.0%}" if abs(share) >= TIE_SHARE else "same"
+
+
+def reference(subject: Subject, found: SideBySide, scenario: Scenario, pin: Pin | None) -> str:
+    """What the cards can be set against: the recorded bill, and the pinned scenario."""
+    lines = ["Simulated. Percentages are against the baseline; ranges come from the assumptions."]
+    if found.recorded_usd is not None:
+        basis = subject.work(scenario.work).basis
+        lines[0] += f" Recorded bill: {format_usd(found.recorded_usd)} ({basis}, at the prices of its dates)."
+    if pin:
+        now = found.frame["total_usd"][chosen_row(found, scenario.policy)]
+        was = format_usd(pin.total_usd) if pin.found.frame["feasible"][pin.row] else "infeasible"
+        gap = (
+            f" Now {format_usd(now)} ({_change(now / pin.total_usd - 1)})." if now * pin.total_usd > 0 else ""
+        )
+        lines.append(f"Pinned: {was} for {_differences(pin.scenario, scenario)}.{gap}")
+    return remarks(*lines)
+
+
+def _differences(pinned: Scenario, current: Scenario) -> str:
+    was, now = dict(pinned.work), dict(current.work)
+    work = [f"{name}={was.get(name, 'all')}" for name in was | now if was.get(name) != now.get(name)]
+    assumed = ["other assumptions"] * (pinned.assumptions != current.assumptions)
+    return ", ".join([pinned.policy.label, *work, *assumed])
+
+
+def capital(words: str) -> str:
+    return words[:1].upper() + words[1:]

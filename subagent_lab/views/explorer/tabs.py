@@ -1,0 +1,101 @@
+"""The picture of each tab, and the sentence under it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ...policy import STRATEGIES
+from ...simulation import Infeasible, simulate, studies
+from .. import style
+from ..plot.contexts import context_lines
+from ..plot.curves import window_line
+from ..plot.whatifs import model_bars, strategy_bars
+from ..plot.winners import winner_map
+from .canvas import Plot
+from .cards import Pin
+from .scenario import Scenario, Subject
+
+
+class Request(NamedTuple):
+    scenario: Scenario
+    tab: str
+    of_subagents: bool  # whose window or model the tab varies
+    pin: Pin | None
+    ranges: bool = False
+
+
+class Tab(NamedTuple):
+    title: str
+    compute: Callable[[Subject, Request], tuple[Plot, str]]
+    margins: tuple[float, float]  # left and right, in inches
+    varies: str = ""  # a field of the policy
+    refines: bool = False  # it is drawn again, with ranges or on a finer grid, when the controls rest
+
+
+def _cost(subject: Subject, request: Request) -> tuple[Plot, str]:
+    found = subject.compared(request.scenario, False)
+    if request.pin:
+        pinned = request.pin.found.frame.loc[[request.pin.row], found.frame.columns].set_axis(["pinned"])
+        found = replace(found, frame=pd.concat([found.frame, pinned.assign(saving_share=np.nan)]))
+    return strategy_bars(found), ""
+
+
+def _context(subject: Subject, request: Request) -> tuple[Plot, str]:
+    scenario = request.scenario
+    work, remark = subject.sample(scenario.work)
+    policies = subject.compared(scenario, False).policies
+    arms = {name: policies[name] for name in STRATEGIES}
+    ledgers = {}
+    for name, policy in (arms if subject.has_subtasks(scenario.work) else {"": scenario.policy}).items():
+        try:
+            ledgers[name] = simulate(work, policy, **subject.terms(scenario))
+        except Infeasible as error:
+            remark += f" {error}"
+    return context_lines(ledgers, sessions=1), f"Each request pays for its whole context. {remark}"
+
+
+def _varied(study: Any, subject: Subject, request: Request) -> tuple[Any, Any]:
+    """The study, which the field's own value does not change, and that value."""
+    field, scenario = "subagent_" * request.of_subagents + TABS[request.tab].varies, request.scenario
+    without = scenario._replace(policy=scenario.policy.replace(**{field: None}))
+    return subject.studied(study, without, field, request.ranges), getattr(scenario.policy, field)
+
+
+class _WithChoice(NamedTuple):
+    plot: Plot
+    window: int
+
+    def draw(self, ax: Axes) -> None:
+        self.plot.draw(ax)
+        ax.axvline(self.window, color=style.colour("main"), linewidth=1, linestyle=":")
+
+
+def _window(subject: Subject, request: Request) -> tuple[Plot, str]:
+    curve, chosen = _varied(studies.window_curve, subject, request)
+    if isinstance(chosen, int):
+        return _WithChoice(window_line(curve), chosen), f"{curve.verdict} Dotted: your window."
+    return window_line(curve), curve.verdict
+
+
+def _models(subject: Subject, request: Request) -> tuple[Plot, str]:
+    costs, _ = _varied(studies.model_costs, subject, request)
+    return model_bars(costs), costs.verdict
+
+
+def _break_even(subject: Subject, request: Request) -> tuple[Plot, str]:
+    found = subject.winners(request.scenario, fine=request.ranges)
+    star = "the sliders' work" if subject.is_teaching else "this work's typical subtask"
+    return winner_map(found), f"The star is {star}. {found.verdict}"
+
+
+TABS = {
+    "cost": Tab("Cost by part", _cost, (1.0, 1.3)),
+    "context": Tab("Context", _context, (0.75, 0.15)),
+    "window": Tab("Window", _window, (0.9, 0.2), "compact_window", refines=True),
+    "models": Tab("Models", _models, (1.0, 1.3), "model", refines=True),
+    "break_even": Tab("Break-even", _break_even, (0.65, 0.2), refines=True),
+}
