@@ -89,7 +89,7 @@ class Attempt(msgspec.Struct, kw_only=True):
     def record(self, ledger: Ledger) -> None:
         for name in RECORDED:
             if (table := ledger.book.facts(name)).size:
-                self.facts[name] = {column: _plain(values) for column, values in table.items()}
+                self.facts[name] = {column: plain_list(values) for column, values in table.items()}
         if requests := self.facts.get("requests"):
             day = requests["prices_on"][0] or requests["time"][0]
             for model in filter(
@@ -113,7 +113,7 @@ def ledger_of(attempts: Iterable[Attempt], prices: Prices) -> Ledger:
     return Ledger({name: partial(_joined, parts, name) for name in RECORDED}, prices=prices)
 
 
-def _plain(values: Any) -> list[Any]:
+def plain_list(values: Any) -> list[Any]:
     listed: list[Any] = values.tolist() if isinstance(values, np.ndarray) else arrow(values).to_pylist()
     return listed
 

@@ -13,6 +13,7 @@ from ..ledger.display import counted
 from ..policy import Policy
 from ..units import format_usd
 from . import display, forecast, summary
+from .anonymize import anonymized
 from .attempt import Attempt, Cell, ledger_of
 from .budget import total
 from .design import Design
@@ -41,6 +42,10 @@ class Comparison:
         design = store.design()
         catalog = Catalog(design.price_table, design.price_source) if prices is None else Catalog.of(prices)
         return cls(design, store.attempts(), catalog, store.folder)
+
+    def anonymized(self) -> Self:
+        """The same figures, with tasks, arms and agents numbered, and without answers or notes."""
+        return type(self)(*anonymized(self._design, self._attempts, self.ledger), store=None)
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -163,7 +168,7 @@ class Comparison:
         if not cut["charged_usd"].sum():
             return ""
         return (
-            f"Cut off: {counted(len(cut), 'attempt')}, with {format_usd(cut['cost_usd'].sum())} in the ledger "
+            f"{counted(len(cut), 'attempt')} cut off, with {format_usd(cut['cost_usd'].sum())} logged "
             f"and {format_usd(cut['charged_usd'].sum())} counted as spent."
         )
 

@@ -1,0 +1,65 @@
+"""A ledger, with what several sections say of it."""
+
+import datetime as dt
+from functools import cached_property
+
+import pandas as pd
+
+from ...ledger import MAIN, Ledger
+from ...units import format_usd
+from .words import capital, distinct, last_folder, percent
+
+
+class Bill:
+    def __init__(self, ledger: Ledger, zone: dt.tzinfo) -> None:
+        self.ledger, self.zone = ledger, zone
+        self.requests: int = ledger.book.requests.size
+        self.has_cost = ledger.cost_usd > 0
+        self.has_clock = "emulated" not in ledger.basis  # the emulator's dates are virtual
+        self.prices = f"at {ledger.catalog.source}"
+        self.basis = f"{capital(ledger.basis)}, {self.prices}."
+        self._views: dict[tuple[str, ...], pd.DataFrame] = {}
+
+    def by(self, *views: str) -> pd.DataFrame:
+
+        if views not in self._views:
+            rows = self.ledger.by(*views, tz=self.zone)
+            self._views[views] = rows[rows["requests"] > 0]
+        return self._views[views]
+
+    def names(self, view: str) -> dict[str, str]:
+        """What the report calls each project, person or branch. A project goes by its last folder."""
+        recorded = self.by(view)[view].tolist()
+        shown = map(last_folder, recorded) if view == "project" else recorded
+        return dict(zip(recorded, distinct(shown, f"no {view}"), strict=True))
+
+    def share(self, dollars: float) -> str:
+        return percent(dollars / self.ledger.cost_usd) if self.has_cost else ""
+
+    def amount(self, dollars: float) -> str:
+        share = self.share(dollars)
+        return format_usd(dollars) + (f" ({share} of the bill)" if share else "")
+
+    @cached_property
+    def dates(self) -> str:
+        days = [day for day in self.by("day")["day"] if day]
+        if not (days and self.has_clock):
+            return ""
+        return days[0] if len(days) == 1 else f"{days[0]} to {days[-1]}"
+
+    @cached_property
+    def subagents(self) -> pd.DataFrame:
+        """A row for each subagent run that made a request, the dearest first."""
+        rows = self.by("subagent")
+        rows = rows[(rows["agent"] != MAIN) | (rows["session"] != "")]
+        peaks = self.ledger.agents[["session", "agent", "peak_context_tokens"]]
+        return rows.merge(peaks).merge(self.ledger.sessions[["session", "project", "person", "client"]])
+
+    @property
+    def subagents_usd(self) -> float:
+        return added(self.subagents["cost_usd"])
+
+
+def added(dollars: "pd.Series[float]") -> float:
+    """NaN where there are rows and none has a price, so never a false zero."""
+    return float(dollars.sum(min_count=min(len(dollars), 1)))

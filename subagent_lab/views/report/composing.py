@@ -1,0 +1,48 @@
+"""The document for each kind of source."""
+
+from dataclasses import replace
+from typing import Any
+
+from ...catalog import Prices
+from ...errors import LabError
+from ...ledger import Ledger, time_zone
+from ...ledger.days import Zone
+from ...simulation.workload import ledger_of
+from ..style import short
+from .bill import Bill
+from .document import Document
+from .history import history_document, run_document
+from .words import last_folder, path_models
+
+MAX_TEXT = 2_000  # characters in a paragraph, which only a name of absurd length reaches
+
+
+def compose(
+    source: Any, selection: dict[str, Any], *, anonymous: bool, title: str | None, tz: Zone, prices: Prices
+) -> Document:
+    """`source` is a Ledger, a Run or a Comparison, and `selection` the arguments of `Ledger.select`."""
+    ledger, zone = ledger_of(source), time_zone(tz)
+    if selection and not isinstance(source, Ledger):
+        raise LabError("A run or an experiment is reported whole. Dates and filters are for a history.")
+    if hasattr(source, "summary"):
+        from .experiment import experiment_document  # it imports the SDK, which a history does without
+
+        if prices is not None:
+            raise LabError("To report an experiment at other prices, give the folder of its store.")
+        document = experiment_document(source.anonymized() if anonymous else source, zone, anonymous)
+    else:
+        chosen = ledger if prices is None else ledger.priced(prices)
+        chosen = chosen.select(tz=zone, **selection) if selection else chosen
+        bill = Bill(chosen.anonymized() if anonymous else chosen, zone)
+        if isinstance(source, Ledger):
+            document = history_document(bill, ledger.notes, anonymous)
+        else:
+            document = run_document(source, bill, anonymous)
+    models = path_models(ledger)
+
+    def fit_to_show(text: str) -> str:
+        for model in models:
+            text = text.replace(model, last_folder(model))
+        return short(text, MAX_TEXT)
+
+    return replace(document, title=title or document.title).reworded(fit_to_show)

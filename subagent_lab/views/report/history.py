@@ -1,0 +1,168 @@
+"""The report of a history or of one run: the finding, what to change, the detail and the method."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from ...errors import LabError
+from ...ledger.display import counted
+from ...simulation.advice import Advice, advise
+from ...simulation.advice.wording import with_range
+from ...units import format_usd
+from ..plot.contexts import context_lines
+from . import spending, whatifs
+from .bill import Bill, added
+from .document import Block, Document, KeyFigure, Picture, Section, Text, section
+from .method import method
+from .words import joined, percent
+
+if TYPE_CHECKING:
+    from ...runtime import Run
+
+_ENDINGS = {
+    "running": "It is still running, so these figures are not final.",
+    "budget": "Its budget stopped it before the end.",
+    "stopped": "It was stopped before the end.",
+    "failed": "It ended in an error.",
+}
+
+
+def history_document(bill: Bill, notes: tuple[str, ...], anonymous: bool) -> Document:
+    """`notes` are the source's, which an anonymized ledger has lost."""
+    is_synthetic = any(note.lower().removeprefix("a ").startswith("synthetic") for note in notes)
+    title = "Cost report" + ": synthetic data" * is_synthetic
+    closing = section("Method", method(bill, notes, anonymous))
+    if not bill.requests:
+        return Document(
+            title, f"Time zone: {bill.zone}", "There is no request to report on.", [], [], [closing]
+        )
+    sections = [
+        section("Where the money went", spending.where_it_went(bill)),
+        section("The dearest subagent runs", spending.dearest_subagents(bill)),
+        section("Cache misses", spending.cache_misses(bill)),
+        section("Spend that the logs lack", spending.unlogged_spend(bill)),
+    ]
+    finding, points = _cost(bill), list(_unpriced(bill))
+    if bill.has_cost:
+        fit = whatifs.Fit(bill)
+        saving, steps, blocks = _advice(bill)
+        finding = joined(finding, saving)
+        points += [*steps, _driver(bill), _trust(bill, fit)]
+        sections = [
+            Section("What to change", blocks),
+            *sections,
+            section("Inline, fork or independent", whatifs.strategies(bill)),
+            section("The compact window", whatifs.compact_window(bill)),
+            section("How well the simulator reproduces this bill", fit.blocks()),
+        ]
+    shown = [one for one in (*sections, closing) if one.blocks]
+    return Document(title, _scope(bill), finding, list(_figures(bill)), points, shown)
+
+
+def run_document(run: "Run", bill: Bill, anonymous: bool) -> Document:
+    notes = tuple(note for note in run.notes if note != run.assumes)
+    document = history_document(bill, notes, anonymous)
+    checked = {True: "It passed its check.", False: "It failed its check.", None: "It had no check."}
+    outcome = _ENDINGS.get(run.status) or checked[run.passed]
+    document.finding = joined(_cost(bill, "This run"), outcome)
+    if not anonymous:
+        document.title = f"Run report: {run.task.name}"
+        document.scope += f" · policy: {run.policy.label}"
+    if run.basis == "emulated":
+        assumes = "" if anonymous else run.assumes
+        document.points.insert(0, joined("Nothing was spent: a script played the model.", assumes))
+    if bill.requests:
+        lines = context_lines(bill.ledger)
+        course = Section("How it went", [Picture("Context over time", lines, lines.caption)])
+        document.sections.insert(int(bill.has_cost), course)
+    return document
+
+
+def _scope(bill: Bill) -> str:
+    counts = [counted(len(bill.by("session")), "session")]
+    if len(projects := bill.names("project")) > 1:
+        counts.append(counted(len(projects), "project"))
+    elif "" not in projects:
+        counts += [f"project {name}" for name in projects.values()]
+    if len(people := bill.names("person")) > 1:
+        counts.append(f"{len(people):,} people")
+    elif "" not in people:
+        counts += people.values()
+    return " · ".join(filter(None, [bill.dates and f"{bill.dates} ({bill.zone})", *counts]))
+
+
+def _cost(bill: Bill, subject: str = "This work") -> str:
+    if not bill.requests:
+        return f"{subject} made no request."
+    if pd.isna(bill.ledger.cost_usd):
+        return f"{subject} made {counted(bill.requests, 'request')}, but its cost is unknown."
+    at_least = "at least " * bool(bill.ledger.unpriced_requests)
+    return f"{subject} cost {at_least}{format_usd(bill.ledger.cost_usd)} {bill.prices}."
+
+
+def _unpriced(bill: Bill) -> Iterator[str]:
+    if count := bill.ledger.unpriced_requests:
+        models = bill.by("model").query("unpriced_requests > 0")["model"].tolist()
+        named = ", ".join(models[:3]) + " and others" * (len(models) > 3)
+        yield f"Every dollar figure leaves out {counted(count, 'request')} without a price, to {named}."
+
+
+def _advice(bill: Bill) -> tuple[str, list[str], list[Block]]:
+    """A sentence for the finding, a point for the summary, and the section."""
+    try:
+        advice = advise(bill.ledger, days="all", tz=bill.zone)  # one report, one period
+    except LabError as error:  # such as work that does not fit the catalog's models
+        return "", [], [Text(f"There is no advice. {error}")]
+    blocks = list(whatifs.what_to_change(advice))
+    if advice.empty:
+        return "None of the changes tried is a sure saving.", [], blocks
+    return _saving(advice), list(_first_steps(advice)), blocks
+
+
+def _saving(advice: Advice) -> str:
+    made = advice[advice["combined"]].to_dict("records")
+    saved = made[-1]["together_usd"]
+    changes = "one change" if len(made) == 1 else f"{len(made)} changes together"
+    proviso = ", if other models do the work as well" * any(row["changes_model"] for row in made)
+    return (
+        f"In simulation, {changes} would have saved {format_usd(saved)} "
+        f"({percent(saved / advice.baseline_usd)}){proviso}."
+    )
+
+
+def _first_steps(advice: Advice) -> Iterator[str]:
+    """A change of model needs a trial first, so the best change that needs none is named too."""
+    rows = advice.to_dict("records")
+    untested = " Quality is untested." * rows[0]["changes_model"]
+    yield f"{rows[0]['change']}: that saves most, a simulated {with_range(rows[0])}.{untested}"
+    if untested and (row := next((row for row in rows if not row["changes_model"]), None)):
+        yield f"{row['change']}: that saves most on the same models, a simulated {with_range(row)}."
+
+
+def _driver(bill: Bill) -> str:
+    top = spending.uses(bill).to_dict("records")[0]
+    use = spending.USES.get(top["part"], f"{top['label']}, which each later request carries")
+    return f"The largest item, an estimated {bill.amount(top['cost_usd'])}, is {use}."
+
+
+def _trust(bill: Bill, fit: whatifs.Fit) -> str:
+    if "measured" not in bill.ledger.basis:
+        return whatifs.UNCHECKED
+    return f"On this bill, the simulator's rules come out {fit.gap}. {whatifs.UNCHECKED}"
+
+
+def _figures(bill: Bill) -> Iterator[KeyFigure]:
+    ledger = bill.ledger
+
+    def part(label: str, dollars: float, *facts: str) -> KeyFigure:
+        return KeyFigure(label, format_usd(dollars), ", ".join(filter(None, facts)))
+
+    yield part("The bill", ledger.cost_usd, counted(bill.requests, "request"), ledger.basis)
+    if runs := len(bill.subagents):
+        dollars = bill.subagents_usd
+        yield part("Of it, subagents", dollars, bill.share(dollars), counted(runs, "run"), ledger.basis)
+    if (lost := added(ledger.misses["lost_usd"])) > 0:
+        yield part("Of it, cache misses", lost, bill.share(lost), "estimated")
+    if ledger.unlogged_usd > 0:
+        yield part("On top, not logged", ledger.unlogged_usd, "estimated")

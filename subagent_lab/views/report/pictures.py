@@ -1,0 +1,27 @@
+"""A plot as the bytes of a file."""
+
+import io
+import warnings
+
+import matplotlib.style
+from matplotlib.figure import Figure
+
+from ..style import SMALL, WIDTH_INCHES
+from .document import Drawing
+
+# Text stays text in an SVG, so that the reader's own fonts draw any script. The salt makes it repeatable.
+_LOOK = {"svg.fonttype": "none", "svg.hashsalt": "subagent-lab", "savefig.dpi": 130}
+
+
+def rendered(drawing: Drawing, inches: tuple[float, float], kind: str) -> bytes:
+    """A report looks the same whatever style its author's notebook has. Its title is set as text."""
+    file = io.BytesIO()
+    with matplotlib.style.context(["default", _LOOK]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the text beside it has the name
+        figure = Figure(inches, layout="constrained")
+        ax = drawing.draw(figure.add_subplot())
+        ax.set_title("", loc="left", y=1)
+        if inches[0] < WIDTH_INCHES / 1.5 and ax.get_legend():  # or its one row would squeeze the plot
+            ax.legend(ncols=2, loc="lower left", bbox_to_anchor=(-0.05, 1), frameon=False, fontsize=SMALL)
+        figure.savefig(file, format=kind, metadata={"Date": None} if kind == "svg" else None)
+    return file.getvalue()

@@ -1,0 +1,82 @@
+"""`report`: from anything with a bill to a file."""
+
+import itertools
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...errors import LabError
+from ...files import PathLike
+from ...transcripts.loading import load
+
+if TYPE_CHECKING:
+    from ...catalog import Prices
+    from ...ledger.days import Moment, Zone
+    from ...ledger.selection import Choice
+
+DEFAULT_STEM = "subagent-lab-report"
+HTML, MARKDOWN = (".html", ".htm"), (".md", ".markdown")
+
+
+def report(
+    x: Any = None,
+    output: PathLike | None = None,
+    *,
+    anonymize: bool = False,
+    title: str | None = None,
+    since: "Moment" = None,
+    until: "Moment" = None,
+    tz: "Zone" = None,
+    prices: "Prices" = None,
+    **filters: "Choice",
+) -> Path:
+    """Write the report of a history, a run or an experiment, and return its path.
+
+    `x` is a Ledger, a Run, a Comparison, a saved experiment's folder, or anything that `load` takes;
+    without it, your own history. `output` ends in .html or .md. `anonymize` replaces project, branch, person
+    and agent names by numbers. `since`, `until` and the filters of `Ledger.select` choose part of a history.
+    """
+    path = _target(output)
+    source = x if hasattr(x, "book") or hasattr(x, "ledger") else _read(x, prices)
+    # After the read, which imports pandas while other processes work.
+    from .composing import compose
+    from .saving import save_html, save_markdown
+
+    chosen = {"since": since, "until": until, **filters}
+    document = compose(
+        source,
+        {name: value for name, value in chosen.items() if value is not None},
+        anonymous=anonymize,
+        title=title,
+        tz=tz,
+        prices=prices if source is x else None,
+    )
+    (save_html if path.suffix.lower() in HTML else save_markdown)(document, path)
+    return path
+
+
+def _target(output: PathLike | None) -> Path:
+    """Only a file that the user named is ever replaced."""
+    if output is None:
+        stems = itertools.chain([DEFAULT_STEM], (f"{DEFAULT_STEM}-{n}" for n in itertools.count(2)))
+        return Path(next(f"{stem}.html" for stem in stems if not os.path.lexists(f"{stem}.html")))
+    path = Path(output).expanduser()
+    if path.is_dir():
+        raise LabError(f"{path} is a folder. Give the name of a file.")
+    if path.suffix.lower() not in HTML + MARKDOWN:
+        raise LabError(f"A report's name ends in .html or .md, not {path.name!r}. For a PDF, print the HTML.")
+    return path
+
+
+def _read(source: Any, prices: "Prices") -> Any:
+    paths = source if isinstance(source, list | tuple) else [source]
+    for path in paths:
+        # The first test spares a history the import of the SDK.
+        if isinstance(path, str | os.PathLike) and Path(path, "runs").expanduser().is_dir():
+            from ...experiments import Comparison, is_store
+
+            if is_store(path) and len(paths) > 1:
+                raise LabError(f"{path} is a saved experiment, which needs a report of its own.")
+            if is_store(path):
+                return Comparison.open(path, prices=prices)
+    return load(source, prices=prices)
