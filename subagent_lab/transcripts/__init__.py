@@ -1,7 +1,12 @@
 """Claude Code's files as a ledger.
 
-sources (find the files) -> reading (in parallel) -> records, scan (one file's rows) -> facts (all rows)
--> threads, requests, events, unlogged (the ledger's frames). An archive stores the facts.
+    sources                      find the files
+    reading, worker              share them between processes
+    lines, records               one file as typed records
+    scan, responses, events      those as `rows`, without any text
+    facts                        all files' rows as tables; an archive (`store`, `index`) keeps these
+    threads, links, requests     who started whom, and each request once
+    frames, unlogged, history    the ledger
 
 Worker processes import this package, so it loads pandas only when a ledger is asked for.
 """
@@ -10,12 +15,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .archiving import archive
+    from .archiving import Archived, archive
     from .loading import load
 
-__all__ = ["archive", "load"]
+__all__ = ["Archived", "archive", "load"]
 
-_HOMES = {"archive": "archiving", "load": "loading"}
+_HOMES = {"Archived": "archiving", "archive": "archiving", "load": "loading"}
 
 
 def __getattr__(name: str) -> Any:

@@ -110,7 +110,11 @@ def _check(sources: Sources, folder: Path) -> None:
         raise LabError(
             f"{next(iter(sources.ledgers))} is a saved ledger. Load it beside the archive instead."
         )
-    for place in (*map(Path, sources.looked_in), (config_folder() / "projects").resolve()):
+    named = [
+        Path(place, "projects") if Path(place, "projects").is_dir() else Path(place)
+        for place in sources.looked_in
+    ]
+    for place in map(Path.resolve, (*named, config_folder() / "projects")):
         if folder.is_relative_to(place) and not (folder == place and (folder / indexes.NAME).is_file()):
             raise LabError(f"The archive cannot be inside the history at {place}. Choose another folder.")
     if folder.exists() and not folder.is_dir():

@@ -1,6 +1,7 @@
 """Facts as a ledger, with notes on what was merged or skipped."""
 
 from ..catalog import Catalog, Prices
+from ..errors import LabError
 from ..ledger import Ledger
 from ..ledger.display import counted
 from .facts import Facts
@@ -19,6 +20,8 @@ def ledger_of(facts: Facts, sources: Sources, prices: Prices) -> Ledger:
     requests = Requests(Threads(facts), Catalog.of(prices))
     frames = Frames(requests)
     notes = [*_merged(requests), *skipped(facts), *sources.skipped]
+    if notes and not requests.threads.agents:
+        raise LabError(f"{sources.places} holds no transcript, which is JSON lines in UTF-8. {notes[0]}")
     if not requests.table.size:
         notes.insert(0, f"No requests found. Looked in {sources.places}.")
     return Ledger(

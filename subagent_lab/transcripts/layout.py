@@ -11,7 +11,6 @@ import os
 from typing import NamedTuple
 
 SUFFIXES = (".jsonl", ".jsonl.record")
-META_SUFFIX = ".meta.json"
 _MAX_META_BYTES = 1_000_000
 
 
@@ -34,7 +33,7 @@ class Place(NamedTuple):
 
 
 def meta_path(path: str) -> str:
-    return path.removesuffix(".jsonl") + META_SUFFIX
+    return path.removesuffix(".jsonl") + ".meta.json"
 
 
 def place_of(path: str) -> Place:

@@ -14,6 +14,7 @@ MAX_LINE_BYTES = 200_000_000
 _MAX_REPAIRS = 50  # of one line, so that time stays in proportion to its length
 
 _DECODER = msgspec.json.Decoder(Record, strict=False)
+_LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 _ERRORS = (ValueError, msgspec.DecodeError, RecursionError)
 _WITH_USAGE = ("assistant", "progress", "attachment")
 _PADDING = re.compile(r"[\s\ufeff\0]*")
@@ -73,7 +74,7 @@ def _salvage(line: str) -> tuple[list[Record], bool]:
     records, position, faults = [], 0, 0
     while faults < _MAX_REPAIRS and (position := _past_padding(line, position)) < len(line):
         try:
-            value, end = json.JSONDecoder(strict=False).raw_decode(line, position)
+            value, end = _LENIENT.raw_decode(line, position)
             # After a fault we may be inside a cut-off record, whose parts name no session.
             if not faults or "sessionId" in value:
                 records.append(_fitted(value))

@@ -92,7 +92,10 @@ def _with_helpers(
     batches: list[Batch], count: int, advance: Callable[[int], None], meanwhile: Callable[[], object]
 ) -> list[Packed]:
     results = {}
-    with tempfile.TemporaryDirectory(prefix="subagent-lab-") as folder, ExitStack() as running:
+    with (
+        tempfile.TemporaryDirectory(prefix="subagent-lab-", ignore_cleanup_errors=True) as folder,
+        ExitStack() as running,
+    ):
         Path(folder, "batches").write_bytes(marshal.dumps(batches))
         helpers = [running.enter_context(_helper(folder)) for _ in range(count)]
         meanwhile()

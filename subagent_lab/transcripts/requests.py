@@ -60,7 +60,9 @@ class Requests:
         expected = estimates.expected_output(table)
         placeholder = estimates.is_placeholder(table["output_tokens"], expected, table["stop_reason"] != "")
         self.table: Table = table.plus(expected_output=expected, placeholder=placeholder)
-        self._arrays = {name: values for name, values in self.table.items() if isinstance(values, np.ndarray)}
+        self._arrays: dict[str, Any] = {
+            name: values for name, values in self.table.items() if isinstance(values, np.ndarray)
+        }
         self._arrays["context_tokens"] = sum(table[name] for name in TOKENS[:4])
 
     def __getitem__(self, name: str) -> Any:

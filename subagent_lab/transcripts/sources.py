@@ -1,16 +1,25 @@
 """From what the user names to the transcripts, archives and saved ledgers that it holds."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 from zlib import crc32
 
 from ..errors import LabError
 from .index import NAME as ARCHIVE_MARK
-from .layout import META_SUFFIX, SUFFIXES, meta_path
+from .layout import SUFFIXES, meta_path
 
 Source: TypeAlias = "str | os.PathLike[str] | Iterable[Source] | Mapping[str, Source] | None"
+
+
+# Beside `projects`, these mark Claude Code's own folder. Its plugins may hold sample transcripts.
+_IN_A_CONFIG_FOLDER = frozenset(
+    ("settings.json", "history.jsonl", "plugins", "shell-snapshots", "statsig", "todos")
+)
+_SESSION_ID = re.compile(rb'"sessionId":\s*"([\w-]+)"')
+_HEAD_BYTES = 1_000_000
 
 
 class Transcript(NamedTuple):
@@ -30,6 +39,7 @@ class Sources:
         self.looked_in: list[str] = []
         self.skipped: list[str] = []
         self._seen: set[str] = set()
+        self._beside: dict[Path, dict[str, list[Path]]] = {}
         self._add(source, "")
 
     @property
@@ -62,8 +72,6 @@ class Sources:
         if not str(given).strip():
             raise LabError("The path is empty. Leave it out to read your own history.")
         path = Path(given).expanduser().resolve()
-        if (path / "projects").is_dir():  # a config folder, whose other parts hold no transcripts
-            path = (path / "projects").resolve()
         self.looked_in.append(str(path))
         if path.is_dir():
             self._walk(str(path), person)
@@ -74,47 +82,57 @@ class Sources:
         elif _is_saved_ledger(path):
             self.ledgers.setdefault(path, person)
         else:
-            for file in (path, *_agents_beside(path)):
+            for file in (path, *self._agents_beside(path)):
                 self._add_transcript(str(file), person)
             if (folder := path.with_suffix("")).is_dir():
                 self._walk(str(folder), person)
+
+    def _agents_beside(self, session: Path) -> list[Path]:
+        """Clients 2.0 keep subagents next to the sessions, and only their lines say whose they are."""
+        if session.parent not in self._beside:
+            by_session = self._beside[session.parent] = {}
+            for path in sorted(filter(Path.is_file, session.parent.glob("agent-*.jsonl"))):
+                with path.open("rb") as file:
+                    if named := _SESSION_ID.search(file.read(_HEAD_BYTES)):
+                        by_session.setdefault(named[1].decode(), []).append(path)
+        return self._beside[session.parent].get(session.stem, [])
 
     def _walk(self, folder: str, person: str) -> None:
         if folder in self._seen:
             return
         self._seen.add(folder)
         try:
-            with os.scandir(folder) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name)
+            entries = {entry.name: entry for entry in os.scandir(folder)}
         except OSError as error:
-            self.skipped.append(f"Skipped {folder}: {error.strerror}.")
+            self._skip(error)
             return
-        for entry in entries:
-            path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
-            if entry.name.endswith(SUFFIXES) and entry.is_file():
-                self._add_transcript(path, person)
-            elif entry.name.endswith(META_SUFFIX) and entry.is_file():
-                self._add_meta(entry)
-            elif entry.name == ARCHIVE_MARK:
-                self.archives.setdefault(Path(folder), person)
-            elif entry.is_dir():
-                self._walk(path, person)
+        is_config = "projects" in entries and not _IN_A_CONFIG_FOLDER.isdisjoint(entries)
+        for name in ["projects"] if is_config else sorted(entries):
+            try:
+                self._add_entry(entries[name], person)
+            except OSError as error:
+                self._skip(error)
+
+    def _add_entry(self, entry: "os.DirEntry[str]", person: str) -> None:
+        path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+        if entry.is_dir():
+            self._walk(path, person)
+        elif entry.name.endswith(SUFFIXES) and entry.is_file():
+            self._add_transcript(path, person)
+        elif entry.name == ARCHIVE_MARK:
+            self.archives.setdefault(Path(path).parent, person)
+        elif self.transcripts and meta_path((last := self.transcripts[-1]).path) == path:
+            # A meta file is read with its transcript, so a change to it counts as a change to that.
+            self.transcripts[-1] = last._replace(modified=last.modified + entry.stat().st_mtime_ns)
 
     def _add_transcript(self, path: str, person: str) -> None:
-        if path in self._seen:
-            return
-        self._seen.add(path)
-        try:
+        if path not in self._seen:
+            self._seen.add(path)
             status = os.stat(path)  # noqa: PTH116 (a Path costs more than the call)
-        except OSError as error:
-            self.skipped.append(f"Skipped {path}: {error.strerror}.")
-        else:
             self.transcripts.append(Transcript(path, person, status.st_size, status.st_mtime_ns))
 
-    def _add_meta(self, meta: "os.DirEntry[str]") -> None:
-        """It is read with its transcript, just before it in the listing, so it counts as a change to that."""
-        if self.transcripts and meta_path((last := self.transcripts[-1]).path) == meta.path:
-            self.transcripts[-1] = last._replace(modified=last.modified + meta.stat().st_mtime_ns)
+    def _skip(self, error: OSError) -> None:
+        self.skipped.append(f"Skipped {error.filename}: {error.strerror}.")
 
 
 def from_arguments(paths: list[str] | None) -> Source:
@@ -143,12 +161,3 @@ def _is_saved_ledger(path: Path) -> bool:
     from ..ledger.storage import is_saved_ledger
 
     return is_saved_ledger(path)
-
-
-def _agents_beside(session: Path) -> Iterator[Path]:
-    """Clients 2.0 keep subagents next to the sessions, and only their lines say whose they are."""
-    if not session.name.startswith("agent-"):
-        for path in sorted(session.parent.glob("agent-*.jsonl")):
-            with path.open("rb") as file:
-                if f'"{session.stem}"'.encode() in file.read(65_536):
-                    yield path

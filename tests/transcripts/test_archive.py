@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -137,3 +138,12 @@ def test_where_an_archive_cannot_go(session, tmp_path):
     ]:
         with pytest.raises(sl.LabError, match=cause):
             sl.archive(session.parent, to)
+
+
+def test_an_archive_of_the_first_release_still_opens():
+    ledger = sl.load(Path(__file__).with_name("archive-0.1"))
+    rows = ledger.agents[["agent", "role", "status", "requests"]].values.tolist()
+    assert rows == [["main", "main", "", 2], ["a1", "Explore", "completed", 1]]
+    assert ledger.cost_usd == pytest.approx(3 * (10 * 3e-6 + 100 * 15e-6))
+    assert sorted(ledger.unlogged["reason"]) == ["closing_request", "compaction", "side_calls"]
+    assert (len(ledger.tools), len(ledger.retries), set(ledger.sessions["person"])) == (1, 1, {"ann"})

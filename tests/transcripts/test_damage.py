@@ -35,6 +35,7 @@ def unreadable(ledger):
         A + B.replace(b'"content":[', b'"content":["odd",{"id":5},') + C,
         A + B.replace(b'"input_tokens":10', b'"input_tokens":10.0') + C,
         A + B.replace(b".000Z", b"") + C,
+        A + B.replace(b'"parentUuid":null', b'"score":NaN') + C,
     ],
     ids=lambda content: str(len(content)),
 )

@@ -111,3 +111,16 @@ def test_runs_of_one_name_stay_apart_unless_they_are_the_same_run(tmp_path):
 
     ledger = sl.load([run("a.parquet", 1, 2), run("b.parquet", 1, 30), run("c.parquet", 1, 2)])
     assert sorted(ledger.by("session")["output_tokens"]) == [3, 31]
+
+
+def test_a_folder_named_projects_hides_nothing_beside_it(session, tmp_path):
+    write(session, reply("a"))
+    write(tmp_path / "ann/.claude/projects/p/s2.jsonl", reply("b", 1, session="s2"))
+    write(tmp_path / "ann/.claude/plugins/sample.jsonl", reply("not history"))
+    assert ids(sl.load(tmp_path)) == ["a", "b"]
+
+
+@pytest.mark.parametrize("content", [b"# Notes\n", '{"type": "user"}'.encode("utf-16")])
+def test_another_kind_of_file_is_refused(tmp_path, content):
+    with pytest.raises(sl.LabError, match="holds no transcript"):
+        sl.load(write(tmp_path / "notes.txt", content))
