@@ -91,8 +91,8 @@ def _bill(result: "Comparison") -> _Columns:
         "cost": dollars("cost_usd"),
         **{part.removesuffix("_usd").replace("_", " "): dollars(part) for part in PARTS},
         "requests": lambda arm: f"{arm['requests']:,.1f}".removesuffix(".0"),
-        "peak main": lambda arm: format_tokens(arm["peak_main_context_tokens"]),
-        "time": lambda arm: _duration(arm["seconds"]),
+        "peak main context": lambda arm: format_tokens(arm["peak_main_context_tokens"]),
+        "elapsed time": lambda arm: _duration(arm["seconds"]),
         "check": lambda arm: _outcome(arm, result),
     }
 
@@ -195,15 +195,22 @@ def _wrap(text: str, width: int, heading: str = "") -> str:
 
 def _lay_out(rows: list[list[str]], width: int) -> str:
     """Figures are never cut: a table that is too wide goes on below, and a very long label is wrapped."""
-    labels = [textwrap.wrap(row[0], width // 3) or [""] for row in rows]
-    first = max(len(line) for lines in labels for line in lines)
-    sizes = [max(map(len, column)) for column in list(zip(*rows, strict=True))[1:]]
-    if first + sum(size + len(_GAP) for size in sizes) > width and len(sizes) > 1:
-        half = 1 + math.ceil(len(sizes) / 2)
+    heading, *arms = rows
+    labels = [textwrap.wrap(row[0], width // 3) or [""] for row in arms]
+    first = max(len(line) for lines in [heading[:1], *labels] for line in lines)
+    columns = [_headed(title, cells) for title, *cells in list(zip(*rows, strict=True))[1:]]
+    if first + sum(len(_GAP + column[0]) for column in columns) > width and len(columns) > 1:
+        half = 1 + math.ceil(len(columns) / 2)
         parts = [row[:half] for row in rows], [[row[0], *row[half:]] for row in rows]
         return "\n\n".join(_lay_out(part, width) for part in parts)
     lines = []
-    for (*above, label), row in zip(labels, rows, strict=True):
-        cells = (cell.rjust(size) for cell, size in zip(row[1:], sizes, strict=True))
+    for (*above, label), *cells in zip([[""], heading[:1], ["-" * first], *labels], *columns, strict=True):
         lines += [*above, _GAP.join([label.ljust(first), *cells]).rstrip()]
-    return "\n".join([lines[0], _GAP.join("-" * size for size in [first, *sizes]), *lines[1:]])
+    return "\n".join(filter(None, lines))
+
+
+def _headed(title: str, cells: list[str]) -> list[str]:
+    """A column of one width, under a title of two lines and a rule."""
+    above, _, below = title.rpartition(" ") if len(title) > max(map(len, cells)) else ("", "", title)
+    size = max(map(len, [above, below, *cells]))
+    return [text.rjust(size) for text in (above, below, "-" * size, *cells)]

@@ -4,10 +4,11 @@ import sys
 import tempfile
 import textwrap
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 from uuid import uuid4
@@ -120,7 +121,7 @@ class Experiment:
         for name, record in {} if live else design.tasks.items():
             emulator = emulator_of(sample) or Emulator(self.tasks[name].script)
             record.assumes, record.seeded = emulator.assumes, hasattr(emulator.script, "seeded")
-        self._rehearse(design, options, scripted=client is None)
+        self._rehearse(design, options, needs_script=client is None)
         with ExitStack() as stack:
             folder = kept or stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
             store = Store(folder, kept=kept is not None)
@@ -168,14 +169,17 @@ class Experiment:
             options={name: digest(msgspec.to_builtins(value)) for name, value in shared.items()},
         )
 
-    def _rehearse(self, design: Design, options: dict[str, Any], *, scripted: bool = False) -> None:
-        """Start every arm with no money, so that a mistake in the last shows before the first is paid for."""
-        tokens = None if design.share.tokens is None else 0
-        for task in self.tasks.values():
-            bare = replace(task, check=None, copy=False)
-            for policy in self.policies.values():
-                client = None if scripted else Emulator()
-                launch.run(bare, policy, client=client, budget_usd=0, budget_tokens=tokens, **options).close()
+    def _rehearse(self, design: Design, options: dict[str, Any], *, needs_script: bool = False) -> None:
+        """Start every arm with no money, so that a mistake in the last shows before the first is paid for.
+
+        No script plays, so no tool can run, and the workspace need not be copied.
+        """
+        nothing = {"budget_usd": 0, "budget_tokens": None if design.share.tokens is None else 0}
+        for task, policy in product(self.tasks.values(), self.policies.values()):
+            client = None if needs_script and task.script is None else Emulator()  # None is then refused
+            launch.run(
+                replace(task, check=None, copy=False), policy, client=client, **nothing, **options
+            ).close()
 
     def _executor(self, executor: Any, client: Any) -> Executor | None:
         if hasattr(executor, "get_executor"):  # a Dask client
@@ -192,7 +196,7 @@ class Experiment:
             raise LabError("Emulated runs can share a cache only in one process. Leave out the executor.")
         return executor
 
-    def _jobs(self, client: Any, options: dict[str, Any], store: Store) -> Any:
+    def _jobs(self, client: Any, options: dict[str, Any], store: Store) -> Callable[[Attempt], Job]:
         clients = dict.fromkeys(self.tasks, client)
         if self.share_cache and client is None:
             prices = {name: options[name] for name in ("prices", "prices_on")}

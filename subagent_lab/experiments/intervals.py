@@ -70,6 +70,11 @@ def rate_interval(successes: int, trials: int) -> Interval:
     return Interval(rate, max(low, 0.0), min(high, 1.0))
 
 
+def rate_is_higher(ours: Interval, theirs: Interval) -> bool:
+    """Whether Newcombe's interval for the difference of two rates lies above zero."""
+    return ours.value - theirs.value > math.hypot(ours.value - ours.low, theirs.high - theirs.value)
+
+
 def ratio_interval(cost: Interval, rate: Interval) -> Interval:
     """Cost per success, undefined without a success. The two relative errors add as independent ones do."""
     if not rate.value > 0:

@@ -26,7 +26,7 @@ from .design import FORMAT, Design
 T = TypeVar("T")
 
 MANIFEST = "experiment.json"
-_OWN_NAMES = ("runs", ".lock", ".gitignore", ".DS_Store")
+_OWN_NAMES = ("runs", ".lock", ".lock-journal", ".gitignore", ".DS_Store")
 
 
 def is_store(path: PathLike) -> bool:

@@ -12,7 +12,7 @@ from ..ledger.verdict import verdict as why_cheapest
 from ..units import format_usd
 from . import intervals
 from .design import Design
-from .summary import arm_table, difference, fewest_repeats, is_steady, paired, tells_apart
+from .summary import arm_table, difference, fewest_repeats, is_exact, is_steady, paired, tells_apart
 
 _CAUSES = {"completed": "failed the check", "budget": "ran out of budget", "stopped": "stopped early"}
 
@@ -50,6 +50,8 @@ def _judge(runs: pd.DataFrame, design: Design) -> Verdict:
     out = _ruled_out(runs[~runs["label"].isin(best.index)])
     if best.empty:
         return Verdict(None, f"No arm wins, since none succeeded. {out}")
+    if out and not is_exact(runs, design):
+        out += _maybe_chance(arms, fewest_repeats(runs))
     if len(best) == 1 and out:
         label = best.index[0]
         how = (
@@ -95,6 +97,15 @@ def _too_close(cheapest: str, rival: str, gap: intervals.Interval, repeats: int)
 def _span(gap: intervals.Interval, repeats: int) -> str:
     kind = "approximate 95% interval" if repeats < intervals.APPROXIMATE_BELOW else "95% interval"
     return f"{format_usd(gap.value)} a run ({kind}: {format_usd(gap.low)} to {format_usd(gap.high)})"
+
+
+def _maybe_chance(arms: pd.DataFrame, repeats: int) -> str:
+    rates = list(map(intervals.rate_interval, arms["successes"], arms["runs"]))
+    if all(intervals.rate_is_higher(max(rates), rate) for rate in rates if rate < max(rates)):
+        return ""
+    return (
+        f" At {counted(repeats, 'repeat')}, the success rates are not distinguishable, so this may be chance."
+    )
 
 
 def _ruled_out(runs: pd.DataFrame) -> str:

@@ -70,6 +70,9 @@ def test_a_cheap_arm_that_sometimes_fails_does_not_win():
     assert cheap["cost_per_success_usd"] == pytest.approx(cheap["cost_usd"] * 6 / cheap["successes"])
     assert result.winner == "sound"
     assert "cheap failed the check" in result.verdict
+    assert "success rates are not distinguishable" in result.verdict
+    more = sl.compare(single_task(Noisy()), {"cheap": LOW, "sound": MEDIUM}, repeats=20)
+    assert "not distinguishable" not in more.verdict
 
 
 def test_without_a_success_nothing_wins_and_cost_per_success_is_undefined():
@@ -129,7 +132,9 @@ def test_each_run_gets_a_fresh_workspace(tmp_path):
         return "wrong" if request.results[-1].is_error else "done"
 
     (tmp_path / "a.txt").write_text("old")
-    result = sl.compare(replace(single_task(script), workspace=tmp_path, copy=False), [MEDIUM], repeats=3)
+    task = replace(single_task(script), workspace=tmp_path, copy=False, allow=["Edit"])
+    free = {"models": {"sonnet": {"input": 0, "output": 0, "read": 0}}}  # no budget holds such a model back
+    result = sl.compare(task, [MEDIUM], repeats=3, prices=free)
     assert result.runs["success"].all()
     assert (tmp_path / "a.txt").read_text() == "old"
 

@@ -1,6 +1,7 @@
 import json
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -21,6 +22,17 @@ def test_a_store_reopens_to_the_same_result(tmp_path):
     provenance = opened.provenance
     assert (provenance["seed"], provenance["versions"][0]["subagent-lab"]) == (4, sl.__version__)
     assert provenance["prices"][provenance["models"][0]]["output"] == 70
+
+
+def test_a_store_of_the_first_release_opens():
+    result = sl.Experiment.open(Path(__file__).parents[1] / "fixtures" / "experiment-v1")
+    assert result.summary["cost_usd"].to_dict() == pytest.approx(
+        {"fork": 0.0250799, "independent": 0.0553413}
+    )
+    assert list(result.runs["success"]) == [True, True, False, True]
+    assert list(result.attempts["status"]) == ["lost", *["completed"] * 4]
+    assert (result.ledger.cost_usd, result.charged_usd) == pytest.approx((0.2119005, 0.6608424))
+    assert (result.winner, result.remaining, len(result.ledger.requests)) == ("fork", 0, 30)
 
 
 def test_the_saved_ledger_is_the_runs_own():

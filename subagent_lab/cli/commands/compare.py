@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import sys
 from contextlib import AbstractContextManager, nullcontext
 from itertools import product
 from pathlib import Path
@@ -58,7 +59,7 @@ def command(
         compact_window=compact_window,
         cache_ttl=cache_ttl,
     )
-    from ... import launch
+    from ... import datasets, launch
     from ...experiments import Comparison, Experiment, is_experiment_file, is_store
 
     budgets = {"budget_usd": budget_usd, "budget_tokens": budget_tokens, "run_budget_usd": run_budget_usd}
@@ -83,7 +84,7 @@ def command(
         total = f"Estimated: {format_usd(table['cost_usd'].sum(skipna=False))} in all."
         return show(table, json=json, csv=csv, after=[f"{total} A real model may take several times that."])
     try:
-        with _pool(workers, in_turn=live or experiment.share_cache) as pool:
+        with _pool(workers, side_by_side=target in datasets.TASKS and not live) as pool:
             result = experiment.run(client=launch.live_client if live else None, executor=pool)
     except Interrupted as interrupt:
         if isinstance(interrupt.result, Comparison):  # else it came before the first run
@@ -119,13 +120,13 @@ def _split(name: str, values: list[str]) -> list[str]:
     return values if name == "compact_window" else [part for value in values for part in value.split(",")]
 
 
-def _pool(workers: int, *, in_turn: bool) -> AbstractContextManager[Any]:
+def _pool(workers: int, *, side_by_side: bool) -> AbstractContextManager[Any]:
     from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
     from multiprocessing import get_context
 
     if workers == 1:
-        # Emulated runs wait mostly for the commands that they run, and give the same figures side by side.
-        return nullcontext() if in_turn else ThreadPoolExecutor(len(STRATEGIES))
+        # A bundled task mostly waits for pytest. A user's commands might fight over a port, so take turns.
+        return ThreadPoolExecutor(len(STRATEGIES)) if side_by_side else nullcontext()
     # Ctrl-C reaches every process. Only this one acts on it, and tells the others to stop and save.
     return ProcessPoolExecutor(workers, get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN))
 
@@ -133,7 +134,8 @@ def _pool(workers: int, *, in_turn: bool) -> AbstractContextManager[Any]:
 def _print(result: "Comparison", *, json: bool, csv: bool) -> None:
     from ...experiments.display import WIDTH, as_text
 
-    text = as_text(result, min(WIDTH, max(shutil.get_terminal_size((WIDTH, 24)).columns, 40)))
+    columns = shutil.get_terminal_size((WIDTH, 24)).columns if sys.stdout.isatty() else WIDTH
+    text = as_text(result, min(WIDTH, max(columns, 40)))
     if json or csv:
         show(result.summary.reset_index(), json=json, csv=csv, after=[text])
     else:
