@@ -1,4 +1,4 @@
-"""A figure that is drawn again and again: one set of axes, fixed margins, and each label rendered once."""
+"""A figure that is drawn again and again: one set of axes, fixed margins, and labels rendered only once."""
 
 import io
 from functools import lru_cache
@@ -8,14 +8,18 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
+from matplotlib.path import Path
 from PIL import Image
 
 INCHES = (7.0, 3.5)
 DPI = 144  # half as sharp again as it is shown
-_PAD = 6  # pixels round a label, for ink outside its box
+_WIDTH, _HEIGHT = (round(inches * DPI) for inches in INCHES)
+_LINE_HEIGHT, _BASELINE, _INDENT = 72, 20, 8  # pixels of the sheet on which a line of text is rendered
+
+Stamp = tuple[int, int, Any]  # left, bottom, and pixels with the bottom row first
 
 
 class Plot(Protocol):
@@ -25,27 +29,28 @@ class Plot(Protocol):
 class Canvas:
     """For plots of one kind. The margins are in inches."""
 
-    def __init__(self, left: float, right: float, bottom: float = 0.85, top: float = 0.55) -> None:
-        width, height = INCHES
+    def __init__(self, left: float, right: float, bottom: float = 0.9, top: float = 0.6) -> None:
+        width, height = INCHES[0] - left - right, INCHES[1] - bottom - top
         self._figure = Figure(INCHES, DPI, facecolor=to_rgb(rcParams["figure.facecolor"]), layout="none")
-        box = (left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height)
-        self._ax = self._figure.add_axes(box)
+        box = np.array([left, bottom, width, height]) / (INCHES * 2)
+        self._ax: Any = self._figure.add_axes(tuple(box), axes_class=_Axes)
         # Fixed places spare Matplotlib from measuring every tick's label.
-        self._ax.xaxis.set_label_coords(0.5, -0.27 / (height - bottom - top))
-        self._ax.yaxis.set_label_coords((0.22 - left) / (width - left - right), 0.5)
-        self._renderer = _Renderer(int(width * DPI), int(height * DPI), DPI)
+        self._ax.xaxis.set_label_coords(0.5, -0.27 / height)
+        self._ax.yaxis.set_label_coords((0.22 - left) / width, 0.5)
+        self._renderer = _Renderer()
 
     def png(self, plot: Plot) -> bytes:
         ax, renderer = self._ax, self._renderer
-        # Not `ax.clear()`: it would throw away the ticks, which are the slowest to make.
-        for artist in (*ax.collections, *ax.lines, *ax.patches, *ax.texts, *ax.images, ax.get_legend()):
-            if artist is not None:
-                artist.remove()
-        ax.relim()
-        ax.set_autoscale_on(True)
+        ax.empty()
         plot.draw(ax)
+        for boxes in ax.collections:
+            if isinstance(boxes, PolyCollection) and boxes.get_hatch():  # Agg makes the hatch anew for each
+                whole: Any = Path.make_compound_path(*boxes.get_paths())
+                boxes.set_verts_and_codes([whole.vertices], [whole.codes])
         renderer.clear()
         self._figure.draw(renderer)
+        if ax.legend_stamp:
+            renderer.draw_image(renderer.new_gc(), *ax.legend_stamp)
         file = io.BytesIO()
         Image.fromarray(np.asarray(renderer.buffer_rgba())).convert("RGB").save(file, "png", compress_level=1)
         return file.getvalue()
@@ -56,37 +61,61 @@ def is_light() -> bool:
     return sum(to_rgb(rcParams["figure.facecolor"])) > 1.5
 
 
+class _Axes(Axes):
+    """A legend takes a third of a plot's time. One label has one look, so its labels say if it has changed."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.legend_stamp: Stamp | None = None
+        self._legend_labels: list[str] = []
+        self._last_stamp: Stamp | None = None
+
+    def empty(self) -> None:
+        """Unlike `clear`, this keeps the ticks, which are slow to make."""
+        for artist in (*self.collections, *self.lines, *self.patches, *self.texts):
+            artist.remove()
+        self.legend_stamp = None
+        self.relim()
+        self.set_autoscale_on(True)
+
+    def legend(self, *, handles: Any, **options: Any) -> None:  # type: ignore[override]
+        if (labels := [handle.get_label() for handle in handles]) != self._legend_labels:
+            legend, sheet = super().legend(handles=handles, **options), RendererAgg(_WIDTH, _HEIGHT, DPI)
+            legend.draw(sheet)
+            legend.remove()
+            self._legend_labels, self._last_stamp = labels, _ink(sheet)
+        self.legend_stamp = self._last_stamp
+
+
 class _Renderer(RendererAgg):
-    """Text takes half of a plot's drawing time, and most of it is the same as in the last picture."""
+    """Text takes half of the rest, and most of it is the same as in the last picture."""
+
+    def __init__(self) -> None:
+        super().__init__(_WIDTH, _HEIGHT, DPI)
+        self._sheet = RendererAgg(_WIDTH, _LINE_HEIGHT, DPI)
+        self._lettering = lru_cache(256)(self._letter)
 
     def draw_text(
-        self,
-        gc: Any,
-        x: float,
-        y: float,
-        s: str,
-        prop: Any,
-        angle: float,
-        ismath: Any = False,
-        mtext: Any = None,
+        self, gc: Any, x: float, y: float, s: str, prop: Any, angle: float, *rest: Any, **options: Any
     ) -> None:
-        if ismath or angle not in (0, 90):
-            super().draw_text(gc, x, y, s, prop, angle, ismath, mtext)
+        if options.get("ismath") or angle not in (0, 90):
+            super().draw_text(gc, x, y, s, prop, angle, *rest, **options)
             return
-        pixels, below = _lettering(s, prop.copy(), gc.get_rgb())
-        left, bottom = round(x) - _PAD, round(self.height - y) - below
+        left, bottom, pixels = self._lettering(s, prop.copy(), gc.get_rgb())
+        left, bottom = left - _INDENT, bottom - _BASELINE
         if angle:
-            left, bottom = round(x) + below - len(pixels), round(self.height - y) - _PAD
-            pixels = np.ascontiguousarray(np.rot90(pixels, -1))
-        self.draw_image(self.new_gc(), left, bottom, pixels)
+            left, bottom, pixels = -bottom - len(pixels), left, np.rot90(pixels, -1).copy()
+        self.draw_image(self.new_gc(), round(x) + left, round(_HEIGHT - y) + bottom, pixels)
+
+    def _letter(self, line: str, font: Any, rgba: Any) -> Stamp:
+        pen = self._sheet.new_gc()
+        pen.set_foreground(rgba, isRGBA=True)
+        self._sheet.clear()
+        self._sheet.draw_text(pen, _INDENT, _LINE_HEIGHT - _BASELINE, line, font, 0)
+        return _ink(self._sheet)
 
 
-@lru_cache(maxsize=512)
-def _lettering(line: str, font: FontProperties, rgba: tuple[float, ...]) -> tuple[Any, int]:
-    """The line's pixels, bottom row first, and how many rows lie below its baseline."""
-    width, height, descent = RendererAgg(1, 1, DPI).get_text_width_height_descent(line, font, False)
-    sheet = RendererAgg(int(width) + 2 * _PAD, int(height) + 2 * _PAD, DPI)
-    pen, below = sheet.new_gc(), int(descent) + _PAD
-    pen.set_foreground(rgba, isRGBA=True)  # type: ignore[arg-type]
-    sheet.draw_text(pen, _PAD, sheet.height - below, line, font, 0)
-    return np.asarray(sheet.buffer_rgba())[::-1].copy(), below
+def _ink(sheet: RendererAgg) -> Stamp:
+    pixels = np.asarray(sheet.buffer_rgba())[::-1]
+    left, bottom, right, top = Image.fromarray(pixels[..., 3]).getbbox() or (0, 0, 1, 1)
+    return left, bottom, pixels[bottom:top, left:right].copy()

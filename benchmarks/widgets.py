@@ -1,0 +1,120 @@
+"""From a control's change to the new picture, in a real kernel: the explorer against `interact` with pyplot.
+
+Both sides simulate the same figures and draw the same plot, and no value comes twice. The time ends when
+the PNG has been handed to the kernel's socket. CPU time is beside it, since a busy machine stretches the other.
+"""
+
+import statistics
+import sys
+import threading
+import time
+from pathlib import Path
+
+import common
+
+TARGET_MS, TARGET_RATIO = 100, 3
+
+
+def cases():
+    import subagent_lab as sl
+
+    history = sl.load(common.corpus(500), progress=False)
+    windows = [1000 * k for k in (125, 150, 175, 200, 250, 300, 400, 500, 700)]
+    parents = [1000 * k for k in (20, 30, 40, 60, 70, 80, 100, 125, 150)]
+    dearest = history.sessions.query("subagents > 0").nlargest(1, "cost_usd")["session"].item()
+
+    def teaching(size):
+        return sl.Workload.teaching(parent_context=size), sl.Policy(strategy="independent")
+
+    def recorded(window):
+        return history, sl.Policy(compact_window=window)
+
+    def contexts(work, policy):
+        work = work.select(session=dearest) if work is history else work
+        arms = ("inline", "fork", "independent")
+        sl.plot.context({arm: sl.simulate(work, policy.replace(strategy=arm)) for arm in arms})
+
+    plots = {
+        "cost": lambda *given: sl.plot.strategies(*given, ranges=False),
+        "context": contexts,
+        "window": lambda *given: sl.plot.window(*given, ranges=False),
+        "models": lambda *given: sl.plot.models(*given, ranges=False),
+        "break_even": lambda *given: sl.plot.break_even(*given, points=(6, 5)),
+    }
+    for tab, plot in plots.items():
+        yield "teaching", None, tab, "parent_context", parents, teaching, plot
+    for tab, plot in plots.items():
+        yield "500 MB", history, tab, "compact_window", windows, recorded, plot
+
+
+def timed(job, *arguments):
+    wall, cpu = time.perf_counter(), time.process_time()
+    job(*arguments)
+    return 1000 * (time.perf_counter() - wall), 1000 * (time.process_time() - cpu)
+
+
+def measure(name, source, tab, control, values, scenario, plot):
+    import ipywidgets as w
+    from matplotlib import pyplot
+
+    import subagent_lab as sl
+
+    explorer, drawn = sl.explore(source).set(tab=tab), threading.Event()
+    explorer.picture.observe(lambda _: drawn.set(), "value")
+    slider = w.SelectionSlider(options=[100_000, *values])
+    
+    @w.interact(value=slider)
+    def peer(value):
+        plot(*scenario(value))
+        pyplot.show()
+
+    def ours(value):
+        drawn.clear()
+        explorer.controls[control].value = value
+        assert drawn.wait(60), explorer.error.value
+
+    times = []
+    for value in values:
+        explorer.picture.value = b""  # so that a picture like the last one is sent too
+        own = timed(ours, value)
+        rest = timed(explorer.wait)
+        times.append((*own, *timed(setattr, slider, "value", value), rest[1]))
+    wall, cpu, peer_wall, peer_cpu, rest = map(statistics.median, zip(*times, strict=True))
+    explorer.close()
+    return (
+        f"{name:9}{tab:11}{wall:6.0f} ({cpu:3.0f}){peer_wall:7.0f} ({peer_cpu:3.0f})"
+        f"{peer_wall / wall:7.1f} ({peer_cpu / cpu:.1f}){rest:12.0f}"
+    )
+
+
+def in_kernel():
+    lines = [measure(*case) for case in cases()]
+    print(f"Median ms (CPU ms). Targets: under {TARGET_MS} ms, and {TARGET_RATIO} times faster.")
+    print(
+        f"{'work':9}{'tab':11}{'explorer':>12}{'interact':>13}{'ratio':>13}{'then ranges':>12}",
+        *lines,
+        sep="\n",
+    )
+
+
+def main():
+    from jupyter_client.manager import run_kernel
+
+    common.corpus(500)
+    common.isolate()
+
+    def relay(message):
+        content = message["content"]
+        if message["msg_type"] == "stream":
+            print(content["text"], end="")
+        elif message["msg_type"] == "error":
+            sys.exit("\n".join(content["traceback"]))
+
+    with run_kernel(cwd=Path(__file__).parent) as kernel:
+        kernel.execute_interactive(
+            "%matplotlib inline\nimport widgets; widgets.in_kernel()", output_hook=relay
+        )
+
+
+if __name__ == "__main__":
+    main()
