@@ -32,13 +32,19 @@ class Clock:
         return asyncio.run_coroutine_threadsafe(coroutine, _background_loop(os.getpid()))
 
 
-# Both are cached by process id, since a forked worker inherits the objects but not their threads.
-@cache
+# Both are kept by process id, since a forked worker inherits the objects but not their threads.
+_loops: dict[int, asyncio.AbstractEventLoop] = {}
+
+
 def _background_loop(pid: int) -> asyncio.AbstractEventLoop:
     """One loop for all live runs: an SDK client's connections belong to the loop that opened them."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="subagent-lab", daemon=True).start()
-    return loop
+    if pid not in _loops:
+        loop = asyncio.new_event_loop()
+        if _loops.setdefault(pid, loop) is loop:
+            threading.Thread(target=loop.run_forever, name="subagent-lab", daemon=True).start()
+        else:  # another thread was first
+            loop.close()
+    return _loops[pid]
 
 
 @cache

@@ -1,8 +1,11 @@
 """Starting a run: on the emulator unless a client says otherwise, and never live without a budget."""
 
 import asyncio
+import os
+import threading
 from typing import Any
 from uuid import uuid4
+from weakref import WeakKeyDictionary
 
 import anthropic
 
@@ -14,6 +17,8 @@ from .policy import Policy
 from .runtime import Options, Run, Session, Task
 
 DEFAULT_BUDGET_USD = 2.0
+
+_begun: WeakKeyDictionary[Run, int] = WeakKeyDictionary()  # each with the id of its process
 
 _ASYNC_CLIENTS = (
     anthropic.AsyncAnthropic,
@@ -50,13 +55,17 @@ async def arun(task: Task, policy: Policy | str | None = None, *, client: Any = 
 
 
 def workflow(
-    task: Task | PathLike | None = None, policy: Policy | None = None, *, client: Any = None, **options: Any
+    task: Task | PathLike | None = None,
+    policy: Policy | str | None = None,
+    *,
+    client: Any = None,
+    **options: Any,
 ) -> Run:
     """An open run in which Python code starts the agents, with `launch`. `task` may be just a folder."""
     if not isinstance(task, Task):
         task = Task("Do the subtask that follows.", workspace=task, name="workflow")
     session = _session(task, policy, client, options | {"chat": True}, attended=False)
-    session.main_starts = False
+    session.course.main_starts = False
     return _begin(session)
 
 
@@ -122,6 +131,7 @@ def _session(task: Task, policy: Any, client: Any, given: dict[str, Any], *, att
     session = Session(task, policy, Options(**options), client, emulator.clock, "emulated", attended=attended)
     session.recorder.note("Emulated: a script played the model, so this shows cost and never quality.")
     session.recorder.note(emulator.assumes)
+    session.assumes = emulator.assumes
     return session
 
 
@@ -148,5 +158,17 @@ def _own_emulator(task: Task, salt: str, options: dict[str, Any]) -> Emulator:
 
 def _begin(session: Session) -> Run:
     handle = Run(session)
+    _begun[handle] = os.getpid()
     session.clock.submit(handle.conduct())
     return handle
+
+
+def _stop_all() -> None:
+    """Left alone, a run would go on spending for as long as Python waits for a tool's thread to end."""
+    for handle, pid in list(_begun.items()):
+        if pid == os.getpid():
+            handle.stop()
+
+
+# `atexit` would be too late: its functions run after that wait. This is what concurrent.futures uses.
+threading._register_atexit(_stop_all)  # type: ignore[attr-defined]

@@ -22,9 +22,9 @@ _REMARK = re.compile(r"No files match\.|[(\[].*\.[)\]]")  # a tool's own words a
 
 class Reader(Routine):
     assumes = (
-        "The script has each agent list the folder and read the README, then look up and read the files and "
-        f"folders that its subtask names ({MAX_FILES} files of {MAX_LINES} lines at most, {FILES_AT_A_TIME} "
-        "a turn), skipping what is already in its context; it changes nothing, so a check of the work will "
+        "The script has each agent list the folder and read the README, then the files and folders that its "
+        f"prompt or subtask names ({MAX_FILES} files of {MAX_LINES} lines at most, {FILES_AT_A_TIME} a "
+        "turn), skipping what is already in its context; it changes nothing, so a check of the work will "
         "fail."
     )
 
@@ -39,11 +39,9 @@ class Reader(Routine):
         listing = yield from self._search(request, [Call("LS", path=".")])
         top = listing or (yield from self._search(request, [Call("Glob", pattern="./*")])) or ["README.md"]
         yield from self._read(request, [name for name in top if is_readme(name)][:1])
-        if kind == tags.BEARINGS:
-            yield "I have the layout of the folder."
-
         top = [name.rstrip("/") for name in top]
-        words = _words(text)
+        # To get its bearings, the main agent reads what the task itself names.
+        words = _words(request.messages[0]["content"][0]["text"] if kind == tags.BEARINGS else text)
         names = [word.strip("/") for word in words if _PATH_LIKE.search(word) or word in top][:MAX_FILES]
         patterns = [_pattern(name, top) for name in names]
         if listing is None:  # so any plain word may be a folder
@@ -52,6 +50,8 @@ class Reader(Routine):
         found = yield from self._search(request, [Call("Glob", pattern=pattern) for pattern in patterns])
         paths = (names if found is None else found)[:MAX_FILES]
         yield from self._read(request, paths)
+        if kind == tags.BEARINGS:
+            yield "I have the layout of the folder."
         if not paths:
             yield "This names no file or folder that I could find, so I read none."
         notes_on_them = listed(self.notes(request), paths)

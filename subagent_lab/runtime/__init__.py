@@ -1,7 +1,8 @@
 """One agent loop, and the delegation, compaction, retries, budget and permissions round it."""
 
+from .job import Job
 from .options import Options
-from .run import Job, Run
+from .run import Run
 from .session import Session
 from .task import Subtask, Task
 

@@ -15,6 +15,7 @@ from ..policy import DEFAULT_WINDOW, Policy
 from ..units import format_tokens
 from . import prompts
 from .conversation import Block, Conversation, result_block, text_block
+from .options import Options
 from .recorder import Recorder
 from .secrecy import masked
 from .task import Subtask, Task
@@ -39,24 +40,31 @@ class Casting:
         self,
         task: Task,
         policy: Policy,
+        options: Options,
         project: Project,
         toolbox: Toolbox,
         recorder: Recorder,
-        *,
-        has_token_budget: bool,
-        cache_salt: str,
     ) -> None:
-        self._task, self._policy, self._project = task, policy, project
+        self._task, self._policy, self._options, self._project = task, policy, options, project
         self._toolbox, self._recorder = toolbox, recorder
-        self._has_token_budget, self._cache_salt = has_token_budget, cache_salt
         self._names: Counter[str] = Counter()
         self.main = self._main()
+
+    def default_kind(self, subtask: Subtask) -> str:
+        """A fork, unless something is asked for that only an independent agent can have."""
+        is_special = subtask.agent or subtask.model or subtask.profile or self._policy.subagent_model
+        return "fork" if self._project.settings.forks_enabled and not is_special else "independent"
 
     def part(self, subtask: Subtask, kind: str) -> Part:
         name = subtask.agent or (None if kind in KEEP_CONTEXT else GENERAL)
         agent = self._project.agent(name) if name else None
         for warning in self._project.warnings(agent) if agent else ():
-            self._warn(warning)
+            self._warn(warning, saved_as=f"{name} did not run quite as its file defines it.")
+        if kind in KEEP_CONTEXT and agent and (agent.model or "inherit").lower() != "inherit":
+            self._recorder.note(
+                f"{agent.name} names the model {agent.model}, which it gets only as an independent agent. "
+                "Inline or as a fork, it runs on the main agent's."
+            )
         if kind == "inline":
             if subtask.model or subtask.profile:
                 self._recorder.note("An inline subtask runs on the main agent's model, not on its own.")
@@ -84,13 +92,11 @@ class Casting:
 
     def child(self, part: Part, *, with_task: bool) -> Thread:
         """`with_task` tells an independent agent the whole task, where no model wrote it a brief."""
-        main, agent, settings = self.main, part.agent, self._project.settings
+        main, agent, choice = self.main, part.agent, part.choice
         role = agent.name if agent else "fork"
-        choice = part.choice
         if part.kind == "fork":
-            conversation = main.conversation.branch(
-                with_reply=self._project.conventions.fork_mid_turn or not main.conversation.open_calls
-            )
+            mid_turn = self._project.conventions.fork_mid_turn
+            conversation = main.conversation.branch(with_reply=mid_turn or not main.conversation.open_calls)
             placeholders = [result_block(call["id"], prompts.OPEN_CALL) for call in conversation.open_calls]
             opening, rules = main.opening, [text_block(prompts.FORK_RULES)]
             shared = [*placeholders, *([] if conversation.messages else opening), *rules]
@@ -101,10 +107,12 @@ class Casting:
             conversation = self._conversation(agent.usable_tools, [], self._project.instructions(agent))
             opening = shared = [text_block(prompts.CHILD_RULES), *(main.opening if with_task else [])]
             rules, key = [], (role, with_task)
+        assignment = self.assignment(part)
         conversation.add_user(shared)
         conversation.mark_shared()
-        conversation.add_user(self.assignment(part))
+        conversation.add_user(assignment)
         self._names[role] += 1
+        ttl = self._policy.ttl_for_subagents or (agent and agent.cache_ttl)
         window = self._policy.subagent_compact_window or (agent and agent.compact_window) or main.window
         return Thread(
             id=f"{role}-{self._names[role]}",
@@ -113,15 +121,12 @@ class Casting:
             conversation=conversation,
             choice=choice,
             limits=self._limits(choice),
-            ttl=self._policy.ttl_for_subagents
-            or (agent and agent.cache_ttl)
-            or settings.subagent_cache_ttl
-            or "5m",
+            ttl=ttl or self._project.settings.subagent_cache_ttl or "5m",
             window=self._window(window),
             brief=part.prompt,
             rules=agent,
             opening=opening,
-            assignment=[*rules, *self.assignment(part)],
+            assignment=[*rules, *assignment],
             sibling_key=key,
             spawned_by=main.last_message_id,
         )
@@ -135,8 +140,6 @@ class Casting:
         self._recorder.note(
             f"The main agent's model was switched from {main.choice.model} to {choice.model}."
         )
-        recount = (limits.tokenizer if limits else 1.0) / main.tokenizer
-        main.conversation.counted_tokens = math.ceil(main.conversation.counted_tokens * max(1.0, recount))
         main.choice, main.limits = choice, limits
 
     def _main(self) -> Thread:
@@ -163,12 +166,10 @@ class Casting:
         )
 
     def _conversation(self, names: tuple[str, ...], extra: list[Block], system: str) -> Conversation:
-        tools, system = (
-            [*self._toolbox.definitions(names), *extra],
-            masked(system).strip() or "You are a subagent.",
-        )
-        if self._cache_salt:  # only the system prompt has a breakpoint, so nothing before it is cached alone
-            system = f"{system}\n\nRun {self._cache_salt}."
+        tools = [*self._toolbox.definitions(names), *extra]
+        system = masked(system).strip() or "You are a subagent."
+        if salt := self._options.cache_salt:  # the tools have no breakpoint, so they are never cached alone
+            system = f"{system}\n\nRun {salt}."
         return Conversation(tools, system)
 
     def _limits(self, choice: ModelChoice) -> Model | None:
@@ -177,7 +178,7 @@ class Casting:
         try:
             return catalog.require(choice.model, day)
         except LabError as error:
-            if self._has_token_budget:
+            if self._options.budget_tokens is not None:
                 return None
             raise LabError(f"{error} A model without a price needs a budget in tokens.") from None
 
@@ -190,9 +191,9 @@ class Casting:
             )
         return tokens
 
-    def _warn(self, text: str | None) -> None:
+    def _warn(self, text: str | None, saved_as: str | None = None) -> None:
         if text and text not in self._recorder.notes:
-            self._recorder.note(text)
+            self._recorder.note(text, saved_as=saved_as)
             warnings.warn(text, LabWarning, stacklevel=2)
 
 

@@ -9,6 +9,7 @@ from .stopping import AgentFailedError, PromptTooLongError
 from .thread import Thread
 
 ATTEMPTS = 6
+USABLE_CHARACTERS = 2_000  # a summary that the context's end cut off after this many is kept
 
 
 async def compact(thread: Thread, trigger: str, gateway: Gateway, recorder: Recorder) -> None:
@@ -33,15 +34,14 @@ async def _summary(thread: Thread, gateway: Gateway, *, known_too_long: bool) ->
     for _ in range(ATTEMPTS):
         try:
             response = await gateway.ask(thread, "compaction", call)
-        except PromptTooLongError:
+        except PromptTooLongError as full:
+            if len(full.written) >= USABLE_CHARACTERS:
+                return full.written
             cuts += 1
             call = _with_request(thread.conversation, cuts)
             continue
         if response.text and not response.calls:
             return response.text
-        call.add_reply(
-            response.content, response.last_usage.context_tokens, response.last_usage.output_tokens
-        )
         refused = [result_block(block["id"], "No tool can be used now.", True) for block in response.calls]
         call.add_user([*refused, text_block(prompts.SUMMARIZE)])
     raise AgentFailedError(f"No summary came in {ATTEMPTS} attempts to compact.")

@@ -1,5 +1,6 @@
 """One agent's context: it only ever grows, so that each request can read the one before from the cache."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from copy import copy
@@ -8,6 +9,7 @@ from typing import Any
 import msgspec
 
 from .. import tags
+from ..catalog import Usage
 
 Block = dict[str, Any]
 Position = tuple[int, int]  # of a message, and of a block in it
@@ -30,6 +32,10 @@ def byte_size(value: object) -> int:
     return len(msgspec.json.encode(value))
 
 
+def estimated_tokens(size: int, tokenizer: float) -> int:
+    return round(size * tokenizer / BYTES_PER_TOKEN)
+
+
 class Conversation:
     def __init__(self, tools: list[Block], system: str) -> None:
         self.tools = tools
@@ -42,7 +48,8 @@ class Conversation:
         self.sent = 0  # messages in the last request that was answered
         self.shared_end: Position | None = None  # where what siblings have in common ends
         self.bytes = Counter({"system": byte_size(self.system), "tools": byte_size(self.tools)})
-        self.counted_tokens = 0  # as the API counted them: the last prompt and its reply
+        self._counted = 0  # tokens, as the API counted them: the last prompt and its reply
+        self._counted_by = 1.0  # that model's tokenizer factor
         self.uncounted_bytes = self.bytes.total()
 
     def add_user(self, blocks: Iterable[Block]) -> None:
@@ -54,22 +61,19 @@ class Conversation:
             content = self.messages.pop()["content"] + content
         self.messages.append({"role": "user", "content": content})
 
-    def add_reply(self, content: list[Block], context_tokens: int, output_tokens: int) -> None:
+    def add_reply(self, content: list[Block], usage: Usage, tokenizer: float) -> None:
         self.sent, self.shared_end = len(self.messages), None
-        self.counted_tokens, self.uncounted_bytes = context_tokens, 0
-        # The API takes no assistant turn that is empty or is only thinking.
-        if any(block["type"] in ("text", "tool_use") for block in content):
+        self._counted, self._counted_by, self.uncounted_bytes = usage.context_tokens, tokenizer, 0
+        if content:  # the API takes no empty turn
             self.messages.append({"role": "assistant", "content": content})
-            self.counted_tokens += output_tokens
+            self._counted += usage.output_tokens
             self._measure(content)
 
     def branch(self, *, with_reply: bool = True) -> "Conversation":
         """A copy to append to, which ends at the last answered request or at its reply."""
-        other = copy(self)
-        end = self.sent + any(
-            message["role"] == "assistant" for message in self.messages[self.sent :] if with_reply
-        )
-        other.messages, other.bytes, other.shared_end = self.messages[:end], self.bytes.copy(), None
+        other, unsent = self.copy(), self.messages[self.sent :]
+        end = self.sent + (with_reply and any(message["role"] == "assistant" for message in unsent))
+        other.messages, other.shared_end = self.messages[:end], None
         for message in self.messages[end:]:
             other._measure(message["content"], sign=-1)
         other.uncounted_bytes = 0 if self.sent else other.bytes.total()
@@ -92,8 +96,12 @@ class Conversation:
         last = self.messages[-1]["content"] if self.messages else []
         return [block for block in last if block["type"] == "tool_use"]
 
+    def counted_tokens(self, tokenizer: float) -> int:
+        """After a model switch, the same text may count for more."""
+        return math.ceil(self._counted * max(1.0, tokenizer / self._counted_by))
+
     def estimated_tokens(self, tokenizer: float) -> int:
-        return self.counted_tokens + round(self.uncounted_bytes * tokenizer / BYTES_PER_TOKEN)
+        return self.counted_tokens(tokenizer) + estimated_tokens(self.uncounted_bytes, tokenizer)
 
     def shares(self) -> dict[str, float]:
         total = self.bytes.total()

@@ -5,8 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from ..clock import Clock
 from ..errors import unknown
-from .loop import TurnLimitError
-from .stopping import AgentFailedError
+from .stopping import AgentFailedError, TurnLimitError
 from .thread import Thread
 
 
@@ -51,15 +50,16 @@ class Crew:
             child.released.set()
 
     def stop(self, child: Thread) -> None:
-        if child.job:
+        if child.job and not child.job.cancelling():  # a second cancel would cut its cleaning up short
             child.job.cancel()
 
-    async def stop_all(self) -> None:
-        jobs = [thread.job for thread in self.threads.values() if thread.job and not thread.job.done()]
-        for job in jobs:
-            job.cancel()
-        await asyncio.gather(*jobs, return_exceptions=True)
-        await asyncio.sleep(0)  # for their callbacks
+    def stop_all(self) -> None:
+        for child in self.active:
+            self.stop(child)
+
+    async def wait_for_all(self) -> None:
+        if jobs := [thread.job for thread in self.threads.values() if thread.job]:
+            await asyncio.wait(jobs)
 
     async def _attend(self, child: Thread) -> None:
         try:

@@ -1,5 +1,7 @@
 """The tools with which the main agent delegates by its own choice."""
 
+import asyncio
+
 from ..agents import Project
 from ..errors import LabError, unknown
 from ..policy import Policy
@@ -29,7 +31,7 @@ class Delegation:
             if not any(tool["name"] == "Agent" for tool in caller.conversation.tools):
                 raise LabError("There is no delegating in this run. Do the work yourself.")
             if call["name"] == "AgentControl":
-                return ToolResult(self._control(call["input"]))
+                return ToolResult(await self._control(call["input"]))
             if refusal := await self._approvals.refusal(caller, "Agent", call["input"]):
                 raise LabError(refusal)
             return self._launch(call["input"])
@@ -63,7 +65,7 @@ class Delegation:
             self._crew.background(child)
         return child
 
-    def _control(self, arguments: Block) -> str:
+    async def _control(self, arguments: Block) -> str:
         child, action = self._crew.find(str(arguments.get("agent"))), arguments.get("action")
         if child is self._crew.main:
             raise LabError("That is you.")
@@ -74,5 +76,10 @@ class Delegation:
             raise unknown("action", action, ("watch", "background", "stop"))
         if child.is_over:
             return f"{child.id} has already ended."
-        (self._crew.stop if action == "stop" else self._crew.background)(child)
-        return f"{child.id} is {'being stopped' if action == 'stop' else 'in the background'}."
+        if action == "background":
+            self._crew.background(child)
+            return f"{child.id} is in the background."
+        self._crew.stop(child)
+        assert child.job
+        await asyncio.wait([child.job])  # so that the next call finds its place free
+        return f"{child.id} is stopped."

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
+from ..ledger import MAIN
 from ..policy import KEEP_ALIVE_MARGIN_SECONDS, KEEP_ALIVE_MAX_PINGS, TTL_SECONDS, Policy
 from ..units import format_tokens
 from . import prompts
@@ -14,7 +15,7 @@ from .conversation import Block, result_block, text_block
 from .gateway import Gateway
 from .recorder import Recorder
 from .response import Response
-from .stopping import AgentFailedError, OverBudgetError, PromptTooLongError
+from .stopping import AgentFailedError, OverBudgetError, PromptTooLongError, TurnLimitError
 from .thread import Thread
 from .toolbox import Toolbox
 from .tools import ToolResult
@@ -23,10 +24,7 @@ T = TypeVar("T")
 Delegate = Callable[[Thread, Block], Awaitable[ToolResult | Thread]]
 
 MAX_TURNS = 2_000  # for one assignment; only a loop that would never end gets this far
-
-
-class TurnLimitError(AgentFailedError):
-    """The agent used up its turns. The message is its partial output."""
+WHOLE_REPLY = ("end_turn", "tool_use", "stop_sequence")
 
 
 class AgentLoop:
@@ -54,7 +52,8 @@ class AgentLoop:
             if response.calls:
                 thread.conversation.add_user(await self.kept_warm(thread, self._answer(thread, response)))
             elif response.text:
-                return response.text
+                is_cut_report = thread.id != MAIN and response.stop_reason not in WHOLE_REPLY
+                return response.text + (prompts.CUT_OFF if is_cut_report else "")
             elif reminded < self._reminders:
                 reminded += 1
                 thread.conversation.add_user([text_block(prompts.REMINDER)])
@@ -66,18 +65,16 @@ class AgentLoop:
         """Wait, and under `keep_alive` read the thread's cache entry each time it is about to expire."""
         if not self._policy.keep_alive or thread.ttl == "off" or not thread.conversation.sent:
             return await waiting
-        outcome = asyncio.ensure_future(waiting)
+        outcome, clock = asyncio.ensure_future(waiting), self._recorder.clock
         try:
             with suppress(AgentFailedError, OverBudgetError):  # a lost ping only costs a cache write
                 for _ in range(KEEP_ALIVE_MAX_PINGS):
-                    due = thread.last_sent + TTL_SECONDS[thread.ttl] - KEEP_ALIVE_MARGIN_SECONDS
-                    left = due - self._recorder.clock.now()
-                    await asyncio.wait([outcome], timeout=max(0, left))
-                    if outcome.done() or left < -KEEP_ALIVE_MARGIN_SECONDS:
+                    expiry = thread.last_sent + TTL_SECONDS[thread.ttl]
+                    await asyncio.wait([outcome], timeout=expiry - KEEP_ALIVE_MARGIN_SECONDS - clock.now())
+                    if outcome.done() or not thread.is_cached(clock.now()):
                         break
-                    await self._gateway.ask(
-                        thread, "keep_alive", thread.conversation.branch(with_reply=False)
-                    )
+                    last_request = thread.conversation.branch(with_reply=False)
+                    await self._gateway.ask(thread, "keep_alive", last_request)
             return await outcome
         finally:
             outcome.cancel()
@@ -91,24 +88,20 @@ class AgentLoop:
             await compact(thread, "auto", self._gateway, self._recorder)
         conversation.add_user(thread.take_inbox(self._recorder.clock.now()))
         try:
-            response = await self._gateway.ask(thread)
+            response = await self._gateway.ask(thread, "turn", conversation)
         except PromptTooLongError:
             if compacted or not has_history:
                 raise
             await compact(thread, "too_long", self._gateway, self._recorder)
-            response = await self._gateway.ask(thread)
-        usage = response.last_usage
-        conversation.add_reply(response.content, usage.context_tokens, usage.output_tokens)
+            response, compacted = await self._gateway.ask(thread, "turn", conversation), True
         if response.text:
             thread.note("text", response.text)
-        if response.stop_reason == "refusal":
-            raise AgentFailedError("The model refused to go on.")
-        if response.stop_reason in ("max_tokens", "model_context_window_exceeded"):
+        if response.stop_reason not in WHOLE_REPLY:
             self._recorder.note(f"A reply of {thread.id} was cut off ({response.stop_reason}).")
-        if compacted and response.calls and usage.context_tokens >= trigger:
+        if compacted and response.calls and response.usage.context_tokens >= trigger:
             raise AgentFailedError(
                 f"Its compact window is too small: it fires at {format_tokens(trigger)} tokens, and the "
-                f"context is still {format_tokens(usage.context_tokens)} after compacting."
+                f"context is still {format_tokens(response.usage.context_tokens)} after compacting."
             )
         return response
 
@@ -119,7 +112,7 @@ class AgentLoop:
         for call, outcome in zip(response.calls, outcomes, strict=True):
             result = await self._report(thread, outcome) if isinstance(outcome, Thread) else outcome
             thread.note("result", result.text)
-            self._recorder.tool(thread, call["name"], result.text, result.path, result.is_error)
+            self._recorder.tool(thread, call["name"], result)
             blocks.append(result_block(call["id"], result.text, result.is_error))
         return blocks
 

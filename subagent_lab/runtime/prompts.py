@@ -25,6 +25,7 @@ CHILD_RULES = (
 )
 DELEGATION_TOOLS = ("Agent", "AgentControl")
 OPEN_CALL = "This call is being answered in the main conversation."
+CUT_OFF = "\n[This report was cut off.]"
 
 CONCLUDE = tags.tagged(tags.CONCLUDE, "The subtasks are over. Give the final answer to the task as a whole.")
 REMINDER = tags.tagged(tags.REMINDER, "You stopped without a word. Say what you did and what is unverified.")

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from .. import __version__
@@ -10,10 +10,13 @@ from ..catalog import Catalog, Usage, is_regional
 from ..clock import Clock
 from ..ledger import MAIN, Ledger, hash_path
 from ..ledger.columns import RECORDED
-from .conversation import BYTES_PER_TOKEN, Conversation
+from .conversation import estimated_tokens
+from .prompts import DELEGATION_TOOLS
+from .request import Request
 from .response import Pass, Response
 from .retries import Failure
 from .thread import Thread
+from .tools import TOOLS, ToolResult
 
 Row = dict[str, Any]
 
@@ -22,8 +25,8 @@ def _moment(seconds: float) -> dt.datetime | None:
     return None if math.isnan(seconds) else dt.datetime.fromtimestamp(seconds, dt.UTC)
 
 
-def _tokens(thread: Thread, chars: int) -> int:
-    return round(chars * thread.tokenizer / BYTES_PER_TOKEN)
+def _tokens(thread: Thread, text: str) -> int:
+    return estimated_tokens(len(text), thread.tokenizer)
 
 
 class Recorder:
@@ -38,7 +41,7 @@ class Recorder:
     ) -> None:
         self.session = session | {"client": "lab", "client_version": __version__}
         self.basis, self.clock, self.catalog, self.prices_on = basis, clock, catalog, prices_on
-        self.notes: dict[str, None] = {}
+        self.notes: dict[str, str] = {}  # each with what a ledger may keep of it
         self.spent_usd, self.spent_tokens = 0.0, 0
         self._on_request = on_request
         self._rows: dict[str, list[Row]] = {name: [] for name in RECORDED}
@@ -46,24 +49,21 @@ class Recorder:
         self._compacted: dict[str, Row] = {}
         self._priced = {"prices_on": prices_on and dt.datetime.combine(prices_on, dt.time(), dt.UTC)}
 
-    def note(self, text: str) -> None:
+    def note(self, text: str, *, saved_as: str | None = None) -> None:
+        """`saved_as` stands in, in the ledger, for a note that may hold a path or quote the user's text."""
         if text:
-            self.notes[text] = None
+            self.notes[text] = saved_as or text
 
     def price_day(self) -> dt.date:
         return self.prices_on or dt.datetime.fromtimestamp(self.clock.now(), dt.UTC).date()
 
-    def response(
-        self, thread: Thread, sent: Conversation, purpose: str, began: float, response: Response
-    ) -> list[Row]:
-        """A row for each billed pass. A cut stream never gave its output count, so that is estimated."""
-        passes = response.passes()
-        if not response.stop_reason:
-            output = max(passes[-1].usage.output_tokens, _tokens(thread, response.received_chars))
-            passes[-1] = passes[-1]._replace(usage=passes[-1].usage._replace(output_tokens=output))
-        rows = [self._request(thread, sent, one, purpose, began, response) for one in passes]
-        if purpose == "turn" and (compaction := self._compacted.pop(thread.id, None)):
-            compaction["after_tokens"] = response.last_usage.context_tokens
+    def response(self, request: Request, began: float, response: Response) -> list[Row]:
+        """A row for each billed pass."""
+        rows = [self._request(request, one, began, response) for one in response.passes]
+        if response.stop_reason and response.is_estimated:
+            self.note("The server left token counts out of some replies, so those rows are estimated.")
+        if request.purpose == "turn" and (compaction := self._compacted.pop(request.thread.id, None)):
+            compaction["after_tokens"] = response.usage.context_tokens
         return rows
 
     def announce(self, rows: Iterable[Row]) -> None:
@@ -71,10 +71,11 @@ class Recorder:
             for row in rows:
                 self._on_request(row.copy())
 
-    def unanswered(self, thread: Thread, prompt_tokens: int) -> None:
+    def unanswered(self, request: Request) -> None:
         """A request dropped before its response began may or may not have been billed."""
-        estimate = {"input_tokens": prompt_tokens, "low_factor": 0.0, "high_factor": 2.0, **self._priced}
-        self._add("unlogged", thread, reason="no_response", model=thread.choice.model, **estimate)
+        estimate = {"input_tokens": request.estimated_tokens, "low_factor": 0.0, "high_factor": 2.0}
+        priced = {"model": request.choice.model, **self._priced}
+        self._add("unlogged", request.thread, reason="no_response", **estimate, **priced)
 
     def retry(self, thread: Thread, attempt: int, failure: Failure, delay: float) -> None:
         self._add(
@@ -86,21 +87,28 @@ class Recorder:
             delay_seconds=delay,
         )
 
-    def tool(self, thread: Thread, name: str, result: str, path: str, is_error: bool) -> None:
-        facts = {"result_tokens": _tokens(thread, len(result)), "path_hash": path and hash_path(path)}
-        self._add("tools", thread, message_id=thread.last_message_id, name=name, is_error=is_error, **facts)
+    def tool(self, thread: Thread, name: str, result: ToolResult) -> None:
+        self._add(
+            "tools",
+            thread,
+            message_id=thread.last_message_id,
+            name=name if name in TOOLS or name in DELEGATION_TOOLS else "unknown",  # else the model's text
+            is_error=result.is_error,
+            result_tokens=_tokens(thread, result.text),
+            path_hash=result.path and hash_path(result.path),
+        )
 
     def compaction(self, thread: Thread, trigger: str, before: int, summary: str) -> None:
-        sizes = {"before_tokens": before, "summary_tokens": _tokens(thread, len(summary))}
+        sizes = {"before_tokens": before, "summary_tokens": _tokens(thread, summary)}
         row = self._add("compactions", thread, trigger=trigger, message_id=thread.last_message_id, **sizes)
         self._compacted[thread.id] = row
 
-    def ledger(self, threads: Iterable[Thread]) -> Ledger:
+    def ledger(self, threads: Mapping[str, Thread]) -> Ledger:
         """The ledger so far. Safe to call from another thread while the run goes on."""
         facts = {name: [row.copy() for row in rows.copy()] for name, rows in self._rows.items()}
         facts["requests"].sort(key=lambda row: row["time"])
-        facts |= {"sessions": [self.session], "agents": [self._agent(thread) for thread in threads]}
-        return Ledger(facts, prices=self.catalog, notes=list(self.notes))
+        facts |= {"sessions": [self.session], "agents": [*map(self._agent, list(threads.values()))]}
+        return Ledger(facts, prices=self.catalog, notes=dict.fromkeys(list(self.notes.values())))
 
     def _add(self, frame: str, thread: Thread, **facts: Any) -> Row:
         row = {
@@ -112,16 +120,15 @@ class Recorder:
         self._rows[frame].append(row)
         return row
 
-    def _request(
-        self, thread: Thread, sent: Conversation, one: Pass, purpose: str, began: float, response: Response
-    ) -> Row:
-        reported, model = response.usage, one.model or thread.choice.model
+    def _request(self, request: Request, one: Pass, began: float, response: Response) -> Row:
+        thread, purpose, shares = request.thread, request.purpose, request.conversation.shares()
+        reported, model = response.reported, one.model or request.choice.model
         message_id = response.id
         if not message_id or message_id in self._message_ids:
             message_id = f"{message_id or self.session['session']}#{len(self._message_ids)}"
         self._message_ids.add(message_id)
         speed, tier = reported.get("speed") or "", reported.get("service_tier") or ""
-        geo = "regional" if is_regional(thread.choice.model) else reported.get("inference_geo") or ""
+        geo = "regional" if is_regional(request.choice.model) else reported.get("inference_geo") or ""
         cost = self.catalog.cost(model, one.usage, self.price_day(), speed=speed, geo=geo, tier=tier)
         if not self.catalog.bills(response.refusal, self.price_day()):
             cost *= 0
@@ -138,7 +145,7 @@ class Recorder:
             seconds=self.clock.now() - began,
             model=model,
             cost_usd=cost,
-            basis=self.basis if response.stop_reason else "estimated",
+            basis="estimated" if response.is_estimated else self.basis,
             message_id=message_id,
             request_id=response.request_id,
             stop_reason=response.stop_reason,
@@ -149,7 +156,7 @@ class Recorder:
             project=self.session["project"],
             **self._priced,
             **one.usage._asdict(),
-            **{f"{part}_tokens": share * one.usage.context_tokens for part, share in sent.shares().items()},
+            **{f"{part}_tokens": share * one.usage.context_tokens for part, share in shares.items()},
         )
 
     def _count(self, thread: Thread, usage: Usage, cost: float) -> None:
@@ -176,8 +183,8 @@ class Recorder:
         }
         child = {
             "parent": MAIN,
-            "brief_tokens": _tokens(thread, len(thread.brief)),
-            "report_tokens": _tokens(thread, len(thread.report)),
+            "brief_tokens": _tokens(thread, thread.brief),
+            "report_tokens": _tokens(thread, thread.report),
             "background": thread.background,
             "spawned_by": thread.spawned_by,
             "reported": _moment(thread.reported),

@@ -1,6 +1,7 @@
 """Which failures are worth another attempt, and after how long."""
 
 import math
+import re
 from random import Random
 from typing import Any, NamedTuple
 
@@ -10,7 +11,22 @@ import httpx2
 from ..agents import Settings
 
 WATCHDOG_MAX_SECONDS = 300
-_STATUS_IN_STREAM = {"rate_limit_error": 429, "api_error": 500, "timeout_error": 504, "overloaded_error": 529}
+LONGEST_RETRY_AFTER = 3_600  # seconds; a longer wait would look like a hang
+
+# An error inside a stream has the status 200. One of a type that is not listed counts as a 500.
+_STATUS_IN_STREAM = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "timeout_error": 504,
+    "overloaded_error": 529,
+}
+# In the words of the API, of its older models, of Bedrock and of llama.cpp.
+_TOO_LONG = re.compile(r"(prompt|input) is too long|exceed context limit|exceeds the available context", re.I)
 
 
 class Failure(NamedTuple):
@@ -23,10 +39,11 @@ class Failure(NamedTuple):
 
     @property
     def is_too_long(self) -> bool:
-        return self.status == 413 or (self.status == 400 and "prompt is too long" in self.message)
+        return self.status == 413 or (self.status == 400 and bool(_TOO_LONG.search(self.message)))
 
 
 STREAM_ENDED = Failure("stream_ended", "The stream ended before the reply did.")
+UNREADABLE = Failure("unreadable", "The server sent something that is not a Messages API stream.")
 
 
 def failure_of(error: anthropic.APIError) -> Failure:
@@ -37,8 +54,8 @@ def failure_of(error: anthropic.APIError) -> Failure:
         return Failure("connection_error", error.message, never_served=unreached)
     body: Any = error.body.get("error") if isinstance(error.body, dict) else None
     details = body if isinstance(body, dict) else {}
-    kind = details.get("type") or "http_error"
-    status = _STATUS_IN_STREAM.get(kind, 400) if error.status_code == 200 else error.status_code
+    kind = str(details.get("type") or "http_error")
+    status = _STATUS_IN_STREAM.get(kind, 500) if error.status_code == 200 else error.status_code
     spend_cap = "enforced_spend_limit_reached" in str(details.get("details"))
     headers = error.response.headers
     transient = status in (408, 409, 429) or status >= 500
@@ -55,7 +72,8 @@ def failure_of(error: anthropic.APIError) -> Failure:
 def retry_delay(failure: Failure, attempt: int, settings: Settings, jitter: Random) -> float:
     """Seconds to wait after this many failed attempts, or NaN to give up."""
     endless = settings.retry_watchdog and failure.status in (429, 529)
-    if not failure.can_retry or (attempt > settings.max_retries and not endless):
+    is_hopeless = attempt > settings.max_retries or failure.retry_after > LONGEST_RETRY_AFTER
+    if not failure.can_retry or (is_hopeless and not endless):
         return math.nan
     longest = max(settings.retry_max_seconds, WATCHDOG_MAX_SECONDS if endless else 0)
     backoff: float = min(settings.retry_base_seconds * 2 ** min(attempt - 1, 40), longest)

@@ -14,20 +14,12 @@ from ..errors import Interrupted, LabError, unknown
 from ..ledger import MAIN, Ledger
 from .approvals import PermissionRequest
 from .casting import Part
+from .job import Job
 from .session import Session
 from .task import Subtask
-from .thread import AgentState, Entry, Thread
+from .thread import AgentState, Entry
 
 LAUNCH_KINDS = ("workflow", "independent", "fork")
-
-
-class Job(Future[str]):
-    """An agent that Python code launched. `result()` or `await` gives its report, or a LabError."""
-
-    agent = ""
-
-    def __await__(self) -> Generator[Any, None, str]:
-        return asyncio.wrap_future(self).__await__()
 
 
 class Run:
@@ -36,8 +28,10 @@ class Run:
     def __init__(self, session: Session) -> None:
         self.task, self.policy, self.basis = session.task, session.policy, session.recorder.basis
         self.budget_usd, self.budget_tokens = session.budget.usd, session.budget.tokens
+        self.assumes = session.assumes
         self._session = session
         self._finished: Future[None] = Future()
+        self._finished.set_running_or_notify_cancel()  # so that no cancelled `await` can mark it done
         self._loop: asyncio.AbstractEventLoop | None = None
         self._waiting: list[Callable[[], object]] = []  # commands given before the loop started
         self._lock = threading.Lock()
@@ -57,7 +51,7 @@ class Run:
 
     @property
     def answer(self) -> str:
-        return self._session.answer
+        return self._session.course.answer
 
     @property
     def passed(self) -> bool | None:
@@ -77,7 +71,7 @@ class Run:
         if self._final_ledger is not None:
             return self._final_ledger
         is_final = self.done
-        ledger = self._session.recorder.ledger(self._threads)
+        ledger = self._session.recorder.ledger(self._session.crew.threads)
         self._final_ledger = ledger if is_final else None
         return ledger
 
@@ -104,7 +98,7 @@ class Run:
 
     @property
     def agents(self) -> list[AgentState]:
-        return [thread.snapshot() for thread in self._threads]
+        return [thread.snapshot() for thread in list(self._session.crew.threads.values())]
 
     @property
     def workspace(self) -> Path:
@@ -138,7 +132,7 @@ class Run:
         if not text.strip():
             raise LabError("The message is empty.")
         self._require_running()
-        self._post(partial(self._session.tell, text))
+        self._post(partial(self._session.course.tell, text))
 
     def set_model(self, model: str) -> None:
         """Switch the main agent's model from its next request on. Running subagents keep theirs."""
@@ -171,10 +165,14 @@ class Run:
         if kind not in LAUNCH_KINDS:
             raise unknown("kind", kind, LAUNCH_KINDS)
         self._require_running()
+        if isinstance(subtasks, str | Subtask):
+            raise LabError("launch_all takes a list of subtasks. For one, use launch.")
         casting = self._session.casting
-        parts = [casting.part(Subtask(one) if isinstance(one, str) else one, kind) for one in subtasks]
+        parts = [casting.part(Subtask.of(one, "A subtask"), kind) for one in subtasks]
         jobs = [Job() for _ in parts]
         self._jobs += jobs
+        for job in jobs:
+            job.add_done_callback(self._stop_if_cancelled)
         self._post(partial(self._start_children, parts, jobs))
         if self.done:
             self._fail_open_jobs()
@@ -201,7 +199,7 @@ class Run:
 
     def finish(self) -> None:
         """Let the run end once its work is done: no more messages, and whatever would ask is denied."""
-        self._post(self._session.close_chat)
+        self._post(self._session.leave)
 
     def close(self) -> None:
         """Stop the run if it is still going, and delete its copy of the workspace."""
@@ -242,6 +240,7 @@ class Run:
         try:
             await self._session.conduct(self._take_commands)
         except BaseException as error:
+            self._session.end(error)
             self._session.status, self._session.reason = "failed", f"{type(error).__name__}: {error}"
             self._finished.set_exception(error)
         else:
@@ -249,15 +248,11 @@ class Run:
         finally:
             self._fail_open_jobs()
 
-    @property
-    def _threads(self) -> list[Thread]:
-        return list(self._session.crew.threads.values())
-
     def _take_commands(self) -> None:
         with self._lock:
             self._loop = asyncio.get_running_loop()
             for command in self._waiting:
-                command()
+                self._session.obey(command)
 
     def _post(self, command: Callable[[], object]) -> None:
         with self._lock:
@@ -265,33 +260,28 @@ class Run:
                 self._waiting.append(command)
             elif not self.done:
                 with suppress(RuntimeError):  # the loop closed just now
-                    self._loop.call_soon_threadsafe(command)
+                    self._loop.call_soon_threadsafe(self._session.obey, command)
 
     def _answer(self, request: int | PermissionRequest, *, allowed: bool) -> None:
         request_id = request.id if isinstance(request, PermissionRequest) else request
         self._post(partial(self._session.approvals.answer, request_id, allowed))
 
     def _require_running(self) -> None:
-        if self.done:
-            raise LabError(f"The run has ended ({self.status}). Start it with chat=True to keep it open.")
+        if self.done or self._session.is_ending:
+            raise LabError("The run has ended. Start it with chat=True to keep it open.")
 
     def _start_children(self, parts: list[Part], jobs: list[Job]) -> None:
         for part, job in zip(parts, jobs, strict=True):
-            if not self._session.is_ending:
+            if not (self._session.is_ending or job.cancelled()):
                 child = self._session.casting.child(part, with_task=True)
                 child.background, job.agent = True, child.id
-                self._session.crew.start(child, on_end=partial(_deliver, child, job))
+                self._session.crew.start(child, on_end=partial(job.deliver, child))
+
+    def _stop_if_cancelled(self, job: Any) -> None:
+        crew = self._session.crew
+        if job.cancelled():
+            self._post(lambda: job.agent and crew.stop(crew.find(job.agent)))
 
     def _fail_open_jobs(self) -> None:
         for job in self._jobs:
-            if not job.done():
-                job.set_exception(LabError(f"The run ended first. {self.reason}"))
-
-
-def _deliver(child: Thread, job: Job) -> None:
-    if job.done():
-        return
-    if child.state in ("completed", "max_turns"):
-        job.set_result(child.report)
-    else:
-        job.set_exception(LabError(f"{child.id} {child.state}. {child.report}"))
+            job.fail(f"The run ended first. {self.reason}")

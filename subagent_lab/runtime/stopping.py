@@ -6,7 +6,15 @@ class AgentFailedError(Exception):
 
 
 class PromptTooLongError(AgentFailedError):
-    """The API refused the prompt for its size."""
+    """The prompt, or the prompt and its reply, did not fit the model's context."""
+
+    def __init__(self, message: str, written: str = "") -> None:
+        super().__init__(message)
+        self.written = written  # the reply, as far as there was room for it
+
+
+class TurnLimitError(AgentFailedError):
+    """The agent used up its turns. The message is its partial output."""
 
 
 class OverBudgetError(Exception):

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -111,7 +110,7 @@ class Task:
             check=check if check is None or callable(check) else _text(check, "The check"),
             allow=grants(_text(rule, "A rule in allow") for rule in _several(allow)),
             subtasks=_subtasks(subtasks),
-            name=_name_from(prompt) if name is None else _text(name, "The name").strip(),
+            name=_default_name(workspace) if name is None else _text(name, "The name").strip(),
             script=script if script is None or callable(script) else _text(script, "The script").strip(),
             copy=copy,
             agents=tuple(_absolute(agent) if _is_path(agent) else agent for agent in _several(agents)),
@@ -190,5 +189,7 @@ def _protect(given: object) -> tuple[str, ...]:
     return lines
 
 
-def _name_from(prompt: str) -> str:
-    return "-".join(re.findall(r"\w+", prompt[:200].lower())[:5])[:40] or "task"
+def _default_name(workspace: object) -> str:
+    """The name goes into ledgers and reports, so it takes nothing from the prompt."""
+    folder = _workspace(workspace)
+    return (isinstance(folder, Path) and folder.name) or "task"

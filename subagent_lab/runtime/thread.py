@@ -9,9 +9,11 @@ from typing import NamedTuple
 from .. import tags
 from ..agents import Agent, ModelChoice
 from ..catalog import Model
+from ..policy import TTL_SECONDS
 from .conversation import Block, Conversation, text_block
 
 ENDED = ("completed", "max_turns", "failed", "stopped")
+LOGGED_CHARACTERS = 20_000  # of one entry: the log outlives compactions, so it must not hold whole files
 
 
 class Entry(NamedTuple):
@@ -57,9 +59,7 @@ class Thread:
     state: str = "queued"
     report: str = ""
     files_changed: set[str] = field(default_factory=set)
-    inbox: "list[Block | Thread]" = field(
-        default_factory=list
-    )  # the user's messages, and children that ended
+    inbox: "list[Block | Thread]" = field(default_factory=list)  # messages, and children that ended
     log: list[Entry] = field(default_factory=list)
     released: asyncio.Event = field(default_factory=asyncio.Event)  # it ended, or went to the background
     job: "asyncio.Task[None] | None" = None
@@ -68,6 +68,7 @@ class Thread:
     ended: float = math.nan
     reported: float = math.nan
     last_sent: float = math.nan
+    last_choice: ModelChoice | None = None
     last_message_id: str = ""
     context_tokens: int = 0
     requests: int = 0
@@ -81,9 +82,10 @@ class Thread:
 
     @property
     def usable_window(self) -> float:
-        return (
-            min(self.window, self.limits.context) if self.limits and self.window < math.inf else self.window
-        )
+        """With compaction off, it is the API's refusal that compacts."""
+        if self.limits is None or self.window == math.inf:
+            return self.window
+        return min(self.window, self.limits.context)
 
     @property
     def next_prompt_tokens(self) -> int:
@@ -93,8 +95,14 @@ class Thread:
     def is_over(self) -> bool:
         return self.state in ENDED
 
+    def is_cached(self, now: float) -> bool:
+        """Whether repeating its last request would be a cache read."""
+        last, same = self.last_choice, (self.choice.model, self.choice.effort)
+        is_fresh = now <= self.last_sent + TTL_SECONDS[self.ttl]
+        return is_fresh and last is not None and (last.model, last.effort) == same
+
     def note(self, kind: str, text: str) -> None:
-        self.log.append(Entry(kind, text))
+        self.log.append(Entry(kind, text[:LOGGED_CHARACTERS]))
 
     def hand_in(self, now: float) -> str:
         """The report as the parent gets it. The files come from the tool log, not from the child's word."""
@@ -103,20 +111,23 @@ class Thread:
         return tags.tagged(tags.REPORT, f"{self.id} ({self.role}) {self.state}.\n{self.report}{files}")
 
     def take_inbox(self, now: float) -> list[Block]:
+        """The user's messages join the assignment, so that a compaction keeps them word for word."""
         items, self.inbox = self.inbox, []
+        self.assignment = [*self.assignment, *(item for item in items if not isinstance(item, Thread))]
         return [text_block(item.hand_in(now)) if isinstance(item, Thread) else item for item in items]
 
     def snapshot(self) -> AgentState:
-        cached_share = self.read_tokens / self.prompt_tokens if self.prompt_tokens else 0.0
-        model = self.limits.id if self.limits else self.choice.model
         return AgentState(
-            *(self.id, self.kind, self.role, model, self.state, self.background),
-            *(
-                self.context_tokens,
-                self.usable_window,
-                cached_share,
-                self.cost_usd,
-                self.requests,
-                self.brief,
-            ),
+            agent=self.id,
+            kind=self.kind,
+            role=self.role,
+            model=self.limits.id if self.limits else self.choice.model,
+            state=self.state,
+            background=self.background,
+            context_tokens=self.context_tokens,
+            window=self.usable_window,
+            cached_share=self.read_tokens / self.prompt_tokens if self.prompt_tokens else 0.0,
+            cost_usd=self.cost_usd,
+            requests=self.requests,
+            task=self.brief,
         )

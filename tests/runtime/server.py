@@ -1,6 +1,7 @@
 """A loopback Messages server. It answers with fixed bytes, or by asking an emulator."""
 
 import asyncio
+import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,14 +11,16 @@ import anthropic
 
 @contextmanager
 def serving(answer):
-    """`answer(body)` gives a status and the chunks to send. Yields the server's address."""
+    """`answer(body)` gives a status, the chunks to send and any headers. Yields the server's address."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            status, chunks = answer(self.rfile.read(int(self.headers["content-length"])))
+            status, chunks, *headers = answer(self.rfile.read(int(self.headers["content-length"])))
             self.send_response(status)
             self.send_header("content-type", "text/event-stream" if status == 200 else "application/json")
             self.send_header("request-id", "req_loopback")
+            for header in headers:
+                self.send_header(*header)
             self.end_headers()
             for chunk in chunks:
                 self.wfile.write(chunk)
@@ -47,3 +50,34 @@ def emulated(emulator):
             return 200, asyncio.run(chunks(body))
 
     return answer
+
+
+def events(*blocks, stop="end_turn", start=None, end=None):
+    """A reply's events, written without the emulator. A block is a text, or a block and its deltas."""
+    usage = {"input_tokens": 100, "output_tokens": 1} if start is None else start
+    message = {"id": "msg_1", "model": "claude-sonnet-5-6", "content": [], "usage": usage}
+    made = [{"type": "message_start", "message": message}]
+    for index, block in enumerate(blocks):
+        opening, *deltas = text(block) if isinstance(block, str) else block
+        made.append({"type": "content_block_start", "index": index, "content_block": opening})
+        made += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+        made.append({"type": "content_block_stop", "index": index})
+    usage = {"output_tokens": 50} if end is None else end
+    return [*made, {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}]
+
+
+def text(*pieces):
+    return [{"type": "text", "text": ""}, *({"type": "text_delta", "text": piece} for piece in pieces)]
+
+
+def call(name, call_id="toolu_1", **arguments):
+    opening = {"type": "tool_use", "id": call_id, "name": name, "input": {}}
+    return [opening, {"type": "input_json_delta", "partial_json": json.dumps(arguments)}]
+
+
+def streamed(made):
+    return 200, [f"event: message\ndata: {json.dumps(event)}\n\n".encode() for event in made]
+
+
+def refused(status, message, kind="invalid_request_error"):
+    return status, [json.dumps({"type": "error", "error": {"type": kind, "message": message}}).encode()]

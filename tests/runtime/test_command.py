@@ -34,3 +34,17 @@ def test_a_live_runs_changes_outlive_its_copy(cli, tmp_path, monkeypatch):
     assert (tmp_path / "changes.patch").read_text() == "mine"
     assert "+new" in (tmp_path / "changes-2.patch").read_text()
     assert not (tmp_path / "a.txt").exists()
+
+
+def test_a_ledger_that_could_not_be_saved_is_refused_before_the_run(cli, tmp_path):
+    (tmp_path / "file").touch()
+    for path in (tmp_path, tmp_path / "file/run.parquet"):
+        refused = cli("run", "one-liner", "--save", path)
+        assert (refused.returncode, refused.stdout, refused.stderr.count("\n")) == (2, "", 1)
+
+
+def test_run_says_once_what_an_agent_does_not_get(cli):
+    agent = {"description": "Reviews", "prompt": "Review.", "model": "opus", "tools": ["Read", "WebFetch"]}
+    done = cli("run", "review", "--strategy", "fork", "--agents", json.dumps({"hawkeye": agent}))
+    assert (done.stdout + done.stderr).count("WebFetch") == 1
+    assert "only as an independent agent" in done.stdout

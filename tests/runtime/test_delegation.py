@@ -46,7 +46,7 @@ def test_a_strategy_for_each_role():
 def test_without_a_strategy_the_main_agent_chooses_how_subtasks_are_done():
     run = sl.run(in_steps(["I looked.\nStrategy: independent"], subtasks=["a", "b"]))
     assert children(run).kind.tolist() == ["independent"] * 2
-    assert "The main agent chose: independent." in run.notes
+    assert "The main agent chose the strategy independent." in run.notes
 
 
 def test_a_report_lists_the_files_from_the_tool_log():

@@ -29,7 +29,7 @@ def test_a_task_is_frozen_and_picklable(folder, monkeypatch):
     task = Task(
         "Fix the failing tests, please, and soon", "repo", allow="Bash(ls)", subtasks=["a", Subtask("b", "x")]
     )
-    assert task.workspace.is_absolute() and task.name == "fix-the-failing-tests-please"
+    assert task.workspace.is_absolute() and task.name == task.workspace.name
     assert (task.allow, task.subtasks) == (("Bash(ls)",), (Subtask("a"), Subtask("b", agent="x")))
     assert {pickle.loads(pickle.dumps(task)), dataclasses.replace(task)} == {task}
     with pytest.raises(dataclasses.FrozenInstanceError):

@@ -1,11 +1,13 @@
 """`subagent-lab run`: one task under one policy."""
 
+import os
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...errors import Interrupted, LabError
+from ...errors import Interrupted, LabError, LabWarning
 from ...files import replacing
 from ...policy import Policy
 from ...units import format_usd
@@ -58,8 +60,13 @@ def command(
     if json and csv:
         raise LabError("Choose one of --json and --csv.")
     policy = Policy(strategy, model, subagent_model, compact_window, cache_ttl=cache_ttl)
+    chosen = _task(task, workspace, allow or [])
+    for path in filter(None, (save, patch)):
+        _check_writable(path)
+    if not live:  # its notes repeat them at the end, and a live run should warn before it spends
+        warnings.simplefilter("ignore", LabWarning)
     run = launch.start(
-        _task(task, workspace, allow or []),
+        chosen,
         policy,
         client=launch.live_client() if live else None,
         budget_usd=budget_usd,
@@ -107,6 +114,16 @@ def _task(text: str, workspace: Path | None, allow: list[str]) -> "Task":
     return replace(task, allow=(*task.allow, *allow), workspace=workspace or task.workspace)
 
 
+def _check_writable(path: Path) -> None:
+    """Before the run, so that what was paid for is not lost afterwards."""
+    target = path.expanduser().absolute()
+    folder = next(parent for parent in target.parents if parent.exists())
+    if target.is_dir():
+        raise LabError(f"{target} is a folder. Give the name of a file.")
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise LabError(f"Cannot write {target}: {folder} is not a folder that you can write to.")
+
+
 def _follow(run: "Run") -> bool:
     """Show the running cost until the end. True if the user interrupted."""
     from rich.console import Console
@@ -141,7 +158,7 @@ def _closing(run: "Run") -> list[str]:
         f"{run.status.capitalize()}{check}: {format_usd(ledger.cost_usd)} "
         f"({run.basis}, {ledger.catalog.source}{unpriced}), "
         f"{session['seconds']:,.0f} s elapsed, {session['agent_minutes']:,.1f} agent-minutes.",
-        *ledger.notes,
+        *run.notes,
     ]
 
 
