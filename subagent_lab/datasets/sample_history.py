@@ -70,6 +70,10 @@ def history(seed: int = 0) -> Ledger:
     billed = simulate(Workload.written(sessions), assumptions={"kept_tokens": 12_000})
     facts = {name: billed.facts(name) for name in ("requests", "agents", "sessions", "compactions")}
     facts["requests"]["prices_on"] = pd.NaT  # as in a record, each request is priced at its own date
+    unexplained = billed.misses.loc[billed.misses["cause"] == "unknown", "message_id"]
+    facts["requests"].loc[facts["requests"]["message_id"].isin(unexplained), "miss_diagnosis"] = (
+        "messages_changed"
+    )
     facts["sessions"]["policy"] = ""
     facts["tools"] = _tools(random, billed)
     return Ledger(

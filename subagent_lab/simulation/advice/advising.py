@@ -87,7 +87,11 @@ def _row(
         "where": edit.where,
         "line": edit.line,
         "evidence": wording.evidence(cast, change, alone, baseline, trials),
-        "caveat": " ".join(filter(None, [apart, wording.caveat(cast, change)])),
+        "caveat": " ".join(
+            filter(
+                None, [apart, wording.caveat(cast, change, alone["compactions"] > baseline["compactions"])]
+            )
+        ),
         "test_command": wording.trial_command(cast, change),
         "changes_model": changes_model(cast, change),
         "combined": not apart,

@@ -15,11 +15,14 @@ from ..studies.models import current_models
 from ..studies.study import Study
 from .scope import Scope
 
+ABOUT = 0.85  # a recorded compaction shows its window only roughly
+
 
 class Cast:
     def __init__(self, scope: Scope, study: Study) -> None:
         self.scope, self.study = scope, study
         self._ledgers: dict[Policy, Ledger] = {}
+        self._sessions: dict[Policy, pd.Series[float]] = {}
         # Prices of an earlier date do not bring a model back.
         self._today: dt.date = max(study.day, study.catalog.date)
 
@@ -29,8 +32,12 @@ class Cast:
         return self._ledgers[policy]
 
     def by_session(self, policy: Policy) -> "pd.Series[float]":
-        rows = self.ledger(policy).by("session").set_index("session")
-        return rows[["cost_usd", "unlogged_usd"]].sum(axis=1)
+        """Each session's dollars, unlogged ones included."""
+        if policy not in self._sessions:
+            book = self.ledger(policy).book
+            rows = pd.concat(one.frame(["session", "cost_usd"]) for one in (book.requests, book.unlogged))
+            self._sessions[policy] = rows.groupby("session")["cost_usd"].sum()
+        return self._sessions[policy]
 
     @cached_property
     def spend(self) -> pd.DataFrame:
@@ -90,6 +97,16 @@ class Cast:
             return set()
         agents = self.scope.ledger.agents
         return set(agents.loc[(agents["model_asked"] != "") & (agents["kind"] != "fork"), "role"])
+
+    def with_own_window(self, below: int) -> list[str]:
+        """The roles that compacted sooner than their session's window or their model explains."""
+        workload, threads = self.study.workload, self.study.workload.threads
+        models = [self.study.catalog.find(seat.model) for seat in workload.seats]
+        contexts = np.array([model.context if model else np.inf for model in models])
+        main = np.searchsorted(threads["session"], threads["session"])
+        explained = np.minimum(threads["window"][main], contexts[workload.steps["seat"][threads["first"]]])
+        sooner = (threads["window"] < np.minimum(ABOUT * explained, below)) & np.isinf(threads["own_window"])
+        return sorted(set(threads["role"][sooner]))
 
     def compacting_otherwise(self, before: Policy, after: Policy) -> list[str]:
         """The roles of the subagents whose compactions differ between the two."""

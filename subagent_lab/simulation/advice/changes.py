@@ -1,5 +1,6 @@
 """The single changes that are tried."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -7,12 +8,13 @@ import numpy as np
 
 from ...agents.agent import Agent
 from ...ledger import MAIN
-from ...policy import STRATEGIES, Policy
+from ...policy import DEFAULT_WINDOW, STRATEGIES, Policy
+from ..studies.models import MODEL_FIELDS
 from ..studies.windows import usual_windows
 from .cast import Cast
 
 MAX_ROLES = 20  # the dearest
-MODEL_FIELDS = ("model", "subagent_model")
+PLAIN_NAME = re.compile(r"\w[\w .:@/-]{0,99}")  # one that can go into a line to copy
 
 
 class Change(NamedTuple):
@@ -45,10 +47,10 @@ class Change(NamedTuple):
 
 
 def possible_changes(cast: Cast, keep_models: bool) -> Iterator[Change]:
-    """Of windows that save the same, the larger comes first, and of models the nearer."""
+    """Of windows that save the same, the one nearer the default comes first, and of models the nearer."""
     study = cast.study
-    for window in usual_windows(study)[::-1]:
-        yield Change("compact_window", window)
+    windows = sorted(usual_windows(study), key=lambda window: abs(window - DEFAULT_WINDOW))
+    yield from (Change("compact_window", window) for window in windows)
     yield from (Change("cache_ttl", ttl) for ttl in ("5m", "1h"))
     if not study.in_claude_code:
         yield from (Change("keep_alive", pings) for pings in (True, False))
@@ -56,9 +58,9 @@ def possible_changes(cast: Cast, keep_models: bool) -> Iterator[Change]:
         yield from _model_changes(cast, "model", None)
     if not cast.roles:
         return
-    yield from (Change("subagent_compact_window", window) for window in _subagent_windows(cast))
+    yield from (Change("subagent_compact_window", window) for window in _subagent_windows(cast, windows))
     yield from (Change("subagent_cache_ttl", ttl) for ttl in ("5m", "1h"))
-    for role in cast.roles[:MAX_ROLES]:
+    for role in filter(PLAIN_NAME.fullmatch, cast.roles[:MAX_ROLES]):
         yield from _strategy_changes(cast, role, keep_models)
         if not keep_models:
             yield from _model_changes(cast, "subagent_model", role)
@@ -78,11 +80,11 @@ def changes_model(cast: Cast, change: Change) -> bool:
     return bool((models[jobs["first"]] != models[jobs["dispatch"]]).any())
 
 
-def _subagent_windows(cast: Cast) -> list[int]:
+def _subagent_windows(cast: Cast, windows: list[int]) -> list[int]:
     """In Claude Code, a subagent's window counts only up to its session's."""
-    threads, windows = cast.study.workload.threads, usual_windows(cast.study)[::-1]
+    threads = cast.study.workload.threads
     if not cast.study.in_claude_code:
-        return list(windows)
+        return windows
     is_main = np.asarray(threads["kind"] == MAIN)
     delegating = is_main & np.isin(threads["session"], threads["session"][~is_main])
     return [window for window in windows if window <= threads["window"][delegating].min(initial=np.inf)]
@@ -91,9 +93,7 @@ def _subagent_windows(cast: Cast) -> list[int]:
 def _strategy_changes(cast: Cast, role: str, keep_models: bool) -> Iterator[Change]:
     runs = cast.subtasks[(cast.subtasks["role"] == role) & cast.subtasks["movable"]]
     # A reviewer's worth is its fresh view.
-    for strategy in (
-        ["independent"] if role == "fork" or Agent(f"a {role!r}"[:200]).is_reviewer else STRATEGIES
-    ):
+    for strategy in ["independent"] if role.lower() == "fork" or Agent(role).is_reviewer else STRATEGIES:
         change = Change("strategy", strategy, role)
         if (runs["kind"] != strategy).any() and not (keep_models and changes_model(cast, change)):
             yield change

@@ -9,7 +9,7 @@ from ..recorded.stretches import STRETCH
 from ..studies.findings import listed
 from ..tables import GENERAL
 from .cast import Cast
-from .changes import Change
+from .changes import PLAIN_NAME, Change
 
 FORK = "fork"
 ON_MAIN_MODEL = {"explore", "plan"}  # their own definitions beat CLAUDE_CODE_SUBAGENT_MODEL
@@ -34,7 +34,7 @@ class NoControlError(Exception):
 def edit_for(cast: Cast, change: Change) -> Edit:
     field, value, role = change
     if not cast.study.in_claude_code:
-        return Edit("the run's policy", repr(change.policy))
+        return Edit("the policy that you run with, beside its other fields", repr(change.policy))
     if field == "strategy":
         return Edit(f"{_folder(cast, '')}CLAUDE.md", _instruction(cast, str(role), value))
     if field == "subagent_compact_window":
@@ -45,7 +45,11 @@ def edit_for(cast: Cast, change: Change) -> Edit:
         return _subagent_model(cast, role, value)
     if field in TTL_VARIABLES:
         return _setting(cast, env={TTL_VARIABLES[field]: value})
-    return _setting(cast, **{"model" if field == "model" else "autoCompactWindow": value})
+    if field == "model":
+        return _setting(cast, model=value)
+    if own := [role for role in cast.with_own_window(value) if role.lower() not in BUILT_IN | NAMELESS]:
+        raise NoControlError(f"{own[0]} seems to have a smaller window of its own, which this does not raise")
+    return _setting(cast, autoCompactWindow=value)
 
 
 def _subagent_model(cast: Cast, role: str | None, model: str) -> Edit:
@@ -67,11 +71,13 @@ def _frontmatter(cast: Cast, roles: list[str], line: str) -> Edit:
     if not roles:
         raise NoControlError("no subagent reaches that window")
     for role in roles:
+        if not PLAIN_NAME.fullmatch(role):
+            raise NoControlError("an agent's name is not one that a file could have")
         if ":" in role:
             raise NoControlError(f"{role} comes from a plugin, whose files are not yours to edit")
         if role.lower() in BUILT_IN | NAMELESS or role == STRETCH:
             raise NoControlError(f"{role} has no agent file to edit")
-    return Edit(f"the frontmatter of the agent file{'s' * (len(roles) > 1)} with name: {listed(roles)}", line)
+    return Edit(f"the frontmatter of the agent{'s' * (len(roles) > 1)} named {listed(roles)}", line)
 
 
 def _instruction(cast: Cast, role: str, strategy: str) -> str:

@@ -65,7 +65,7 @@ class Advice(pd.DataFrame):
         for row in self.to_dict("records"):
             yield ""
             yield f"{row['rank']}. {row['change']}"
-            for text, to_copy in _details(row):
+            for text, to_copy in details(row):
                 wrapped = textwrap.wrap(text, WIDTH - 3, break_long_words=False, break_on_hyphens=False)
                 yield from [f"     {text}"] if to_copy else (f"   {line}" for line in wrapped)
         for paragraph in (self.verdict, " ".join(self.notes)):
@@ -82,7 +82,7 @@ class Advice(pd.DataFrame):
                 f'<pre style="margin:.2em 1em;user-select:all;white-space:pre-wrap">{escape(text)}</pre>'
                 if to_copy
                 else f"<div>{escape(text)}</div>"
-                for text, to_copy in _details(row)
+                for text, to_copy in details(row)
             )
             + "</li>"
             for row in self.to_dict("records")
@@ -91,7 +91,7 @@ class Advice(pd.DataFrame):
         return as_html(self.headline, body, list(self.notes))
 
 
-def _details(row: dict[Any, Any]) -> Iterator[tuple[str, bool]]:
+def details(row: dict[Any, Any]) -> Iterator[tuple[str, bool]]:
     """Each paragraph, and whether it is a line to copy."""
     has_range = format_usd(row["saving_low_usd"]) != format_usd(row["saving_high_usd"])
     why = matters_most(row) if has_range else ""

@@ -8,9 +8,10 @@ from ...ledger.verdict import _PARTS as PART_NAMES
 from ...policy import TTL_SECONDS, Policy
 from ...units import format_tokens, format_usd
 from ..studies.findings import listed
+from ..studies.models import MODEL_FIELDS
 from ..studies.study import ROUNDING_USD
 from .cast import Cast
-from .changes import MODEL_FIELDS, Change, changes_model
+from .changes import Change, changes_model
 from .choosing import Row, Trial
 
 NOTABLE_SHARE = 0.1  # of the saving
@@ -49,7 +50,7 @@ def evidence(cast: Cast, change: Change, row: Row, baseline: Row, trials: list[T
     return " ".join(filter(None, sentences))
 
 
-def caveat(cast: Cast, change: Change) -> str:
+def caveat(cast: Cast, change: Change, more_compactions: bool) -> str:
     field, value, role = change
     sentences = []
     if changes_model(cast, change):
@@ -61,7 +62,9 @@ def caveat(cast: Cast, change: Change) -> str:
         sentences.append("It overrides every agent's own model, a cheaper one too.")
     if field.endswith("cache_ttl") and value == "5m" and cast.study.in_claude_code:
         sentences.append("With an API key and a current Claude Code, this is the default already.")
-    if field.endswith("window"):
+    if field == "subagent_compact_window" and cast.study.in_claude_code:
+        sentences.append("It counts only while the session's window is at least as large.")
+    if field.endswith("window") and more_compactions:
         sentences.append(
             "A summary loses detail; the replay counts rereading after it, but not worse answers."
         )
@@ -70,7 +73,7 @@ def caveat(cast: Cast, change: Change) -> str:
             "This is an instruction, not a setting: the saving assumes that it is always followed."
         )
     if field == "strategy" and value != "independent" and role != "fork":
-        sentences.append(f"The work gets its parent's context and tools, so keep {role} for any review.")
+        sentences.append(f"The work gets its parent's context, prompt and tools; keep {role} for reviews.")
     return " ".join(sentences)
 
 

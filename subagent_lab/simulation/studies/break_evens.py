@@ -17,8 +17,9 @@ from .study import Assumed, Chosen, Study
 from .windows import WindowCurve, usual_windows, window_curve
 
 FINE_WINDOWS = 300
+PARENT = "a parent context of {} tokens"
 PARENT_TOKENS = (1_000, 1_000_000)
-PAUSE_SECONDS = (1, 14_400)
+PAUSE_SECONDS = (0, 14_400)
 REMEDIES: dict[str, dict[str, Any]] = {"1h": {"cache_ttl": "1h"}, "keep_alive": {"keep_alive": True}}
 
 
@@ -35,7 +36,7 @@ def break_even(
 ) -> BreakEven:
     """For any whole number that shapes the work: `workload_at(n)` makes the workload for n."""
     pair = Policy.of(challenger), Policy.of(incumbent)
-    words = Words(f'"{pair[0].label}"', f'"{pair[1].label}"', "a size", "{:,}".format)
+    words = Words(f'"{pair[0].label}"', f'"{pair[1].label}"', "a size of {}", "{:,}".format)
     return Search(workload_at, pair, prices, prices_on).answer(between, words, assumptions, ranges)
 
 
@@ -47,7 +48,7 @@ def fork_break_even(source: Any = None, policy: Chosen = None, **given: Any) -> 
     """
     chosen = Policy.of(policy)
     pair = chosen.replace(strategy="fork", subagent_model=None), chosen.replace(strategy="independent")
-    words = Words("a fork", "an independent agent", "a parent context", format_tokens)
+    words = Words("a fork", "an independent agent", PARENT, format_tokens)
     return _of_shape(source, "parent_context", pair, PARENT_TOKENS, words, **given)
 
 
@@ -62,9 +63,9 @@ def delegation_break_even(
     strategy = "fork" if chosen.strategy == "fork" else "independent"
     pair = chosen.replace(strategy=strategy), chosen.replace(strategy="inline", subagent_model=None)
     scales: dict[str, tuple[str, Shown, Span]] = {
-        "steps": ("a job", lambda steps: f"{steps:,} step{'s' * (steps != 1)}", (1, 300)),
-        "step_tokens": ("a step", lambda tokens: f"{format_tokens(tokens)} tokens", (100, 100_000)),
-        "parent_context": ("a parent context", format_tokens, PARENT_TOKENS),
+        "steps": ("a job of {} steps", "{:,}".format, (1, 300)),
+        "step_tokens": ("a step of {} tokens", format_tokens, (100, 100_000)),
+        "parent_context": (PARENT, format_tokens, PARENT_TOKENS),
     }
     if vary not in scales:
         raise unknown("size to vary", vary, scales)
@@ -81,7 +82,9 @@ def pause_break_even(
         raise unknown("remedy", remedy, REMEDIES)
     plain = Policy.of(policy).replace(cache_ttl="5m", keep_alive=False)
     name = "the one-hour cache" if remedy == "1h" else "keep-alive"
-    words = Words(name, "the five-minute cache", "a pause", _minutes)
+    words = Words(
+        name, "the five-minute cache", "a pause of {} minutes", lambda seconds: f"{seconds / 60:.3g}"
+    )
     pair = plain.replace(**REMEDIES[remedy]), plain
     return _of_shape(source, "pause_seconds", pair, PAUSE_SECONDS, words, **given)
 
@@ -96,11 +99,15 @@ def best_window(
     prices: Prices = None,
     prices_on: Day = None,
 ) -> BreakEven:
-    """The cheapest compact window, on a fine grid. `value` is None if none beats the windows as recorded."""
+    """The cheapest compact window, on a fine grid. `value` is None if none beats the present ones."""
     study = Study(source, assumptions, prices, prices_on)
     usual = usual_windows(study)
     low, high = checked(between or (usual[0], usual[-1]))
-    windows = np.geomspace(max(low, 1), high, FINE_WINDOWS).round(-3).clip(low, high).astype(int).tolist()
+    usual = tuple(window for window in usual if low <= window <= high)
+    windows = [
+        *usual,
+        *np.geomspace(max(low, 1), high, FINE_WINDOWS).round(-3).clip(low, high).astype(int).tolist(),
+    ]
 
     def curve(sizes: list[int], ranges: bool, assumed: Assumptions) -> WindowCurve:
         terms: dict[str, Any] = study.terms | {"assumptions": assumed}
@@ -108,8 +115,8 @@ def best_window(
 
     if (fine := curve(windows, False, study.assumptions)).best is None:
         return BreakEven(None, fine.verdict)
-    best = curve([fine.best], True, study.assumptions)
-    found, name = BreakEven(fine.best, best.verdict), best.frame["matters_most"].iloc[0]
+    best = curve([fine.best, *usual], True, study.assumptions)
+    found, name = BreakEven(fine.best, best.verdict), best.frame["matters_most"][fine.best]
     return with_ends(
         found, name, study.assumptions, lambda end: curve(windows, False, end).best, format_tokens
     )
@@ -139,7 +146,3 @@ def _of_shape(
         return Workload.written({"teaching": shape | {vary: size}}, prices=prices)
 
     return Search(workload_at, pair, prices, prices_on).answer(between or usual, words, assumptions, ranges)
-
-
-def _minutes(seconds: int) -> str:
-    return f"{seconds} s" if seconds < 60 else f"{seconds / 60:.3g} min"

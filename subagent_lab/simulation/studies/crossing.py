@@ -48,7 +48,7 @@ class BreakEven:
 class Words(NamedTuple):
     challenger: str
     incumbent: str
-    size: str  # what is varied
+    size: str  # what is varied, with {} for its values
     shown: Shown
 
 
@@ -154,7 +154,7 @@ def _verdict(words: Words, tried: Span, wins: tuple[Span, ...]) -> str:
         how_often, span_tried = "always" if wins else "never", f"{shown(tried[0])} to {shown(tried[1])}"
         return (
             f"There is no break-even: {challenger} is {how_often} cheaper than {incumbent} "
-            f"for {size} of {span_tried}."
+            f"for {size.format(span_tried)}."
         )
 
     def span(start: int, end: int) -> str:
@@ -162,7 +162,8 @@ def _verdict(words: Words, tried: Span, wins: tuple[Span, ...]) -> str:
             return f"up to {shown(end)}"
         return f"{shown(start)} or more" if end == tried[1] else f"{shown(start)} to {shown(end)}"
 
+    spans = size.format(listed([span(*one) for one in wins]))
     return (
-        f"{challenger[0].upper()}{challenger[1:]} is cheaper than {incumbent} for {size} of "
-        f"{listed([span(*one) for one in wins])} (searched from {shown(tried[0])} to {shown(tried[1])})."
+        f"{challenger[0].upper()}{challenger[1:]} is cheaper than {incumbent} for {spans} "
+        f"(searched from {shown(tried[0])} to {shown(tried[1])})."
     )

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
+from ...ledger.display import counted
 from ...ledger.verdict import verdict
 from ...units import format_usd
 from .study import ROUNDING_USD
@@ -101,5 +102,5 @@ def left_out(arms: pd.DataFrame) -> str:
     """What a caption must add about the dollars in these rows."""
     unpriced = int(arms["unpriced_requests"].min())
     return (" Totals include an estimate of unlogged spend." if arms["unlogged_usd"].max() > 0 else "") + (
-        f" They leave out {unpriced:,} requests without a price." if unpriced else ""
+        f" They leave out {counted(unpriced, 'request')} without a price." if unpriced else ""
     )

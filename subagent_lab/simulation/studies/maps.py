@@ -15,12 +15,12 @@ from ...units import format_tokens, parse_tokens
 from ..records import Array
 from ..replaying import Replayer
 from ..workload import Workload
+from .by_session import session_bills
 from .findings import Finding, listed
-from .replays import session_bills
 from .shapes import shape_of
 from .study import Assumed, Chosen, Study
 
-PARENT_TOKENS = (10_000, 350_000)  # the default window compacts a little above it
+PARENT_TOKENS = (10_000, 300_000)  # the default window compacts a little above it
 JOB_STEPS = (1, 60)
 MAX_POINTS = 2_500
 INFEASIBLE = "infeasible"
@@ -66,7 +66,7 @@ def break_even_map(
         assumptions, prices = own.assumptions, own.catalog
     rest = tuple((name, value) for name, value in shape.items() if name not in ("parent_context", "steps"))
     study = Study(_grid(parents, jobs, rest, Catalog.of(prices)), assumptions, prices, prices_on)
-    costs = _costs(study, Policy.of(policy))
+    costs, compactions = _bills(study, Policy.of(policy))
     best = np.where(
         np.isnan(costs).all(axis=1), len(STRATEGIES), np.nan_to_num(costs, nan=np.inf).argmin(axis=1)
     )
@@ -76,6 +76,7 @@ def break_even_map(
             "steps": np.tile(jobs, len(parents)),
             **{f"{name}_usd": costs[:, n] for n, name in enumerate(STRATEGIES)},
             "winner": np.array([*STRATEGIES, INFEASIBLE])[best],
+            "winner_compacts": np.pad(compactions, ((0, 0), (0, 1)))[np.arange(len(best)), best] > 0,
         }
     )
     verdict = _verdict(frame) if study.has_subtasks else "With no subtask, the strategy is moot."
@@ -104,14 +105,14 @@ def _grid(
     )
 
 
-def _costs(study: Study, policy: Policy) -> Array:
-    """By session and strategy; NaN where that is infeasible."""
+def _bills(study: Study, policy: Policy) -> tuple[Array, Array]:
+    """Dollars, NaN where infeasible, and compactions, by session and strategy."""
     policies = [study.under(policy, strategy) for strategy in STRATEGIES]
     replayer = Replayer(study.workload, **study.terms)
     bills = session_bills(replayer, policies, replayer.assumptions.central)
     feasible = [[not replayer.obstacle(*pair) for pair in zip(policies, row, strict=True)] for row in bills]
     dollars = np.sum([bills[part] for part in PARTS if part != "web_search_usd"], axis=0)
-    return np.where(feasible & (bills["unpriced_requests"] == 0), dollars, np.nan)
+    return np.where(feasible & (bills["unpriced_requests"] == 0), dollars, np.nan), bills["compactions"]
 
 
 def _verdict(frame: pd.DataFrame) -> str:

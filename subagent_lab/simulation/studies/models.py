@@ -8,14 +8,14 @@ from ...catalog import Catalog, Day, Prices
 from ...errors import unknown
 from ...policy import Policy
 from .findings import Finding, left_out, ranking, sentence
-from .study import AS_RECORDED, Assumed, Chosen, Study
+from .study import UNCHANGED, Assumed, Chosen, Study
 
 MODEL_FIELDS = ("model", "subagent_model")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ModelCosts(Finding):
-    """`frame` is indexed by model. Its savings are against the first row, which keeps the recorded models."""
+    """`frame` is indexed by model. Its savings are against the first row, which changes no model."""
 
     of: str
 
@@ -39,7 +39,7 @@ def model_costs(
         models = current_models(study.catalog, study.day)
     reference = Policy.of(policy).replace(**{of: None})
     names = [models] if isinstance(models, str) else models
-    policies = {AS_RECORDED: reference, **{name: reference.replace(**{of: name}) for name in names}}
+    policies = {UNCHANGED: reference, **{name: reference.replace(**{of: name}) for name in names}}
     frame = study.sweep(list(policies.values()), ranges=ranges, baseline=reference).set_axis(list(policies))
     verdict = sentence([*ranking(frame), "whether it does the work as well is untested"])
     return ModelCosts(frame, verdict, study.caption + left_out(frame), of)

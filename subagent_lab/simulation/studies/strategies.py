@@ -51,7 +51,7 @@ def side_by_side(
         clauses.append(doubt)
     clauses += _against_baseline(frame.loc[winner or "independent"], frame.iloc[0])
     recorded = None if isinstance(source, Workload) else ledger_of(source).cost_usd
-    caption = study.caption + left_out(frame)
+    caption = f"{study.caption} The baseline is the work unchanged.{left_out(frame)}"
     return SideBySide(frame, sentence(clauses), caption, policies, winner, tuple(rivals), recorded)
 
 
@@ -71,7 +71,7 @@ def _doubts(
         )
     if pd.isna(arms["cost_high_usd"][winner]):
         return [], f"{winner} is infeasible in part of the range of the assumptions"
-    return [], "that holds across the range of the assumptions"
+    return [], "no other is cheaper anywhere in the range of the assumptions"
 
 
 def _against_baseline(best: Any, baseline: Any) -> list[str]:

@@ -8,13 +8,13 @@ import pandas as pd
 from ...catalog import Day, Prices
 from ...policy import Policy
 from ..assumptions import Assumptions
+from ..sweeping import sweep
 from ..workload import Workload
-from .replays import sweep
 
 Assumed: TypeAlias = Assumptions | Mapping[str, Any] | None
 Chosen: TypeAlias = Policy | Mapping[str, Any] | str | None
 
-AS_RECORDED = "as recorded"
+UNCHANGED = "unchanged"
 ROUNDING_USD = 1e-9
 
 

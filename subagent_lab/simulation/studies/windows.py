@@ -12,7 +12,7 @@ from ...errors import LabError, unknown
 from ...policy import Policy
 from ...units import format_tokens, format_usd
 from .findings import Finding, cheapest, left_out, matters_most, sentence
-from .study import AS_RECORDED, ROUNDING_USD, Assumed, Chosen, Study
+from .study import ROUNDING_USD, UNCHANGED, Assumed, Chosen, Study
 
 CLAUDE_CODE_WINDOWS = tuple(1000 * k for k in (100, 125, 150, 175, 200, 250, 300, 400, 500, 700, 1000))
 SMALL_WINDOWS = (50_000, 60_000, 70_000, 85_000)
@@ -78,18 +78,25 @@ def _clauses(frame: pd.DataFrame, best: int | None, unset: float) -> list[str]:
     if frame["total_usd"].isna().all():
         return ["No window can be ranked, since the requests have no price"]
     if best is None:
-        return [f"None of these windows costs less than the windows {AS_RECORDED} ({format_usd(unset)})"]
+        return [
+            f"None of these windows costs less than leaving the windows {UNCHANGED} ({format_usd(unset)})"
+        ]
     row: Any = frame.loc[best]
     lead = f"The cheapest window is {format_tokens(best)}, at {format_usd(row['total_usd'])}"
     if np.isnan(unset):
-        return [lead, f"with the windows {AS_RECORDED} the policy is infeasible"]
+        return [lead, f"with the windows {UNCHANGED} the policy is infeasible"]
     saving = f"{format_usd(row['saving_usd'])} ({row['saving_share']:.0%})"
-    clauses = [f"{lead}, which is {saving} less than {AS_RECORDED}"]
+    clauses = [f"{lead}, which is {saving} less than with the windows {UNCHANGED}"]
     if "saving_low_usd" not in row:
         return clauses
+    if row["saving_low_usd"] >= 0:
+        return [*clauses, "it saves across the range of the assumptions"]
     if np.isnan(row["saving_low_usd"]):
-        return [*clauses, "it is infeasible in part of the range of the assumptions"]
-    if row["saving_low_usd"] < 0:
+        doubt = "it is infeasible in part of the range of the assumptions"
+    else:
         loss = format_usd(-row["saving_low_usd"])
-        return [*clauses, f"within the range of the assumptions it can cost {loss} more{matters_most(row)}"]
-    return [*clauses, "it saves across the range of the assumptions"]
+        doubt = f"within the range of the assumptions it can cost {loss} more{matters_most(row)}"
+    if (sure := cheapest(frame[frame["saving_low_usd"] > ROUNDING_USD].iloc[::-1])) is None:
+        return [*clauses, doubt, "no window tried saves across the range"]
+    least = format_usd(frame["saving_low_usd"][sure])
+    return [*clauses, doubt, f"{format_tokens(sure)} saves at least {least} across the range"]

@@ -39,7 +39,9 @@ class WindowLine(NamedTuple):
             )
         if np.isfinite(self.reference_usd):
             grey = style.colour("baseline")
-            keys.append(ax.axhline(self.reference_usd, color=grey, linestyle="--", lw=1, label="as recorded"))
+            keys.append(
+                ax.axhline(self.reference_usd, color=grey, linestyle="--", lw=1, label="windows unchanged")
+            )
         if self.best is not None:
             cost = self.dollars[self.windows == self.best]
             label = f"best: {format_tokens(self.best)}, {format_usd(cost[0])}"

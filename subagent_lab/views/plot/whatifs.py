@@ -67,7 +67,7 @@ def _ranged(title: str, frame: pd.DataFrame, caption: str) -> RangedBars:
         labels=[str(label) for label in frame.index],
         series=series | {style.UNLOGGED: frame["unlogged_usd"].to_numpy()},
         notes=[_note(row) for row in frame.to_dict("records")],
-        axis="Cost (USD)",
+        axis="Cost (USD), and its change from the first bar",
         caption=caption,
     )
     return RangedBars(bars, ranges)

@@ -27,6 +27,7 @@ class WinnerMap(NamedTuple):
     parents: Any
     steps: Any
     winners: Any  # by parent, then steps
+    compacts: Any  # likewise: the winner compacts, which can turn a result round
     point: tuple[int, int]
     caption: str
 
@@ -39,6 +40,14 @@ class WinnerMap(NamedTuple):
                 cells = style.boxes(ax, name, across[column], across[column + 1], up[row], up[row + 1])
                 cells.set(**{"antialiased": False, "edgecolor": ax.get_facecolor()} | _LOOKS[name])
                 keys.append(cells)
+        if self.compacts.any():
+            column, row = np.nonzero(self.compacts)
+            mark: dict[str, Any] = {
+                "color": style.colour("compaction"),
+                "mec": style.colour("main"),
+                "mew": 0.4,
+            }
+            keys += ax.plot(self.parents[column], self.steps[row], "v", ms=4, label="it compacts", **mark)
         parent, steps = np.clip(self.point, [across[0], up[0]], [across[-1], up[-1]])
         look: dict[str, Any] = {"color": style.colour("main"), "markeredgecolor": ax.get_facecolor()}
         keys += ax.plot(parent, steps, "*", markersize=15, label="the work in hand", clip_on=False, **look)
@@ -62,9 +71,11 @@ def break_even(x: Any = None, policy: Any = None, ax: Axes | None = None, **opti
 
 def winner_map(found: BreakEvenMap) -> WinnerMap:
     parents, steps = (found.frame[name].unique() for name in ("parent_context", "steps"))
-    winners = found.frame["winner"].to_numpy().reshape(len(parents), len(steps))
+    winners, compacts = (
+        found.frame[name].to_numpy().reshape(len(parents), -1) for name in ("winner", "winner_compacts")
+    )
     point = found.shape["parent_context"], found.shape["steps"]
-    return WinnerMap(parents, steps, winners, point, found.caption)
+    return WinnerMap(parents, steps, winners, compacts, point, found.caption)
 
 
 def _edges(centres: Any) -> Any:

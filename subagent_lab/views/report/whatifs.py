@@ -9,14 +9,12 @@ import pandas as pd
 from ...ledger.display import counted
 from ...ledger.verdict import TIE_SHARE
 from ...simulation import backtest
-from ...simulation.advice import Advice
-from ...simulation.advice.result import _details as details
 from ...simulation.studies import side_by_side, window_curve
 from ...units import format_tokens, format_usd
 from ..plot.curves import window_line
 from ..plot.whatifs import strategy_bars
 from .bill import Bill
-from .document import Aside, Block, Code, Picture, Step, Text, table
+from .document import Aside, Block, Picture, Text, table
 from .words import between, capital, joined, short_sentences, signed
 
 UNCHECKED = "No changed policy has been checked against a real bill."
@@ -27,15 +25,6 @@ _STRATEGIES = {
     "fork": "Each subagent starts from a copy of its parent's context",
     "independent": "Each subagent starts afresh, from a brief",
 }
-
-
-def what_to_change(advice: Advice) -> Iterator[Block]:
-    yield Text(advice.verdict)
-    yield Aside(advice.headline)
-    for row in advice.to_dict("records"):
-        paragraphs: list[Block] = [Code(text) if to_copy else Text(text) for text, to_copy in details(row)]
-        yield Step(f"{row['rank']}. {row['change']}", paragraphs)
-    yield Aside(joined(*advice.notes))
 
 
 def strategies(bill: Bill) -> Iterator[Block]:
