@@ -9,6 +9,10 @@ class LabError(ValueError):
     """Bad input or a refused request. The message names the cause and, where it can, the fix."""
 
 
+class NoHistoryError(LabError):
+    """No Claude Code history is where it was looked for."""
+
+
 class LabWarning(UserWarning):
     """Something was read or done in another way than it was written."""
 

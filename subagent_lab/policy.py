@@ -1,5 +1,6 @@
 """The choices under study. One Policy drives both a run and a simulation."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
@@ -101,6 +102,11 @@ class Policy:
 
     def __hash__(self) -> int:
         return hash(repr(self))
+
+
+def is_reviewer(role: str) -> bool:
+    """Whether a role's name says that its worth is a fresh view, which a fork or inline work would lose."""
+    return bool(re.search(r"(?<!p)review|audit|critic|verifier|hawkeye", role, re.IGNORECASE))
 
 
 def _show(value: object) -> str:

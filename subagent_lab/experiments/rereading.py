@@ -28,7 +28,11 @@ def rereading_margin(arms: pd.DataFrame, runs: pd.DataFrame, ledger: Ledger) -> 
         float(own.loc[again, name].sum()) / len(sessions) for name in ("result_tokens", "cost_usd")
     )
     if not carried:
-        return _without_rereading(label, rival, gap, own)
+        seen = ledger.tools[(ledger.tools["agent"] == MAIN) & ledger.tools["session"].isin(sessions)]
+        readers = alone["session"].isin(sessions).sum() / len(sessions)
+        return _without_rereading(
+            label, rival, gap, own, readers * seen["result_tokens"].sum() / len(sessions)
+        )
     turns = _turn_cost(own, again, ledger.requests) / len(sessions)
     now = f"In {label}, subagents reread {format_tokens(tokens)} tokens that the main agent had seen."
     if gap < carried:
@@ -64,11 +68,13 @@ def _turn_cost(own: pd.DataFrame, again: "pd.Series[bool]", requests: pd.DataFra
     return float((turns["cache_read_usd"] + turns["output_usd"]).sum())
 
 
-def _without_rereading(label: str, rival: str, gap: float, own: pd.DataFrame) -> str:
+def _without_rereading(label: str, rival: str, gap: float, own: pd.DataFrame, most_tokens: float) -> str:
     now = f"In {label}, subagents reread nothing that the main agent had seen"
     if gap >= 0:
         return f"{now}, and any rereading would only put it further behind {rival}."
     if not own["cost_usd"].sum():
         return f"{now}. Rereading that cost {format_usd(-gap)} a run would let {rival} win."
     tokens = -gap * own["result_tokens"].sum() / own["cost_usd"].sum()
+    if tokens > most_tokens:
+        return f"{now}, and it would still win if they reread all of it."
     return f"{now}. If they reread about {format_tokens(tokens)} tokens in all, {rival} would win."

@@ -4,6 +4,7 @@ import hashlib
 from typing import Any
 
 from ..catalog import OWN_PRICES, Catalog
+from ..policy import is_reviewer
 from .book import Book
 from .columns import FRAMES, MAIN, TEXT
 from .table import Table, find, join, text
@@ -81,6 +82,10 @@ def _rename(
     old = old[old.argsort()] if keep_order else old
     private = old[find(old, text(["", *public])) < 0]
     numbered = [f"{noun}-{number:0{len(str(len(private)))}}" for number in range(1, len(private) + 1)]
+    if noun == "role":  # advice must still know a reviewer
+        numbered = [
+            new + "-reviewer" * is_reviewer(name) for name, new in zip(private, numbered, strict=True)
+        ]
     old, new = join([private, old]), join([text(numbered), old])
     codes = find(join([table[name] for table, name in places]), old)
     for table, name in places:

@@ -19,6 +19,7 @@ class Threads:
         self.agent_row = np.full(self.count, -1)
         self.agent_row[codes[: agents.size]] = np.arange(agents.size)
         self.order = np.lexsort((requests["time"].view("int64"), self.of_request))
+        self._named: dict[tuple[int, int], tuple[object, Array]] = {}
 
     def of(self, rows: Table) -> Array:
         """The thread of each row of another frame, or -1."""
@@ -44,8 +45,13 @@ class Threads:
         """The request that each row names, or -1."""
         if rows.size == 0 or id_column not in rows:
             return np.full(rows.size, -1)
-        found = find(rows.key("session", id_column), self._request_keys)
-        return np.where(rows[id_column] == "", -1, found)
+        # A frame's columns are asked about again and again, and are kept here so that their ids stay theirs.
+        columns = rows["session"], rows[id_column]
+        key = id(columns[0]), id(columns[1])
+        if key not in self._named:
+            found = find(rows.key("session", id_column), self._request_keys)
+            self._named[key] = columns, np.where(columns[1] == "", -1, found)
+        return self._named[key][1].copy()
 
     def request_near(self, rows: Table) -> Array:
         """The request that each row names, else its thread's latest by then, else its first, else -1."""
