@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..errors import LabError
 from ..ledger import CAUSES, Ledger
 from ..ledger.columns import TOKENS
 from ..ledger.table import find
@@ -23,6 +24,8 @@ def backtest(source: Any, *, first_reads: bool = True) -> pd.DataFrame:
     test: it knows each request's size, time, model and TTL, and the cache read of a thread's first request
     (without `first_reads`, not even that). One column for each cause of a miss splits its error.
     """
+    if isinstance(source, Workload):
+        raise LabError("A backtest needs recorded requests: give it a ledger, not a workload.")
     ledger = ledger_of(source)
     requests, sessions = ledger.book.requests, ledger.book.sessions
     session = find(requests["session"], sessions["session"])

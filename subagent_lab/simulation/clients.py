@@ -11,7 +11,7 @@ from .records import Array
 
 
 class Client(NamedTuple):
-    """Sizes are in tokens. The defaults are a program that adds nothing of its own, as closed forms assume."""
+    """Sizes are in tokens. The defaults add nothing of their own, as the closed forms assume."""
 
     siblings_share: bool = True  # children that begin alike wait for the first to write what they share
     fork_sees_reply: bool = True  # a fork gets its parent's whole reply, not just its own call

@@ -1,6 +1,7 @@
 """Reading the values of a typed mapping, with errors that say where they are."""
 
 import math
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +10,8 @@ from ..files import known_fields, plain_name
 from ..units import parse_tokens
 
 MAX_SECONDS = 10**8
+_TIME_UNIT = re.compile(r"(?:s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?)$")
+_SECONDS = {"s": 1, "m": 60, "h": 3600}
 
 
 class Fields:
@@ -30,8 +33,8 @@ class Fields:
     def seconds(self, name: str, default: float = 0) -> float:
         """A number of seconds, or text such as "90s", "6m" or "1.5h"."""
         typed = str(self.get(name, default)).strip().lower()
-        scale = {"s": 1, "m": 60, "h": 3600}.get(typed[-1:])
-        seconds = _number(typed[:-1]) * scale if scale else _number(typed)
+        unit = _TIME_UNIT.search(typed)
+        seconds = _number(typed[: unit.start()]) * _SECONDS[unit[0][0]] if unit else _number(typed)
         if not 0 <= seconds <= MAX_SECONDS:
             raise self._bad(name, "a time of 0 or more, such as 90, '6m' or '1.5h'")
         return seconds

@@ -35,8 +35,11 @@ def handed_over(workload: Workload, kinds: Array, values: Values) -> Handover:
     )
     briefs = brief * np.where(threads["by_call"], np.select([is_inline, is_fork], [0, as_fork], as_fresh), 1)
     opening_factor = np.where(threads["opening_guessed"], values.opening, 1)
-    unshared = briefs + is_fresh * threads["reread"] * values.rereading
-    shared = [(steps["growth"][first] - brief) * opening_factor, threads["fork_overhead"]]
+    unshared = briefs + threads["given"] + is_fresh * threads["reread"] * values.rereading
+    shared = [
+        (steps["growth"][first] - brief - threads["given"]) * opening_factor,
+        threads["fork_overhead"] + _seen_by_fork(workload, briefs - brief),
+    ]
     steps["growth"][first] = np.select([is_fresh, is_fork], shared, 0) + unshared
     restated = ~is_fresh * briefs + is_fork * of_client(workload.sessions, threads, "fork_rules")
     steps["keeps"] += np.repeat(restated, threads["end"] - first)
@@ -51,6 +54,13 @@ def handed_over(workload: Workload, kinds: Array, values: Values) -> Handover:
     _inline(steps, skipped, jobs.take(np.argsort(jobs["dispatch"], kind="stable")), workload.steps)
     skipped &= (steps["compaction"] == 0) & (workload.steps["web_searches"] == 0)
     return Handover(steps, skipped, briefs, opening_factor, unshared)
+
+
+def _seen_by_fork(workload: Workload, briefs: Array) -> Array:
+    """A fork has a second copy of its brief in its parent's call and, in some clients, its siblings' too."""
+    dispatch = workload.threads["dispatch"] + 1
+    sees_reply = of_client(workload.sessions, workload.threads, "fork_sees_reply")
+    return np.where(sees_reply, np.bincount(dispatch, briefs)[dispatch], briefs)
 
 
 def _change_briefs(steps: Table, children: Table, tokens: Array) -> None:

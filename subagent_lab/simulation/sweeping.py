@@ -39,7 +39,7 @@ def sweep(
     prices_on: Day = None,
     **grid: Any,
 ) -> pd.DataFrame:
-    """A row for each policy: its fields, its cost, and its saving against `baseline` (as recorded by default).
+    """A row for each policy: its fields, its cost, and its saving against `baseline` or the record.
 
     Give `policies`, or lists of values for Policy's fields, or both, to try every combination. An infeasible
     policy has no cost, and a `reason`. `ranges` adds low and high figures, and names the assumption that
@@ -133,7 +133,9 @@ class _Sweeper:
         unpriced = bills["unpriced_turns"]
         # Work that moves to a model without a price would pass for a saving.
         has_cost = feasible & (unpriced <= unpriced[0]) & (bills["unpriced_requests"] < bills["requests"])
-        dollars = {part: constant[part] + (bills[part] if part != "web_search_usd" else 0) for part in PARTS}
+        dollars: Totals = {
+            part: constant[part] + (bills[part] if part != "web_search_usd" else 0) for part in PARTS
+        }
         dollars = {"cost_usd": sum(dollars.values()), **dollars}
         dollars["unlogged_usd"] = constant["unlogged_usd"] + bills["unlogged_usd"] * values.unlogged
         dollars["total_usd"] = dollars["cost_usd"] + dollars["unlogged_usd"]

@@ -71,6 +71,7 @@ THREADS = {
     "opening_guessed": False,  # it never ran as an independent agent
     "fork_overhead": 0.0,  # what it adds to its parent's prompt as a fork, besides the brief
     "brief": 0.0,
+    "given": 0.0,  # input of its own in the first prompt, which it has under every strategy
     "report": 0.0,
     "recalled": 0.0,  # what its parent must read for itself unless it ran inline
     "reread": 0.0,  # what it would have to read as an independent agent, beyond its steps

@@ -11,7 +11,7 @@ from ..errors import LabError
 from ..ledger import MAIN
 from ..policy import CACHE_TTLS, DEFAULT_MODEL, DEFAULT_WINDOW, STRATEGIES, TTL_SECONDS, Policy
 from . import tables
-from .assumptions import UNMEASURED, Assumptions, Range
+from .assumptions import DEFAULTS, UNMEASURED, Assumptions, Range
 from .clients import CLIENTS, Client
 from .fields import Fields
 from .records import NONE
@@ -46,6 +46,8 @@ _SUBTASK_KEYS = (
     *("model", "strategy", "cache_ttl", "compact_window"),
 )
 _ASSUMED = Assumptions(rereading=Range(0.5, 1, 2, "judged")).over(UNMEASURED)
+# A lesson should not teach that compacting loses nothing. Only the bare client, for closed forms, assumes so.
+_AS_IN_PRACTICE = Assumptions(kept_tokens=DEFAULTS.kept_tokens, rework_tokens=DEFAULTS.rework_tokens)
 
 Row = dict[str, Any]
 
@@ -90,6 +92,8 @@ class _Writer:
             if clash := {"steps", "system"} & beside.keys():
                 raise LabError(f"{where}: {clash.pop()} goes under teaching, or instead of it.")
             fields = Fields(teaching_session(fields.get("teaching"), where) | beside, _SESSION_KEYS, where)
+            if fields.choice("client", "lab", CLIENTS) != "api":
+                self._assumptions = _AS_IN_PRACTICE.over(self._assumptions)
         client = fields.choice("client", "lab", CLIENTS)
         self._assumptions = Assumptions.of(fields.get("assumptions")).over(self._assumptions)
         name = str(fields.get("name", f"session-{len(self._sessions) + 1}"))
@@ -158,6 +162,9 @@ class _Writer:
         if children or not self._steps[index]:
             lack = "a last step that reads the reports" if children else "at least one step"
             raise LabError(f"{fields.where} needs {lack}.")
+        row["given"] = self._steps[index][0]["growth"] - opening
+        if row["kind"] == MAIN and self._steps[index][0]["growth"] == 0:
+            raise LabError(f"{fields.where} has no tokens in its first prompt. Give it a system or an add.")
         self._steps[index][-1]["output"] += row.get("report", 0)
         self._steps[index][-1]["ends_turn"] = True
 

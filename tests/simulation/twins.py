@@ -1,5 +1,6 @@
 """One seeded piece of work in two forms: a task for the real loop, and a workload for the simulator."""
 
+import itertools
 import random
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import subagent_lab as sl
 from subagent_lab.emulator.tokens import TOOL_BLOCK_CHARACTERS, count_tokens, text_of
 
+STRATEGIES = ("inline", "fork", "independent")
 SUMMARY_TOKENS = 600
 TAG_TOKENS = 7  # round a brief or a summary
 CONCLUDE_TOKENS = 30
@@ -120,3 +122,15 @@ class Twins:
 
 def _answered(emulator):
     return zip(emulator.bodies, sorted(emulator.billed, key=lambda billed: billed.time), strict=True)
+
+
+def policies(seed):
+    """Every strategy, window and way of caching. Odd seeds also queue their subtasks."""
+    caches = [("5m", "5m"), ("1h", "5m"), ("1h", "1h"), ("5m", "1h"), ("off", "off")]
+    settings = [{"cache_ttl": main, "subagent_cache_ttl": others} for main, others in caches]
+    settings += [{"keep_alive": True}, {"keep_alive": True, "cache_ttl": "1h"}]
+    for strategy, window, setting in itertools.product(STRATEGIES, ["off", "20k", "12k"], settings):
+        limit = 2 if seed % 2 else None
+        yield sl.Policy(
+            strategy, compact_window=window, compact_reserve=2000, max_concurrency=limit, **setting
+        )

@@ -90,10 +90,11 @@ def find_windows(turns: Turns, compactions: Table) -> None:
     np.minimum.at(fired, steps["thread"][at], compactions["before"][steps["compaction"][at]])
     declared = np.nan_to_num(threads["compact_window"], nan=np.inf)
     main = np.searchsorted(threads["session"], threads["session"])
-    unstated = np.where(np.isfinite(fired[main]), fired[main] + COMPACT_RESERVE, DEFAULT_WINDOW)
-    window = np.where(np.isinf(declared) & turns.in_claude_code, unstated, declared)
+    window = np.where(np.isinf(declared) & turns.in_claude_code, DEFAULT_WINDOW, declared)
     # A thread that outgrew that window without compacting had a larger one, or a smaller reserve.
     outgrew = np.maximum.reduceat(steps["prompt"], threads["first"]) > window - COMPACT_RESERVE
     window = np.where(outgrew, np.minimum(declared + COMPACT_RESERVE, tables.LARGEST_WINDOW), window)
-    threads["window"] = np.where(np.isfinite(fired), fired + COMPACT_RESERVE, window)
+    window = np.where(np.isfinite(fired), fired + COMPACT_RESERVE, window)
+    follows_main = (declared == declared[main]) & np.isinf(fired) & ~outgrew
+    threads["window"] = np.where(follows_main, window[main], window)
     threads["own_window"] = np.where(declared != declared[main], declared, np.inf)

@@ -27,7 +27,7 @@ def link_threads(turns: Turns) -> None:
     parent, dispatch = np.where(is_child, parent, NONE), np.where(is_child, dispatch, NONE)
     join = np.maximum(turns.next_step(parent, threads["reported"]), dispatch + 1)
     join = np.where(is_child & (join < pick(threads["end"], parent)), join, NONE)
-    joins, done = join != NONE, steps["until"][last]
+    joins, before_join, done = join != NONE, np.maximum(join - 1, 0), steps["until"][last]
 
     # An agent that was woken again after its report has no single place in its parent's thread.
     lives_on = (steps["time"][last] - threads["reported"]) / SECOND > CLOCK_SLACK_SECONDS
@@ -40,10 +40,10 @@ def link_threads(turns: Turns) -> None:
         "parent": parent,
         "dispatch": dispatch,
         "join": join,
-        "waits": joins & (steps["until"][join - 1] < done) & (done <= steps["at"][join] + 1e-6),
+        "waits": joins & (steps["until"][before_join] < done) & (done <= steps["at"][join] + 1e-6),
         "idle_turn": np.where(
-            joins & threads["background"] & (join - 1 > dispatch) & steps["ends_turn"][join - 1],
-            join - 1,
+            joins & threads["background"] & (before_join > dispatch) & steps["ends_turn"][before_join],
+            before_join,
             NONE,
         ),
         "movable": is_child & steps["logged"][first] & (threads["spawned_by"] != "") & ~lives_on,

@@ -40,7 +40,7 @@ class Reads:
     def edited_later(self) -> Array:
         """By step, the tokens that it read of files which its thread then edited from that reading."""
         file, step = self._edits
-        found = np.searchsorted(self._seen, self._place(file, step)) - 1
+        found: Array = np.searchsorted(self._seen, self._place(file, step)) - 1
         in_context = pick(self._seen, found, NONE) >= self._place(file, self._context_from[step])
         needed = np.isin(self._place(self._file, self._step), self._seen[found[in_context]])
         return np.bincount(self._step[needed], self._tokens[needed], self._turns.steps.size)

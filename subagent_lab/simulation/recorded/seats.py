@@ -11,18 +11,21 @@ from ..records import NONE, Array
 from ..tables import Seat
 from .turns import Turns
 
+_PRICING = ("model", "speed", "geo", "service_tier")
+
 
 def find_seats(turns: Turns) -> tuple[Seat, ...]:
     """Each distinct seat. The steps get their numbers."""
     steps, who = turns.steps, _who(turns.threads, turns.steps)
     days, period = _price_periods(steps, turns.book.catalog)
-    pricing = steps.key("model", "speed", "geo", "service_tier").factorize()[0] * len(days) + period
+    pricing = steps.key(*_PRICING).factorize()[0] * len(days) + period
     code = pricing * len(who) + text([str(one) for one in who]).factorize()[0][steps["thread"]]
     _, examples, steps["seat"] = np.unique(code, return_index=True, return_inverse=True)
     seats = []
     for step in examples:
-        modifiers = (steps["speed"][step], steps["geo"][step], steps["service_tier"][step])
-        seats.append(Seat(steps["model"][step], *who[steps["thread"][step]], *modifiers, days[period[step]]))
+        model, speed, geo, tier = (steps[name][step] for name in _PRICING)
+        role, follows_main, main_model = who[steps["thread"][step]]
+        seats.append(Seat(model, role, follows_main, main_model, speed, geo, tier, days[period[step]]))
     return tuple(seats)
 
 

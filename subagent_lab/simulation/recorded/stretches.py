@@ -26,11 +26,13 @@ def cut_out_subtasks(turns: Turns) -> None:
     """In a run under `strategy="inline"`, each reply that ends a turn ends the bearings or a subtask."""
     threads, steps = turns.threads, turns.steps
     inline = np.array(["inline" in policy for policy in turns.sessions["policy"]])[threads["session"]]
-    jobs = []
+    jobs, is_linked = [], _is_linked(turns)
     for main in np.flatnonzero(inline & ~turns.in_claude_code & np.asarray(threads["kind"] == MAIN)):
         own = slice(threads["first"][main], threads["end"][main])
         ends = own.start + np.flatnonzero(steps["ends_turn"][own])
-        jobs += [(ends[0], start + 1, end + 1, ends[-2] + 1) for start, end in pairwise(ends[:-1])]
+        # With a fixed split, nothing is handed out or reported between the bearings and the conclusion.
+        if len(ends) > 2 and not is_linked[ends[0] + 1 : ends[-2] + 1].any():
+            jobs += [(ends[0], start + 1, end + 1, ends[-2] + 1) for start, end in pairwise(ends[:-1])]
     if not jobs:
         return
     dispatch, first, end, joined = np.array(jobs).T
@@ -89,12 +91,16 @@ def cut_out_stretches(turns: Turns, shortest: bool | int, edited_later: Array) -
     )
 
 
+def _is_linked(turns: Turns) -> Array:
+    return np.isin(np.arange(turns.steps.size), [turns.threads[link] for link in _LINKS])
+
+
 def _only_reads(turns: Turns) -> Array:
     """Steps of a main thread that only look at things, and that the next step plainly follows on from."""
     steps, threads, called_by = turns.steps, turns.threads, turns.tool_steps + 1
     reads = np.isin(turns.book.facts("tools")["name"].tolist(), READ_ONLY_TOOLS)
     calls, others = (np.bincount(called_by, marks, steps.size + 1)[1:] for marks in (None, ~reads))
-    is_linked = np.isin(np.arange(steps.size), [threads[link] for link in _LINKS])
+    is_linked = _is_linked(turns)
     same_model = np.asarray(steps["model"] == steps["model"][np.roll(np.arange(steps.size), 1)])
     is_plain = ~is_linked & (steps["compaction"] == 0) & (steps["growth"] >= 0)
     follows = is_plain & ~turns.is_first & same_model & (steps["ttl"] == np.roll(steps["ttl"], 1))
