@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ...errors import LabError
 from ...transcripts.sources import from_arguments
 from .. import options
 from ..output import say
@@ -39,15 +40,19 @@ def command(
     project: Filter = None,
     session: Filter = None,
     person: Filter = None,
+    sample: Annotated[bool, Option("--sample", help="Use the synthetic sample history.")] = False,
     prices: options.Prices = None,
 ) -> None:
     """Write a report to mail: what a history or an experiment cost, and what would be cheaper."""
+    from ... import datasets
     from ...views.report import report
 
+    if sample and paths:
+        raise LabError("Choose one of --sample and a path.")
     given = {"project": project, "session": session, "person": person}
     filters = {name: names for name, names in given.items() if names}
     written = report(
-        from_arguments(paths),
+        datasets.history() if sample else from_arguments(paths),
         output,
         anonymize=anonymize,
         title=title,

@@ -39,7 +39,7 @@ def as_html(document: Document) -> str:
 
 def _meters(drawn: RangedBars) -> Meters:
     series: dict[str, Any] = {meaning: np.nan_to_num(row) for meaning, row in drawn.bars.series.items()}
-    longest = np.nanmax([*sum(series.values()), *drawn.ranges[:, 1], drawn.recorded_usd or 0])
+    longest = np.nanmax([*np.sum([*series.values()], axis=0), *drawn.ranges[:, 1], drawn.recorded_usd or 0])
     scale = 100 / longest if longest > 0 else 0
     return Meters(
         [meaning for meaning, dollars in series.items() if dollars.any()],

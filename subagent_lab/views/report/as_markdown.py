@@ -9,8 +9,9 @@ from ..style import WIDTH_INCHES
 from .document import Aside, Block, Code, Document, Drawing, Picture, Points, Step, Table, Text
 from .pictures import rendered
 
+MAX_BARS = 60  # in a picture; the table beside it has every row
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
-# Inline markup, formulas, and what GitHub would make a link or an emoji of; then what starts a list or a rule.
+# Inline markup, formulas, what GitHub would make a link or an emoji of, and what starts a list or a rule.
 _MARKUP = re.compile(r"[\\`*_\[\]|~$#@{}]|:(?=\S)(?<!\d:)|(?<=www)\.|^[-+=]", re.IGNORECASE)
 _LIST_NUMBER = re.compile(r"^(\d+)(?=[.)]( |$))")
 
@@ -67,12 +68,12 @@ class Markdown:
 
     def _table(self, table: Table) -> Iterator[str]:
         yield table.title and f"### {escaped(table.title)}"
-        if table.bars:
+        if table.bars and len(table.rows) <= MAX_BARS:
             bars = table.bars.bars._replace(labels=[row[0] for row in table.rows], caption=table.caption)
             height = 1.7 + 0.36 * max(len(table.rows), 2)
             yield self._picture(table.title or table.head[1], table.bars._replace(bars=bars), height)
         rows, sides = [table.head, *table.rows], [":--", *["--:"] * (len(table.head) - 1)]
-        if table.details:
+        if table.details and any(table.details):
             rows = [[*row, detail] for row, detail in zip(rows, ["Detail", *table.details], strict=True)]
             sides.append(":--")
         head, *body = ([escaped(cell) for cell in row] for row in rows)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...ledger import MAIN, Ledger
 from ...units import format_usd
-from .words import capital, distinct, last_folder, percent
+from .words import between, capital, distinct, last_folder, percent
 
 
 class Bill:
@@ -41,11 +41,11 @@ class Bill:
         return format_usd(dollars) + (f" ({share} of the bill)" if share else "")
 
     @cached_property
-    def dates(self) -> str:
+    def period(self) -> str:
         days = [day for day in self.by("day")["day"] if day]
         if not (days and self.has_clock):
             return ""
-        return days[0] if len(days) == 1 else f"{days[0]} to {days[-1]}"
+        return f"{between(days[0], days[-1]) or days[0]} ({self.zone})"
 
     @cached_property
     def subagents(self) -> pd.DataFrame:
@@ -53,7 +53,7 @@ class Bill:
         rows = self.by("subagent")
         rows = rows[(rows["agent"] != MAIN) | (rows["session"] != "")]
         peaks = self.ledger.agents[["session", "agent", "peak_context_tokens"]]
-        return rows.merge(peaks).merge(self.ledger.sessions[["session", "project", "person", "client"]])
+        return rows.merge(peaks).merge(self.ledger.sessions[["session", "project", "person"]])
 
     @property
     def subagents_usd(self) -> float:

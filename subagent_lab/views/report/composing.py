@@ -36,6 +36,8 @@ def compose(
         bill = Bill(chosen.anonymized() if anonymous else chosen, zone)
         if isinstance(source, Ledger):
             document = history_document(bill, ledger.notes, anonymous)
+            if filters := [name for name in selection if name not in ("since", "until")]:
+                document.scope += f" · selected by {' and '.join(filters)}"
         else:
             document = run_document(source, bill, anonymous)
     models = path_models(ledger)

@@ -14,6 +14,8 @@ from ..plot.whatifs import RangedBars
 class Drawing(Protocol):
     def draw(self, ax: Axes | None = None) -> Axes: ...
 
+
+class Plot(Drawing, Protocol):
     def _replace(self, *, caption: str) -> Self: ...
 
 
@@ -86,7 +88,7 @@ class Table(Block):
 @dataclass
 class Picture(Block):
     title: str
-    drawing: Drawing
+    drawing: Plot
     caption: str
 
 

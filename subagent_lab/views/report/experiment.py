@@ -42,9 +42,9 @@ def experiment_document(result: Comparison, zone: dt.tzinfo, anonymous: bool) ->
         counted(len(result.policies), "arm"),
         counted(result.repeats, "repeat"),
     ]
-    scope = " · ".join(filter(None, [bill.dates and f"{bill.dates} ({zone})", *counts]))
+    scope = " · ".join(filter(None, [bill.period, *counts]))
     figures = [
-        KeyFigure(str(label), format_usd(arm["cost_usd"]), f"a run, {_successes(arm)}, {result.basis}")
+        KeyFigure(str(label), format_usd(arm["cost_usd"]), f"a run ({result.basis}), {_successes(arm)}")
         for label, arm in arms.head(MAX_KEY_FIGURES * (len(arms) <= MAX_KEY_FIGURES)).to_dict("index").items()
     ]
     points = [*_unfinished(result), *_about(remarks, result.basis.title(), "Rereading")]
@@ -61,7 +61,7 @@ def _unfinished(result: Comparison) -> Iterator[str]:
     if result.remaining:
         yield f"Not finished: {counted(result.remaining, 'run')}."
     if (cut := len(result.attempts) - len(result.runs)) > 0:
-        yield f"Cut off and run again: {counted(cut, 'attempt')}. They count in what was spent, and in no arm."
+        yield f"Cut off and run again, so counted in the spend but in no arm: {counted(cut, 'attempt')}."
 
 
 def _successes(arm: dict[Any, Any]) -> str:
@@ -97,11 +97,12 @@ def _costs(result: Comparison, arms: pd.DataFrame, basis: str) -> Iterator[Block
         "Interval": _intervals(arms, "cost_usd", format_usd),
     }
     caption = joined(basis, _interval_note(arms))
+    has_failures = bool((arms["successes"] < arms["runs"]).any())
     spans = arms[list(ends("cost_usd"))].to_numpy(float)
-    found = table("", columns, joined(caption, "Failed and stopped runs stay in."))
+    found = table("", columns, joined(caption, "Failed and stopped runs stay in." * has_failures))
     yield found.with_bars(by_part(arms), spans, "Mean cost of a run (USD)")
     parts = {capital(PART_NAMES[part]): map(format_usd, arms[part]) for part in PART_NAMES if part in arms}
-    yield table("By price", {"Arm": arms.index, **parts}, basis)
+    yield table("By part", {"Arm": arms.index, **parts}, basis)
     if len(others := arms[arms.index != result.baseline]):
         yield _differences(result, others, caption)
 

@@ -7,15 +7,14 @@ import pandas as pd
 
 from ...errors import LabError
 from ...ledger.display import counted
-from ...simulation.advice import Advice, advise
-from ...simulation.advice.wording import with_range
+from ...simulation.advice import advise
 from ...units import format_usd
 from ..plot.contexts import context_lines
-from . import spending, whatifs
+from . import changes, spending, whatifs
 from .bill import Bill, added
 from .document import Block, Document, KeyFigure, Picture, Section, Text, section
 from .method import method
-from .words import joined, percent
+from .words import joined
 
 if TYPE_CHECKING:
     from ...runtime import Run
@@ -66,9 +65,8 @@ def run_document(run: "Run", bill: Bill, anonymous: bool) -> Document:
     checked = {True: "It passed its check.", False: "It failed its check.", None: "It had no check."}
     outcome = _ENDINGS.get(run.status) or checked[run.passed]
     document.finding = joined(_cost(bill, "This run"), outcome)
-    if not anonymous:
-        document.title = f"Run report: {run.task.name}"
-        document.scope += f" · policy: {run.policy.label}"
+    document.title = "Run report" + f": {run.task.name}" * (not anonymous)
+    document.scope = " · ".join(filter(None, [bill.period, f"Policy: {run.policy.label}" * (not anonymous)]))
     if run.basis == "emulated":
         assumes = "" if anonymous else run.assumes
         document.points.insert(0, joined("Nothing was spent: a script played the model.", assumes))
@@ -89,7 +87,7 @@ def _scope(bill: Bill) -> str:
         counts.append(f"{len(people):,} people")
     elif "" not in people:
         counts += people.values()
-    return " · ".join(filter(None, [bill.dates and f"{bill.dates} ({bill.zone})", *counts]))
+    return " · ".join(filter(None, [bill.period, *counts]))
 
 
 def _cost(bill: Bill, subject: str = "This work") -> str:
@@ -114,30 +112,7 @@ def _advice(bill: Bill) -> tuple[str, list[str], list[Block]]:
         advice = advise(bill.ledger, days="all", tz=bill.zone)  # one report, one period
     except LabError as error:  # such as work that does not fit the catalog's models
         return "", [], [Text(f"There is no advice. {error}")]
-    blocks = list(whatifs.what_to_change(advice))
-    if advice.empty:
-        return "None of the changes tried is a sure saving.", [], blocks
-    return _saving(advice), list(_first_steps(advice)), blocks
-
-
-def _saving(advice: Advice) -> str:
-    made = advice[advice["combined"]].to_dict("records")
-    saved = made[-1]["together_usd"]
-    changes = "one change" if len(made) == 1 else f"{len(made)} changes together"
-    proviso = ", if other models do the work as well" * any(row["changes_model"] for row in made)
-    return (
-        f"In simulation, {changes} would have saved {format_usd(saved)} "
-        f"({percent(saved / advice.baseline_usd)}){proviso}."
-    )
-
-
-def _first_steps(advice: Advice) -> Iterator[str]:
-    """A change of model needs a trial first, so the best change that needs none is named too."""
-    rows = advice.to_dict("records")
-    untested = " Quality is untested." * rows[0]["changes_model"]
-    yield f"{rows[0]['change']}: that saves most, a simulated {with_range(rows[0])}.{untested}"
-    if untested and (row := next((row for row in rows if not row["changes_model"]), None)):
-        yield f"{row['change']}: that saves most on the same models, a simulated {with_range(row)}."
+    return changes.saving(advice), list(changes.first_steps(advice)), list(changes.what_to_change(advice))
 
 
 def _driver(bill: Bill) -> str:

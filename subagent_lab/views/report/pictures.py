@@ -10,7 +10,7 @@ from ..style import SMALL, WIDTH_INCHES
 from .document import Drawing
 
 # Text stays text in an SVG, so that the reader's own fonts draw any script. The salt makes it repeatable.
-_LOOK = {"svg.fonttype": "none", "svg.hashsalt": "subagent-lab", "savefig.dpi": 130}
+_LOOK = {"svg.fonttype": "none", "svg.hashsalt": "subagent-lab", "savefig.dpi": 150}
 
 
 def rendered(drawing: Drawing, inches: tuple[float, float], kind: str) -> bytes:
@@ -23,5 +23,7 @@ def rendered(drawing: Drawing, inches: tuple[float, float], kind: str) -> bytes:
         ax.set_title("", loc="left", y=1)
         if inches[0] < WIDTH_INCHES / 1.5 and ax.get_legend():  # or its one row would squeeze the plot
             ax.legend(ncols=2, loc="lower left", bbox_to_anchor=(-0.05, 1), frameon=False, fontsize=SMALL)
+        for shapes in ax.collections:  # printed to PDF, each hatched box would take 40 kB
+            shapes.set_rasterized(bool(shapes.get_hatch()))
         figure.savefig(file, format=kind, metadata={"Date": None} if kind == "svg" else None)
     return file.getvalue()

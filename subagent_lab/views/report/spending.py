@@ -51,7 +51,7 @@ def where_it_went(bill: Bill) -> Iterator[Block]:
             yield Picture(columns.title, columns, joined(columns.caption, f"Time zone: {bill.zone}."))
     for view in ("person", "project", "branch"):
         if len(rows := bill.by(view)) > 1:
-            yield _costs(bill, f"By {view}", capital(view), rows.assign(label=bill.names(view).values()))
+            yield _costs(bill, f"By {view}", capital(view), rows.assign(label=[*bill.names(view).values()]))
     rows = bill.by("role", "model")
     labels = [f"{role_name(role)} · {model_name(model)}" for role, model in rows[["role", "model"]].values]
     yield _costs(bill, "By agent and model", "Agent and model", rows.assign(label=labels))
@@ -85,7 +85,8 @@ def _costs(bill: Bill, title: str, head: str, rows: pd.DataFrame) -> Table:
         "Requests": map(whole, rows["requests"]),
         "Unpriced": [whole(count) if count else "" for count in rows["unpriced_requests"]],
     }
-    remark = "A project goes by its last folder; namesakes are numbered." if head == "Project" else ""
+    has_namesakes = head == "Project" and rows["label"].str.contains(r" \(\d+\)$").any()
+    remark = "Folders of the same name are numbered." if has_namesakes else ""
     return table(title, columns, joined(bill.basis, remark)).with_bars(by_part(rows))
 
 
@@ -159,7 +160,7 @@ def _whereabouts(bill: Bill, runs: pd.DataFrame) -> Iterator[str]:
     """Enough for a reader to find each run again."""
     names = {view: bill.names(view) for view in ("person", "project")}
     for run in runs.to_dict("records"):
-        facts = [run["kind"], model_name(run["model"])]
+        facts = [run["kind"] * (run["kind"] != run["role"]), model_name(run["model"])]
         facts += [shown.get(run[view], "") for view, shown in names.items() if len(shown) > 1]
         if bill.has_clock and pd.notna(run["started"]):
             facts.append(f"{run['started'].tz_convert(bill.zone):%Y-%m-%d %H:%M}")

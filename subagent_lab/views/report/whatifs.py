@@ -47,9 +47,7 @@ def strategies(bill: Bill) -> Iterator[Block]:
     ]
     drawn = strategy_bars(found)
     yield replace(table("", columns, drawn.bars.caption, meanings), bars=drawn)
-    yield Aside(
-        "Each row moves every subagent, reviewers too. The advice above never forks or inlines a reviewer."
-    )
+    yield Aside("These rows move reviewers too. The advice never does: their worth is a fresh view.")
 
 
 def _range_of_change(row: dict[Any, Any]) -> str:
