@@ -27,9 +27,7 @@ def main():
     sl.advise(ledger, days="all")
     first = time.perf_counter() - began
     peer = median_seconds({"ccusage": partial(ccusage_daily, folder)}, repeats=3)["ccusage"]
-    print(
-        f"advise over all dates, first call: {first:.2f} s, {first / peer:.2f} times ccusage daily ({peer:.2f} s)"
-    )
+    print(f"advise, all dates: {first:.2f} s, {first / peer:.2f} times ccusage daily ({peer:.2f} s)")
     for name, work in (("teaching", sl.Workload.teaching()), ("500 MB", ledger)):
         for job, seconds in median_seconds(jobs_for(work) | {"advise": partial(sl.advise, work)}).items():
             print(f"{name:10}{job:28}{seconds * 1000:8.0f} ms")

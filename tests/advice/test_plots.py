@@ -19,7 +19,7 @@ def texts(ax):
 @pytest.mark.parametrize("policy", [None, HOPELESS], ids=["feasible", "infeasible"])
 def test_each_plot_draws_on_one_axes_and_says_that_it_is_simulated(name, policy):
     figure = Figure()
-    options = {"points": (4, 3)} if name == "break_even" else {}
+    options = {"break_even": {"points": (4, 3)}, "window": {"windows": ["100k", "200k"]}}.get(name, {})
     ax = getattr(sl.plot, name)(sl.Workload.teaching(), policy, ax=figure.subplots(), **options)
     figure.draw_without_rendering()
     assert figure.axes == [ax]

@@ -85,7 +85,8 @@ def test_the_window_curve_marks_the_best_and_the_infeasible():
 
 
 def test_where_the_best_window_can_lose_the_curve_names_one_that_cannot():
-    found = studies.window_curve(sl.datasets.workload("long-session"))
+    assumed = {"kept_tokens": (0, 0, "30k"), "rework_tokens": 0}
+    found = studies.window_curve(sl.datasets.workload("long-session"), assumptions=assumed)
     sure = found.frame[found.frame["saving_low_usd"] > 0]
     assert found.best not in sure.index
     assert f"; {sure['total_usd'].idxmin() // 1000}k saves at least" in found.verdict

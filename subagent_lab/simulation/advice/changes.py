@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...agents.agent import Agent
 from ...ledger import MAIN
-from ...policy import DEFAULT_WINDOW, STRATEGIES, Policy
+from ...policy import DEFAULT_WINDOW, STRATEGIES, Policy, is_reviewer
 from ..studies.models import MODEL_FIELDS
 from ..studies.windows import usual_windows
 from .cast import Cast
@@ -93,7 +92,7 @@ def _subagent_windows(cast: Cast, windows: list[int]) -> list[int]:
 def _strategy_changes(cast: Cast, role: str, keep_models: bool) -> Iterator[Change]:
     runs = cast.subtasks[(cast.subtasks["role"] == role) & cast.subtasks["movable"]]
     # A reviewer's worth is its fresh view.
-    for strategy in ["independent"] if role.lower() == "fork" or Agent(role).is_reviewer else STRATEGIES:
+    for strategy in ["independent"] if role.lower() == "fork" or is_reviewer(role) else STRATEGIES:
         change = Change("strategy", strategy, role)
         if (runs["kind"] != strategy).any() and not (keep_models and changes_model(cast, change)):
             yield change

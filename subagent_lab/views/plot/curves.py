@@ -12,9 +12,10 @@ from ...units import format_tokens, format_usd
 from .. import style
 from .whatifs import total_ranges
 
-MAX_NAMED = 6
+DEAREST_SHOWN = 3  # times the cheapest
 MARKED_POINTS = 40  # past it, a curve is a plain line
 _ROUND_WINDOWS = [1000 * k for k in (2, 5, 10, 20, 50, 70, 100, 150, 200, 300, 500, 1000, 2000)]
+_MARKERS = "sD^Po"
 _TIME_UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 
@@ -32,11 +33,14 @@ class WindowLine(NamedTuple):
         ax, ink, keys = style.axes(ax), style.colour("compaction"), list[Artist]()
         marker = "o" if len(self.windows) <= MARKED_POINTS else ""
         ax.plot(self.windows, self.dollars, color=ink, marker=marker, markersize=4)
-        if np.isfinite(self.ranges).all(axis=1).any():
+        priced = np.sort(self.dollars[np.isfinite(self.dollars)])
+        # A window so small that it compacts at every turn must not flatten the rest.
+        top = np.nanmax([0, self.reference_usd, *np.minimum(priced[-1:], DEAREST_SHOWN * priced[:1])])
+        if np.isfinite(self.ranges).any():
+            # Where the bad end is infeasible, the range runs off the top.
+            ends = self.ranges[:, 0], np.nan_to_num(self.ranges[:, 1], nan=2 * top)
             label = "range of the assumptions"
-            keys.append(
-                ax.fill_between(self.windows, *self.ranges.T, color=ink, alpha=0.2, lw=0, label=label)
-            )
+            keys.append(ax.fill_between(self.windows, *ends, color=ink, alpha=0.2, lw=0, label=label))
         if np.isfinite(self.reference_usd):
             grey = style.colour("baseline")
             keys.append(
@@ -54,7 +58,7 @@ class WindowLine(NamedTuple):
         low, high = self.windows[0] / 1.08, self.windows[-1] * 1.08
         ticks = [size for size in _ROUND_WINDOWS if low <= size <= high]
         ticks = ticks if len(ticks) > 2 else sorted({self.windows[0], self.windows[-1], *ticks})
-        top = np.nanmax([0, self.reference_usd, *self.dollars])  # a range may run off the top
+
         ax.set(xscale="log", xlim=(low, high), ylim=(0, 1.15 * top or 1))
         ax.minorticks_off()
         ax.set_xticks(ticks, [format_tokens(size) for size in ticks])
@@ -71,42 +75,36 @@ class FrontierPoints(NamedTuple):
     caption: str
 
     def draw(self, ax: Axes | None = None) -> Axes:
-        ax, best, keys = style.axes(ax), np.flatnonzero(self.on_frontier), []
+        ax, best, keys = style.axes(ax), np.flatnonzero(self.on_frontier), list[Artist]()
         longest = self.seconds.max(initial=0)
         unit, size = next((pair for pair in _TIME_UNITS if longest >= 5 * pair[1]), _TIME_UNITS[-1])
         times, ink = self.seconds / size, style.colour("main")
         if not self.on_frontier.all():
             rest = times[~self.on_frontier], self.dollars[~self.on_frontier]
             keys += ax.plot(*rest, "o", color=style.colour("baseline"), ms=4, label="dearer or slower")
-        keys += ax.plot(times[best], self.dollars[best], "o-", color=ink, lw=1, label="frontier")
+        ax.plot(times[best], self.dollars[best], ".-", color=ink, lw=1)
         if not len(best):
             style.say_empty(ax, "No feasible policy")
-        ax.margins(0.08, 0.25)
-        self._name(ax, times, best)
+        ax.margins(0.08, 0.15)
+        keys = self._named(ax, times, best) + keys
         ax.xaxis.set_major_locator(MaxNLocator(6))
         ax.ticklabel_format(axis="x", useOffset=False, style="plain")
         style.dollar_ticks(ax.yaxis)
         labels = {"xlabel": f"Elapsed time ({unit})", "ylabel": "Cost (USD)"}
         return style.finish(ax, "Cost against time", self.caption, keys, grid="y", labels=labels)
 
-    def _name(self, ax: Axes, times: Any, best: Any) -> None:
-        """Points of the frontier from the cheapest up, as far as their names have room."""
-        (left, right), (bottom, top), last = ax.get_xlim(), ax.get_ylim(), -np.inf
-        line = (top - bottom) * 1.4 * style.SMALL / style.size_in_points(ax)[1]
-        for n in best[:: -(-len(best) // MAX_NAMED) or 1]:
-            if self.dollars[n] - last < line:
-                continue
-            last, on_right = self.dollars[n], times[n] > (left + right) / 2
-            ax.annotate(
-                style.short(self.labels[n], 52),
-                (times[n], self.dollars[n]),
-                xytext=(-6 if on_right else 6, -4),
-                textcoords="offset points",
-                ha="right" if on_right else "left",
-                va="top",
-                fontsize=style.SMALL,
-                **style.AS_TEXT,
-            )
+    def _named(self, ax: Axes, times: Any, best: Any) -> list[Artist]:
+        """Both ends of the frontier and some points between, each with a marker that the legend names."""
+        places = np.unique(np.linspace(0, len(best) - 1, min(len(best), len(_MARKERS))).round().astype(int))
+        look: dict[str, Any] = {"color": style.colour("main"), "markersize": 8}
+        return [
+            ax.plot(times[n], self.dollars[n], marker, label=_as_label(self.labels[n]), **look)[0]
+            for n, marker in zip(best[places], _MARKERS, strict=False)
+        ]
+
+
+def _as_label(name: str) -> str:
+    return style.short(name, 52).replace("$", r"\$")
 
 
 def window(x: Any, policy: Any = None, ax: Axes | None = None, **options: Any) -> Axes:
