@@ -11,8 +11,9 @@
 Worker processes import this package, so it loads pandas only when a ledger is asked for.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from ..lazy import on_first_use
 
 if TYPE_CHECKING:
     from .archiving import Archived, archive
@@ -20,10 +21,4 @@ if TYPE_CHECKING:
 
 __all__ = ["Archived", "archive", "load"]
 
-_HOMES = {"Archived": "archiving", "archive": "archiving", "load": "loading"}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__, _ = on_first_use(__name__, {"archiving": "Archived archive", "loading": "load"})

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 from zlib import crc32
 
-from ..errors import LabError
+from ..errors import LabError, NoHistoryError
 from .index import NAME as ARCHIVE_MARK
 from .layout import SUFFIXES, meta_path
 
@@ -46,8 +46,8 @@ class Sources:
     def places(self) -> str:
         return ", ".join(self.looked_in) or "an empty list of paths"
 
-    def nothing_found(self) -> LabError:
-        return LabError(
+    def nothing_found(self) -> NoHistoryError:
+        return NoHistoryError(
             " ".join([f"No Claude Code history found. Looked in {self.places}.", *self.skipped[:1]])
         )
 
