@@ -1,7 +1,7 @@
 """From a control's change to the new picture, in a real kernel: the explorer against `interact` with pyplot.
 
 Both sides simulate the same figures and draw the same plot, and no value comes twice. The time ends when
-the PNG has been handed to the kernel's socket. CPU time is beside it, since a busy machine stretches the other.
+the PNG has been handed to the kernel's socket. CPU time, beside it, suffers less on a busy machine.
 """
 
 import statistics
@@ -62,7 +62,7 @@ def measure(name, source, tab, control, values, scenario, plot):
     explorer, drawn = sl.explore(source).set(tab=tab), threading.Event()
     explorer.picture.observe(lambda _: drawn.set(), "value")
     slider = w.SelectionSlider(options=[100_000, *values])
-    
+
     @w.interact(value=slider)
     def peer(value):
         plot(*scenario(value))

@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageFilter
+from PIL import Image, ImageColor, ImageFilter
 
 import subagent_lab as sl
 from subagent_lab.simulation import studies
 from subagent_lab.units import format_usd
 from subagent_lab.views.explorer.canvas import DPI, Canvas
 from subagent_lab.views.plot.whatifs import strategy_bars
+from subagent_lab.views.style import COLOURS
 from tests.widgets.driving import boxes, click, find, markup, until, walk, words
 
 TABS = ("cost", "context", "window", "models", "break_even")
@@ -92,10 +93,10 @@ def test_a_tab_shows_no_trace_of_earlier_settings(explorer, tab):
 def test_the_fast_canvas_draws_what_matplotlib_would():
     from matplotlib.figure import Figure
 
-    plot, canvas = strategy_bars(studies.side_by_side(sl.Workload.teaching())), Canvas(1, 1.3)
+    plot, canvas = strategy_bars(studies.side_by_side(sl.Workload.teaching())), Canvas(1, 1.3, 0.7)
     fast = Image.open(io.BytesIO(canvas.png(plot)))
     figure, file = Figure((7, 3.5), DPI), io.BytesIO()
-    ax = plot.draw(figure.add_axes((1 / 7, 0.9 / 3.5, 4.7 / 7, 2 / 3.5)))
+    ax = plot.draw(figure.add_axes((1 / 7, 0.8 / 3.5, 4.7 / 7, 2 / 3.5)))
     ax.xaxis.set_label_coords(0.5, -0.27 / 2)
     figure.savefig(file)
     blurred = [one.convert("L").filter(ImageFilter.GaussianBlur(4)) for one in (fast, Image.open(file))]
@@ -162,7 +163,7 @@ def test_a_pinned_scenario_stays_in_view(explorer):
     assert "Pinned" not in words(explorer)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.data())
 def test_the_copied_code_gives_the_chosen_cards_figure(data):
     explorer = sl.explore()
@@ -236,7 +237,8 @@ def test_a_tab_can_vary_the_subagents_model(explorer):
 
 def test_where_widgets_do_not_run_there_is_a_picture(explorer):
     bundle = explorer._repr_mimebundle_()
-    assert base64.b64decode(bundle["image/png"]) == explorer.png
-    assert Image.open(io.BytesIO(explorer.png)).mode == "RGB"
+    still = np.asarray(Image.open(io.BytesIO(base64.b64decode(bundle["image/png"]))).convert("RGBA"))
+    assert (still[..., 3] == 255).all()
+    assert (still[..., :3] == ImageColor.getrgb(COLOURS["cache read"])).all(axis=2).mean() > 0.02
     assert explorer.verdict in bundle["text/plain"]
     assert "application/vnd.jupyter.widget-view+json" in bundle

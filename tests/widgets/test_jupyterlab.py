@@ -162,4 +162,8 @@ def test_markup_and_dollar_signs_stay_text(lab):
     page.get_by_role("button", name="Open", exact=True).click()
     page.get_by_placeholder("Message to the main agent").press_sequentially("Pears\n")
     expect(page.locator(".sl-log")).to_contain_text("Pears")
+    expect(page.get_by_placeholder("Message to the main agent")).to_have_value("")
+    page.get_by_placeholder("Message to the main agent").press_sequentially("Plums")
+    page.get_by_role("button", name="Send").click()
+    expect(page.locator(".sl-log")).to_contain_text("Plums")
     page.close()

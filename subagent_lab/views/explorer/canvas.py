@@ -1,6 +1,10 @@
 """A figure that is drawn again and again: one set of axes, fixed margins, and labels rendered only once."""
 
+# Matplotlib's Agg backend has no annotations.
+# mypy: disallow-untyped-calls=false
+
 import io
+import textwrap
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -13,6 +17,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.path import Path
 from PIL import Image
+
+from ..style import AS_TEXT, WIDTH_INCHES
 
 INCHES = (7.0, 3.5)
 DPI = 144  # half as sharp again as it is shown
@@ -29,9 +35,10 @@ class Plot(Protocol):
 class Canvas:
     """For plots of one kind. The margins are in inches."""
 
-    def __init__(self, left: float, right: float, bottom: float = 0.9, top: float = 0.6) -> None:
+    def __init__(self, left: float, right: float, top: float = 0.58, bottom: float = 0.8) -> None:
         width, height = INCHES[0] - left - right, INCHES[1] - bottom - top
-        self._figure = Figure(INCHES, DPI, facecolor=to_rgb(rcParams["figure.facecolor"]), layout="none")
+        self._figure = Figure(INCHES, DPI, facecolor=to_rgb(rcParams["figure.facecolor"]))
+        self._figure.set_layout_engine("none")
         box = np.array([left, bottom, width, height]) / (INCHES * 2)
         self._ax: Any = self._figure.add_axes(tuple(box), axes_class=_Axes)
         # Fixed places spare Matplotlib from measuring every tick's label.
@@ -56,13 +63,23 @@ class Canvas:
         return file.getvalue()
 
 
+def still(plot: Plot, headline: str) -> bytes:
+    """A picture that stands alone, for where widgets do not run."""
+    ground = to_rgb(rcParams["figure.facecolor"])
+    figure, file = Figure((WIDTH_INCHES, 4.4), 100, facecolor=ground, layout="constrained"), io.BytesIO()
+    plot.draw(figure.add_subplot())
+    figure.suptitle(textwrap.fill(headline, 105), x=0.01, ha="left", fontsize=10, **AS_TEXT)
+    figure.savefig(file, format="png", dpi="figure", transparent=False)
+    return file.getvalue()
+
+
 def is_light() -> bool:
     """Whether the user's Matplotlib style draws on a light ground, which a dark theme should invert."""
     return sum(to_rgb(rcParams["figure.facecolor"])) > 1.5
 
 
 class _Axes(Axes):
-    """A legend takes a third of a plot's time. One label has one look, so its labels say if it has changed."""
+    """A legend takes a third of a plot's time, so it is made again only when its labels change."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)

@@ -15,7 +15,7 @@ _ABOUT = {
     "inline": "Nothing to hand over, but all it reads stays in the context",
     "fork": "Starts warm, but each step pays for the parent's context",
     "independent": "Small context, but starts cold and must read again",
-    YOURS: "Your settings, with no one strategy for all subtasks",
+    YOURS: "No one strategy for all subtasks",
 }
 
 
@@ -62,7 +62,7 @@ def _card(name: str, row: dict[str, Any], span: Any, about: str, is_chosen: bool
     dot = tag("span", "sl-dot", style=f"background:{COLOURS.get(name, 'currentColor')}")
     return tag(
         "div",
-        "sl-card" + " sl-chosen" * is_chosen + " sl-wins" * wins,
+        "sl-card" + " sl-wide" * (name == YOURS) + " sl-chosen" * is_chosen + " sl-wins" * wins,
         tag("div", "", dot, tag("b", "", name), " ", tag("span", "sl-badge", "cheapest") * wins),
         tag(
             "div",
@@ -91,7 +91,7 @@ def _change(share: float) -> str:
 
 def reference(subject: Subject, found: SideBySide, scenario: Scenario, pin: Pin | None) -> str:
     """What the cards can be set against: the recorded bill, and the pinned scenario."""
-    lines = ["Simulated. Percentages are against the baseline; ranges come from the assumptions."]
+    lines = [f"{found.caption} Percentages are against the baseline."]
     if found.recorded_usd is not None:
         basis = subject.work(scenario.work).basis
         lines[0] += f" Recorded bill: {format_usd(found.recorded_usd)} ({basis}, at the prices of its dates)."

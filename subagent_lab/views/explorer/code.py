@@ -34,7 +34,7 @@ def python(subject: Subject, scenario: Scenario) -> str:
 def frontmatter(policy: Policy) -> str:
     """Only an independent agent has a file. A choice by role is no one file's, and is left out."""
     if policy.strategy in ("inline", "fork"):
-        return f"# No agent file: {'a fork' if policy.strategy == 'fork' else 'inline work'} runs as the main agent."
+        return f"# No agent file: the strategy {policy.strategy} keeps the main agent's prompt and model."
     header: dict[str, Any] = {"name": "helper", "description": "Say here when to use this agent"}
     remarks = []
     if isinstance(policy.subagent_model, str):

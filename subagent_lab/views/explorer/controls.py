@@ -19,14 +19,14 @@ from .work import work_controls
 
 WINDOWS = (*thousands(50, 60, 70, 85, 100, 125, 150, 175, 200, 250, 300, 400, 500, 700, 1000), "off")
 ASSUMED = {
-    "rereading": ("Rereading ×", (0, 0.25, 0.5, 1, 1.5, 2, 3, 5, 10)),
-    "fork_brief": ("Fork's brief ×", (0.1, 0.3, 0.5, 0.75, 1)),
-    "opening": ("System prompt ×", (0.25, 0.5, 0.75, 1, 1.25, 1.5, 2)),
-    "tokenizer": ("Tokenizer gap ×", (0, 0.5, 0.75, 1, 1.2, 1.5)),
+    "rereading": ("Rereading", (0, 0.25, 0.5, 1, 1.5, 2, 3, 5, 10)),
+    "fork_brief": ("Fork's brief", (0.1, 0.3, 0.5, 0.75, 1)),
+    "opening": ("System prompt", (0.25, 0.5, 0.75, 1, 1.25, 1.5, 2)),
+    "tokenizer": ("Tokenizer gap", (0, 0.5, 0.75, 1, 1.2, 1.5)),
     "summary_tokens": ("Summary", thousands(1, 2, 3, 4, 6, 8, 12, 20)),
     "kept_tokens": ("Kept in context", thousands(0, 2, 5, 10, 15, 20, 25, 40)),
     "rework_tokens": ("Rework", thousands(0, 2, 4, 8, 16, 30, 60)),
-    "unlogged": ("Unlogged spend ×", (0, 0.5, 1, 1.5, 2)),
+    "unlogged": ("Unlogged spend", (0, 0.5, 1, 1.5, 2)),
     "forks_renew_parent": ("Forks renew cache", (0, 1)),
 }
 _OF_SUBAGENTS = ("subagent_model", "subagent_compact_window", "subagent_cache_ttl")
@@ -121,5 +121,11 @@ def _label(value: Any) -> str:
 
 
 def _assumed_label(name: str) -> Callable[[Any], str]:
-    number = format_tokens if name.endswith("_tokens") else "{:g}".format
+    number = (
+        format_tokens
+        if name.endswith("_tokens")
+        else "{:g}x".format
+        if name != "forks_renew_parent"
+        else "{:g}".format
+    )
     return lambda one: f"{number(one.low)} to {number(one.high)}" if isinstance(one, Range) else number(one)

@@ -16,7 +16,7 @@ from ...simulation import Assumptions
 from ..markup import remarks, stylesheet, tag, text
 from ..widget import Panel, column, error_line, html, row, show
 from . import cards, code
-from .canvas import Canvas, is_light
+from .canvas import Canvas, is_light, still
 from .controls import Controls
 from .latest import Latest
 from .scenario import Scenario, Subject
@@ -52,7 +52,7 @@ class Explorer(Panel):
         self.picture = w.Image(format="png", _dom_classes=["sl-picture", *["sl-light"] * is_light()])
         self._summary, self._remark, self._code = html(), html(), html()
         self._tabs = w.Tab([column([]) for _ in TABS], titles=[tab.title for tab in TABS.values()])
-        self._whose = w.Checkbox(description="Vary the subagents'", indent=False)
+        self._whose = w.Checkbox(indent=False)
         self._shows_code = w.ToggleButton(description="Copy as code")
         self._pinner = self.button("Pin", self._toggle_pin, "Keep this scenario to compare with")
         actions = row([self._pinner, self._shows_code, self._whose], "sl-bar")
@@ -122,8 +122,12 @@ class Explorer(Panel):
         return f"<Explorer: {self._said}>"
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        still = {"image/png": b64encode(png).decode()} if (png := self.png) else {}
-        return {**super()._repr_mimebundle_(**options), "text/plain": repr(self), **still}
+        bundle = {**super()._repr_mimebundle_(**options), "text/plain": repr(self.wait())}
+        if self.picture.value:
+            request = self._request(ranges=True)._replace(stands_alone=True)
+            plot, _ = TABS[request.tab].compute(self._subject, request)
+            bundle["image/png"] = b64encode(still(plot, cards.capital(self.verdict))).decode()
+        return bundle
 
     def _toggle_pin(self) -> None:
         self.pin(self._pin is None)
@@ -149,6 +153,7 @@ class Explorer(Panel):
         field = TABS[tab].varies
         can_vary = bool(field) and not self.controls[f"subagent_{field}"].disabled
         show(self._whose, can_vary)
+        self._whose.description = f"Vary the subagents' {field.replace('_', ' ')} instead"
         return Request(scenario, tab, can_vary and self._whose.value, self._pin, ranges)
 
     def _show(self, request: Request) -> None:

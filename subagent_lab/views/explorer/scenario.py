@@ -58,7 +58,7 @@ class Subject:
         key = policy, assumptions, {name: shape[name] for name in shape if name not in on_map}
         if self._fine_map and self._fine_map[0] == key:
             return replace(self._fine_map[1], shape=self._fine_map[1].shape | shape)
-        terms = self.terms(scenario) | {"assumptions": assumptions}
+        terms = self.terms(scenario._replace(assumptions=assumptions))
         found = studies.break_even_map(None, policy, points=FINE if fine else COARSE, **terms, **shape)
         self._fine_map = (key, found) if fine else self._fine_map
         return found

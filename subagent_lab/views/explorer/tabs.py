@@ -26,22 +26,28 @@ class Request(NamedTuple):
     of_subagents: bool  # whose window or model the tab varies
     pin: Pin | None
     ranges: bool = False
+    stands_alone: bool = False
 
 
 class Tab(NamedTuple):
     title: str
     compute: Callable[[Subject, Request], tuple[Plot, str]]
-    margins: tuple[float, float]  # left and right, in inches
+    margins: tuple[float, ...]  # left, right and top, in inches
     varies: str = ""  # a field of the policy
     refines: bool = False  # it is drawn again, with ranges or on a finer grid, when the controls rest
 
 
+def _captioned(found: Any, request: Request) -> Any:
+    """In the widget, the cards have the full caption under them."""
+    return found if request.stands_alone else replace(found, caption="Simulated.")
+
+
 def _cost(subject: Subject, request: Request) -> tuple[Plot, str]:
-    found = subject.compared(request.scenario, False)
+    found = subject.compared(request.scenario, request.ranges)
     if request.pin:
-        pinned = request.pin.found.frame.loc[[request.pin.row], found.frame.columns].set_axis(["pinned"])
+        pinned = request.pin.found.frame.loc[[request.pin.row]].set_axis(["pinned"])
         found = replace(found, frame=pd.concat([found.frame, pinned.assign(saving_share=np.nan)]))
-    return strategy_bars(found), ""
+    return strategy_bars(_captioned(found, request)), ""
 
 
 def _context(subject: Subject, request: Request) -> tuple[Plot, str]:
@@ -62,7 +68,8 @@ def _varied(study: Any, subject: Subject, request: Request) -> tuple[Any, Any]:
     """The study, which the field's own value does not change, and that value."""
     field, scenario = "subagent_" * request.of_subagents + TABS[request.tab].varies, request.scenario
     without = scenario._replace(policy=scenario.policy.replace(**{field: None}))
-    return subject.studied(study, without, field, request.ranges), getattr(scenario.policy, field)
+    found = subject.studied(study, without, field, request.ranges)
+    return _captioned(found, request), getattr(scenario.policy, field)
 
 
 class _WithChoice(NamedTuple):
@@ -89,13 +96,14 @@ def _models(subject: Subject, request: Request) -> tuple[Plot, str]:
 def _break_even(subject: Subject, request: Request) -> tuple[Plot, str]:
     found = subject.winners(request.scenario, fine=request.ranges)
     star = "the sliders' work" if subject.is_teaching else "this work's typical subtask"
-    return winner_map(found), f"The star is {star}. {found.verdict}"
+    plot = winner_map(_captioned(found, request))
+    return plot, f"The star is {star}. Each cell is the same work at another size. {found.verdict}"
 
 
 TABS = {
-    "cost": Tab("Cost by part", _cost, (1.0, 1.3)),
+    "cost": Tab("Cost by part", _cost, (1.05, 1.35, 0.72)),
     "context": Tab("Context", _context, (0.75, 0.15)),
     "window": Tab("Window", _window, (0.9, 0.2), "compact_window", refines=True),
-    "models": Tab("Models", _models, (1.0, 1.3), "model", refines=True),
+    "models": Tab("Models", _models, (1.05, 1.35, 0.72), "model", refines=True),
     "break_even": Tab("Break-even", _break_even, (0.65, 0.2), refines=True),
 }

@@ -18,7 +18,10 @@ from .choice import Choice, thousands
 from .scenario import Subject, Work
 
 MAX_SESSIONS = 200  # on offer at a time, the dearest first
-HINT = "A fork pays when the parent's context is small or much must be reread. Drag either one."
+HINT = (
+    "A fork beats a fresh agent when the parent's context is small or much must be reread. "
+    "Short jobs are cheapest inline."
+)
 
 _PARENTS = thousands(12, 15, 20, 25, 30, 40, 50, 60, 70, 80, 100, 125, 150, 175, 200, 250, 300, 350)
 _SIZES = thousands(0.1, 0.2, 0.5, 1, 1.5, 2, 3, 5, 8, 12, 20)
@@ -82,7 +85,8 @@ class ShapeControls(WorkControls):
 
 class HistoryControls(WorkControls):
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self._sessions = ledger, ledger.sessions.set_index("session")
+        self._ledger = ledger
+        self._sessions: Any = ledger.sessions.set_index("session")
         self._zone = time_zone()
         projects = [name for name in ledger.by("project")["project"] if name]
         self._project = Choice("Project", projects, _last_folders, unset="all")

@@ -1,5 +1,6 @@
 """The live panel. Each control is one call on the Run; one thread keeps the figures fresh until it ends."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -20,6 +21,7 @@ from . import summary
 from .subshell import Subshell
 
 REFRESH_SECONDS = 0.2
+ENTER_SECONDS = 2
 DOUBLE_CLICK_SECONDS = 0.6  # an answered request stays this long, or a second click would allow the next
 
 _PANELS: "WeakValueDictionary[int, LivePanel]" = WeakValueDictionary()  # by id: a panel keeps its run alive
@@ -54,9 +56,7 @@ class LivePanel(Panel):
         self._row_box, self._question_box = column([]), column([])
         self._mode = w.Dropdown(options=MODES, value=self._mode_shown, description="Permissions")
         self._mode.observe(self.guarded(self._switch_mode), "value")
-        self._message = w.Text(placeholder="Message to the main agent", _dom_classes=["sl-grow"])
-        # Enter, and not the value's change, which leaving the box would also send.
-        self._message.on_msg(self.guarded(self._tell_main))
+        self._message = self._message_box()
         finish = self.button("Finish", run.finish, "Take no more messages, and deny whatever would ask")
         self._steering = row(
             [self._message, self.button("Send", self._tell_main), self._mode, finish], "sl-bar"
@@ -116,6 +116,25 @@ class LivePanel(Panel):
             with self.showing_errors():
                 self.refresh()
         self._subshell.close()
+
+    def _message_box(self) -> Any:
+        """The text comes whole, just after Enter or on leaving the box. Key by key, it would lag."""
+        box = w.Text(placeholder="Message to the main agent", continuous_update=False)
+        entered = -math.inf
+
+        def note_enter(*_: object) -> None:
+            nonlocal entered
+            entered = time.monotonic()
+
+        def send_if_entered() -> None:
+            nonlocal entered
+            if box.value and time.monotonic() - entered < ENTER_SECONDS:
+                entered = -math.inf
+                self._tell_main()
+
+        box.on_msg(note_enter)
+        box.observe(self.guarded(send_if_entered), "value")
+        return box.add_class("sl-grow")
 
     def _row(self, agent: AgentState) -> Any:
         name = agent.agent

@@ -7,12 +7,12 @@ its private names. Where any is missing (before ipykernel 7.4), clicks wait for 
 
 from typing import Any
 
-from IPython import get_ipython  # type: ignore[attr-defined]
+from IPython import get_ipython
 
 
 class Subshell:
     def __init__(self) -> None:
-        kernel = getattr(get_ipython(), "kernel", None)  # type: ignore[no-untyped-call]
+        kernel = getattr(get_ipython(), "kernel", None)
         channel: Any = getattr(kernel, "shell_channel_thread", None)
         manager = getattr(channel, "manager", None)
         is_possible = hasattr(manager, "_create_subshell") and hasattr(manager, "_delete_subshell")

@@ -120,8 +120,7 @@ def _entry(entry: Entry) -> str:
     body = tag("span", "", text(words, MAX_ENTRY_CHARACTERS))
     if kind == "result" and (len(words) > 300 or words.count("\n") > 2):
         opening = short(words[:70].partition("\n")[0], 70)
-        size = counted(words.count("\n") + 1, "line")
-        body = tag("details", "", tag("summary", "", text(f"{opening} … ({size})")), body)
+        body = tag("details", "", tag("summary", "", text(f"{opening} …")), body)
     return tag("div", f"sl-entry sl-entry-{kind}", tag("span", "sl-faint", _ENTRY_NAMES[kind]), body)
 
 
