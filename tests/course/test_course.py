@@ -1,6 +1,5 @@
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 from nbformat.v4 import new_code_cell
@@ -11,6 +10,7 @@ from tests.runtime.server import emulated, serving
 
 COURSE = NOTEBOOKS[0].parent
 HISTORY, LIVE = COURSE / "07-your-own-history.ipynb", COURSE / "08-your-own-agents.ipynb"
+LESSON = COURSE / "03-tokens-and-money.ipynb"
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 
@@ -98,7 +98,7 @@ def test_a_real_history_is_used_where_there_is_one(is_small, shared_data, tmp_pa
 
 
 def smallest_session(folder):
-    files = sorted(Path(folder).rglob("*.jsonl"), key=lambda file: file.stat().st_size)
+    files = sorted(folder.rglob("*.jsonl"), key=lambda file: file.stat().st_size)
     return next(file for file in files if b'"output_tokens"' in file.read_bytes() and sl.load(file).cost_usd)
 
 
@@ -116,17 +116,14 @@ def test_the_edit_goes_live_and_a_second_run_pays_nothing(tmp_path):
     assert f"requests: {len(provider.billed)} measured" in words(ran)
 
 
-def test_the_lesson_finds_what_its_plan_says(tmp_path):
-    notebook = read(COURSE / "03-tokens-and-money.ipynb")
-    code = cells(notebook, "code")
-    assert len(code) == 10 and "sl.explore" in code[9].source and 'cache_ttl="off"' in code[8].source
-    code[9].source = f"explorer = {code[9].source}"
-    steps = """
-        print("five steps:", *(saved(5) > 0))
-        print("then:", explorer.set(steps=5).frame.total_usd.iloc[1:].idxmin())
-        print("and then:", explorer.set(parent_context="300k").frame.total_usd.iloc[1:].idxmin())
-        print("homework:", saved(40).cost_usd < saved(30).cost_usd < saved(40, keep_alive=True).cost_usd)
-    """
-    notebook.cells.append(new_code_cell(steps))
-    found = execute(notebook, tmp_path).cells[-1].outputs[0].text.splitlines()
-    assert found == ["five steps: True False", "then: inline", "and then: independent", "homework: True"]
+def test_the_lesson_finds_what_its_plan_says():
+    cell = dict(enumerate((cell.source for cell in cells(read(LESSON), "code")), 1))
+    assert len(cell) == 10 and 'cache_ttl="off"' in cell[9]
+    names = {}
+    exec("\n".join([cell[1], cell[3], cell[4], f"explorer = {cell[10]}"]), names)
+    saved, explorer = names["saved"], names["explorer"]
+    assert saved(5).cost_usd < 0 < saved(5).tokens
+    assert explorer.set(steps=5).verdict.startswith("inline is cheapest")
+    assert explorer.set(parent_context="300k").verdict.startswith("independent is cheapest")
+    assert saved(40).cost_usd < saved(30).cost_usd < saved(40, keep_alive=True).cost_usd
+    explorer.close()
