@@ -77,7 +77,7 @@ class NoisyReply:
         return sl.Reply("Done.", output_tokens=max(round(size), 10))
 
 
-def scripted_coverage(experiments=1000):
+def scripted_coverage(experiments=718):
     """Through the whole runtime: one long experiment, cut into short ones."""
     arms = {"usual": sl.Policy("inline", effort="medium"), "long": sl.Policy("inline", effort="high")}
     task = sl.Task("Answer.", script=NoisyReply())

@@ -171,6 +171,7 @@ def _remarks(result: "Comparison") -> list[tuple[str, str]]:
     notes, more = result.notes[:MOST_NOTES], len(result.notes) - MOST_NOTES
     remarks = [
         (result.basis.title(), basis),
+        ("Models", _models(result)),
         *(("Assumes", text) for text in result.assumes[:MOST_NOTES]),
         ("Rereading", result.rereading),
         ("Intervals", intervals if any(kind.startswith("95%") for kind in kinds) else ""),
@@ -179,6 +180,16 @@ def _remarks(result: "Comparison") -> list[tuple[str, str]]:
         ("Saved in", str(result.store or "")),
     ]
     return [(topic, text) for topic, text in remarks if text]
+
+
+def _models(result: "Comparison") -> str:
+    """An agent file can put one arm on another model, which its label does not show."""
+    used = result.ledger.requests[["session", "model"]].merge(result.runs[["session", "label"]])
+    arms: dict[str, list[object]] = {}
+    for label, own in used.groupby("label"):
+        arms.setdefault(listed(sorted(set(own["model"]))), []).append(label)
+    clauses = [f"{listed(labels)} ran on {models}" for models, labels in arms.items()]
+    return "; ".join(clauses) + "." if len(clauses) > 1 else ""
 
 
 def _wrap(text: str, width: int, heading: str = "") -> str:

@@ -27,26 +27,37 @@ def rereading_margin(arms: pd.DataFrame, runs: pd.DataFrame, ledger: Ledger) -> 
     tokens, carried = (
         float(own.loc[again, name].sum()) / len(sessions) for name in ("result_tokens", "cost_usd")
     )
+    seen = ledger.tools[ledger.tools["agent"] == MAIN].groupby("session")["result_tokens"].sum()
+    most = float(seen.reindex(alone.loc[alone["session"].isin(sessions), "session"]).sum()) / len(sessions)
+    amount = f"{format_tokens(tokens)} tokens" if tokens else "nothing"
+    now = f"In {label}, subagents reread {amount} that the main agent had seen."
+    if gap < 0:
+        return f"{now} {_with_more(label, rival, -gap, tokens, most, own[again] if carried else own)}"
     if not carried:
-        seen = ledger.tools[(ledger.tools["agent"] == MAIN) & ledger.tools["session"].isin(sessions)]
-        readers = alone["session"].isin(sessions).sum() / len(sessions)
-        return _without_rereading(
-            label, rival, gap, own, readers * seen["result_tokens"].sum() / len(sessions)
-        )
-    turns = _turn_cost(own, again, ledger.requests) / len(sessions)
-    now = f"In {label}, subagents reread {format_tokens(tokens)} tokens that the main agent had seen."
+        return f"{now} Any rereading would only put it further behind {rival}."
     if gap < carried:
-        change = f"{-gap / carried:.0%} more" if gap < 0 else f"{gap / carried:.0%} less"
-        amount = format_tokens(tokens * (1 - gap / carried))
-        return (
-            f"{now} With about {change} rereading ({amount} tokens), {rival if gap < 0 else label} would win."
-        )
-    if gap < carried + turns:
+        left = format_tokens(tokens * (1 - gap / carried))
+        return f"{now} With about {gap / carried:.0%} less rereading ({left} tokens), {label} would win."
+    whole = carried + _turn_cost(own, again, ledger.requests) / len(sessions)
+    if gap < whole:
         return f"{now} It would win only with next to no rereading, and no turns spent on it."
     return (
-        f"{now} That costs about {format_usd(carried + turns)} of the {format_usd(gap)} by which it trails "
-        f"{rival}, so {rival} would win even with no rereading."
+        f"{now} With the turns it takes, that is about {format_usd(whole)} of the {format_usd(gap)} by which "
+        f"it trails {rival}, so {rival} would win even with no rereading."
     )
+
+
+def _with_more(label: str, rival: str, lead: float, tokens: float, most: float, like: pd.DataFrame) -> str:
+    """More rereading is priced like the results in `like`, up to `most`: all there is to reread."""
+    if not like["cost_usd"].sum():
+        return f"Rereading that cost {format_usd(lead)} a run would let {rival} win."
+    needed = tokens + lead * like["result_tokens"].sum() / like["cost_usd"].sum()
+    if needed > most:
+        return f"{label} would win even if each reread all that the main agent saw."
+    if not tokens:
+        return f"If they reread about {format_tokens(needed)} tokens in all, {rival} would win."
+    more = needed / tokens - 1
+    return f"With about {more:.0%} more rereading ({format_tokens(needed)} tokens), {rival} would win."
 
 
 def _read_again(own: pd.DataFrame, tools: pd.DataFrame) -> "pd.Series[bool]":
@@ -66,15 +77,3 @@ def _turn_cost(own: pd.DataFrame, again: "pd.Series[bool]", requests: pd.DataFra
     only = again.groupby([own["session"], own["message_id"]]).all()
     turns = requests.merge(only[only].index.to_frame(index=False))
     return float((turns["cache_read_usd"] + turns["output_usd"]).sum())
-
-
-def _without_rereading(label: str, rival: str, gap: float, own: pd.DataFrame, most_tokens: float) -> str:
-    now = f"In {label}, subagents reread nothing that the main agent had seen"
-    if gap >= 0:
-        return f"{now}, and any rereading would only put it further behind {rival}."
-    if not own["cost_usd"].sum():
-        return f"{now}. Rereading that cost {format_usd(-gap)} a run would let {rival} win."
-    tokens = -gap * own["result_tokens"].sum() / own["cost_usd"].sum()
-    if tokens > most_tokens:
-        return f"{now}, and it would still win if they reread all of it."
-    return f"{now}. If they reread about {format_tokens(tokens)} tokens in all, {rival} would win."

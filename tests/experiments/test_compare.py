@@ -189,6 +189,14 @@ def test_it_says_when_no_rereading_would_change_the_winner(three_ways):
     assert "reread nothing" in without.rereading
 
 
+def test_rereading_ends_at_what_the_main_agent_saw_and_another_model_is_named():
+    arms = {"fork": "fork", "cheap": sl.Policy("independent", subagent_model="haiku")}
+    result = sl.compare(split_task(script=Reader(lines=10, turns=12)), arms)
+    assert "cheap would win even if each reread all" in result.rereading
+    assert sl.compare(split_task(script=Reader(turns=12)), arms).winner == "cheap"
+    assert "cheap ran on claude-haiku" in repr(result)
+
+
 def test_what_is_shown_says_it_is_emulated_and_keeps_names_as_text():
     files = {**split_task().workspace, ".env": "TOKEN=1"}
     result = sl.compare(
