@@ -63,7 +63,7 @@ def workflow(
 ) -> Run:
     """An open run in which Python code starts the agents, with `launch`. `task` may be just a folder."""
     if not isinstance(task, Task):
-        task = Task("Do the subtask that follows.", workspace=task, name="workflow")
+        task = Task("Do the subtask that follows.", workspace=task, name="workflow", script="reader")
     session = _session(task, policy, client, options | {"chat": True}, attended=False)
     session.course.main_starts = False
     return _begin(session)
@@ -107,7 +107,8 @@ def _with_credentials(client: Any) -> Any:
 def _session(task: Task, policy: Any, client: Any, given: dict[str, Any], *, attended: bool) -> Session:
     if not isinstance(task, Task):
         raise LabError(
-            f"The first argument must be a Task, such as sl.Task('...'), not {type(task).__name__}."
+            f"The first argument must be a Task, not {type(task).__name__}. Make one with sl.Task(prompt), "
+            "sl.Task.load(path) or sl.datasets.task(name)."
         )
     policy = Policy.of(policy)
     options = known_fields(given, [*Options.__dataclass_fields__, "pace"], "A run")

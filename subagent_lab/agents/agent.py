@@ -11,7 +11,7 @@ import yaml
 
 from ..errors import LabError
 from ..files import PathLike, replacing
-from ..policy import SMALLEST_WINDOW
+from ..policy import SMALLEST_WINDOW, is_reviewer
 from . import values
 from .findings import Finding
 from .toolnames import (
@@ -40,7 +40,6 @@ FIELD_OF_KEY = {
     "skills": "skills",
     "omitClaudeMd": "omit_claude_md",
 }
-_REVIEWER = re.compile(r"review|audit|critic|verifier|hawkeye", re.IGNORECASE)
 
 
 class _OneLineDumper(yaml.SafeDumper):
@@ -124,7 +123,7 @@ class Agent:
     @property
     def is_reviewer(self) -> bool:
         """Whether its name says that it judges work instead of doing it."""
-        return bool(_REVIEWER.search(self.name.lower().replace("preview", "")))
+        return is_reviewer(self.name)
 
     def save(self, path: PathLike) -> Path:
         """Write a Markdown file that Claude Code accepts. In a folder, the file is named after the agent."""

@@ -25,7 +25,7 @@ class Gateway:
     def __init__(
         self, client: Any, budget: Budget, recorder: Recorder, settings: Settings, max_tokens: int
     ) -> None:
-        self._client, self._budget, self._recorder = client, budget, recorder
+        self.client, self._budget, self._recorder = client, budget, recorder
         self._settings, self._max_tokens = settings, max_tokens
         self._siblings = Siblings(recorder.clock)
         self._jitter = Random(0)
@@ -52,7 +52,7 @@ class Gateway:
             reservation = await self._budget.reserve(request.dearest_prompt, rates, request.max_tokens)
             began, model_id = self._recorder.clock.now(), catalog.api_id(request.choice.model)
             try:
-                await request.send(self._client, model_id, reservation.max_tokens, response, on_begin)
+                await request.send(self.client, model_id, reservation.max_tokens, response, on_begin)
             except anthropic.APIError as error:
                 failure = failure_of(error)
             except (JSONDecodeError, UnicodeDecodeError, UnreadableError):

@@ -57,6 +57,8 @@ class AgentLoop:
             elif reminded < self._reminders:
                 reminded += 1
                 thread.conversation.add_user([text_block(prompts.REMINDER)])
+            elif response.stop_reason == "max_tokens":
+                raise AgentFailedError("It used up max_tokens before it said anything. Raise max_tokens.")
             else:
                 raise AgentFailedError(f"It ended without a report, after {reminded} reminder(s).")
         raise TurnLimitError(f"Partial: it reached its limit of {turns} turns. {said}".strip())

@@ -34,6 +34,8 @@ class Options:
             isinstance(usd, bool) or not isinstance(usd, int | float) or not 0 <= usd < math.inf
         ):
             raise LabError(f"budget_usd must be a number of dollars, from 0 up, not {usd!r}.")
+        if not (self.on_request is None or callable(self.on_request)):
+            raise LabError(f"on_request must be a function of a request's row, not {self.on_request!r:.60}.")
         if self.budget_tokens is not None:
             object.__setattr__(self, "budget_tokens", parse_tokens(self.budget_tokens, "budget_tokens"))
         object.__setattr__(self, "max_tokens", parse_tokens(self.max_tokens, "max_tokens"))

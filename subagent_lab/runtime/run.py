@@ -129,8 +129,8 @@ class Run:
 
     def send(self, text: str) -> None:
         """A message for the main agent, which gets it with its next request."""
-        if not text.strip():
-            raise LabError("The message is empty.")
+        if not isinstance(text, str) or not text.strip():
+            raise LabError("The message must be text that is not empty.")
         self._require_running()
         self._post(partial(self._session.course.tell, text))
 

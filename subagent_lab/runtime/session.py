@@ -13,6 +13,7 @@ from .approvals import Approvals
 from .budget import Budget
 from .casting import Casting
 from .checking import run_check
+from .connections import on_this_loop
 from .course import Course
 from .crew import Crew
 from .delegation import Delegation
@@ -47,7 +48,7 @@ class Session:
         self.passed: bool | None = None
         self.is_ending = False
         self._cause: BaseException | None = None
-        self._following: asyncio.Task[None]
+        self._following: asyncio.Task[None] | None = None
         self._cancel_check = threading.Event()
 
         catalog = Catalog.of(options.prices)
@@ -75,10 +76,10 @@ class Session:
         self.casting = Casting(task, policy, options, project, self._toolbox, self.recorder)
         limit = policy.max_concurrency or project.settings.max_concurrency
         self.crew = Crew(self.casting.main, limit, clock, lambda child: loop.work(child), self.end)
-        gateway = Gateway(client, self.budget, self.recorder, project.settings, options.max_tokens)
+        self._gateway = Gateway(client, self.budget, self.recorder, project.settings, options.max_tokens)
         delegate = Delegation(policy, project, self.casting, self.crew, self.approvals).act
         loop: AgentLoop = AgentLoop(
-            policy, gateway, self._toolbox, self.recorder, delegate, project.conventions.reminders
+            policy, self._gateway, self._toolbox, self.recorder, delegate, project.conventions.reminders
         )
         self.course = Course(task, policy, self.casting, self.crew, loop, self.recorder)
         self.course.takes_messages = options.chat
@@ -86,10 +87,11 @@ class Session:
     async def conduct(self, on_start: Callable[[], None]) -> None:
         main = self.crew.main
         main.started = self.clock.now()
-        self._following = asyncio.create_task(self._follow())
-        on_start()
-        await asyncio.wait([self._following])
-        await self.crew.wait_for_all()
+        async with on_this_loop(self._gateway.client) as self._gateway.client:
+            self._following = asyncio.create_task(self._follow())
+            on_start()
+            await asyncio.wait([self._following])
+            await self.crew.wait_for_all()
         main.ended = self.clock.now()
         await self.clock.work(self._toolbox.wait_until_idle, 0)
         if self.task.check is not None:
@@ -105,7 +107,8 @@ class Session:
         """End the run. The first cause stands, and no agent takes another step."""
         if not self.is_ending:
             self.is_ending, self._cause = True, cause
-            self._following.cancel()
+            if self._following:
+                self._following.cancel()
             self.crew.stop_all()
         elif isinstance(cause, asyncio.CancelledError):  # stopped during the check
             self._cancel_check.set()

@@ -10,15 +10,19 @@ import anthropic
 
 
 @contextmanager
-def serving(answer):
+def serving(answer, *, keep_alive=False):
     """`answer(body)` gives a status, the chunks to send and any headers. Yields the server's address."""
 
     class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1" if keep_alive else "HTTP/1.0"
+
         def do_POST(self):
             status, chunks, *headers = answer(self.rfile.read(int(self.headers["content-length"])))
             self.send_response(status)
             self.send_header("content-type", "text/event-stream" if status == 200 else "application/json")
             self.send_header("request-id", "req_loopback")
+            if keep_alive:
+                self.send_header("content-length", str(sum(map(len, chunks))))
             for header in headers:
                 self.send_header(*header)
             self.end_headers()

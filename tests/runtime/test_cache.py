@@ -3,7 +3,7 @@ import json
 import pytest
 
 import subagent_lab as sl
-from tests.runtime.helpers import in_steps, launch, play, states, survey, unmarked, until
+from tests.runtime.helpers import FILES, in_steps, launch, play, states, survey, unmarked, until
 
 
 def firsts(run, kind):
@@ -102,3 +102,10 @@ def test_the_parts_of_each_context_add_up():
     assert parts.sum(axis=1).tolist() == pytest.approx(requests.context_tokens.tolist())
     assert parts.tool_result_tokens[0] == 0
     assert parts.tool_result_tokens[1] > 0.7 * requests.context_tokens[1]
+
+
+def test_what_the_prompt_names_is_read_once_by_forks_and_again_by_independent_agents():
+    task = sl.Task("Start with big.txt", FILES, subtasks=["Check big.txt"] * 2, script="reader")
+    tools = {strategy: sl.run(task, strategy).ledger.tools for strategy in ("fork", "independent")}
+    assert tools["fork"].query("name == 'Read'").agent.tolist() == ["main"]
+    assert tools["independent"].query("name == 'Read'").agent.nunique() == 3

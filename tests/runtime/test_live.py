@@ -85,6 +85,8 @@ def test_without_a_client_nothing_is_sent_even_with_a_key(monkeypatch):
         (lambda: {"policy": "frok"}, "Did you mean 'fork'"),
         (lambda: {"policy": sl.Policy(compact_window="20k")}, "too small"),
         (lambda: {"budget_usd": float("nan")}, "number of dollars"),
+        (lambda: {"on_request": 3}, "must be a function"),
+        (lambda: {"task": "task.yaml"}, r"Task\.load"),
         (lambda: {"budget": 1}, "Did you mean 'budget_usd'"),
         (lambda: {"task": survey(workspace="no/such/folder")}, "does not exist"),
         (lambda: {"task": survey([sl.Subtask("a", "nobody")])}, "Unknown agent"),

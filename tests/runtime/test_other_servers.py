@@ -1,5 +1,6 @@
 """Live runs against servers that behave unlike the emulator."""
 
+import asyncio
 import json
 
 import pytest
@@ -148,6 +149,23 @@ def test_no_prompt_file_or_reply_text_reaches_a_saved_ledger(tmp_path):
     frames = [saved.requests, saved.agents, saved.sessions, saved.tools, saved.retries]
     assert "zebra" not in "".join([*saved.notes, *(frame.to_csv() for frame in frames)]).lower()
     assert "zebra" in run.reason and "The run failed." in saved.notes
+
+
+def test_a_client_that_another_loop_has_used_sends_nothing_twice():
+    async def cell(client):
+        first = await sl.arun(sl.Task("Hello"), client=client)
+        runs = [
+            first,
+            sl.run(sl.Task("Hello"), client=client),
+            await sl.arun(sl.Task("Hello"), client=client),
+        ]
+        await client.close()
+        return runs
+
+    bodies = []
+    with serving(lambda body: bodies.append(body) or streamed(DONE), keep_alive=True) as address:
+        runs = asyncio.run(cell(client_for(address)))
+    assert [run.answer for run in runs] == ["Done."] * len(bodies)
 
 
 def test_one_message_id_for_every_reply_loses_no_request():

@@ -4,7 +4,6 @@ import asyncio
 import subprocess
 import sys
 import threading
-import time
 
 import pytest
 
@@ -27,7 +26,8 @@ def test_a_switch_to_a_dearer_model_while_a_request_waits_keeps_the_budget():
             asyncio.get_running_loop().call_later(5, run.set_model, "fable")
             return sl.Reply("Report.", seconds=60)
         first = not request.history
-        return launch(run_in_background=True) if first else sl.Reply("Done.", output_tokens=8000)
+        calls = [launch(run_in_background=True), sl.Call("LS")]
+        return calls if first else sl.Reply("Done.", output_tokens=8000)
 
     script, begun = held_back(script)
     emulator = sl.Emulator(script)
@@ -103,6 +103,17 @@ def test_launch_all_does_not_start_an_agent_for_each_letter():
         run.launch_all("Look round")
 
 
+def test_a_workflow_on_a_folder_runs_offline(tmp_path):
+    (tmp_path / "a.md").write_text("Apples.")
+    with sl.workflow(tmp_path) as run:
+        assert "Apples." in run.launch("Read a.md").result()
+
+
+def test_an_agent_that_runs_out_of_max_tokens_is_said_to():
+    run = sl.run(in_steps([sl.Reply("Late.", thinking_tokens=500)] * 3), max_tokens=100)
+    assert run.status == "failed" and "max_tokens" in run.reason
+
+
 def test_the_log_does_not_keep_whole_files():
     run = sl.run(in_steps([sl.Call("Read", file_path="big.txt")]))
     assert len(results(run)[0]) == 20_000 < len(run.messages()[2]["content"][0]["content"])
@@ -120,6 +131,6 @@ while not (run.workspace / "begun").exists():
 def test_a_run_stops_when_python_exits():
     sleeping = streamed(events(call("Bash", command="touch begun; sleep 500", timeout=600), stop="tool_use"))
     asked = []
-    with serving(lambda body: asked.append(time.time()) or sleeping) as address:
+    with serving(lambda body: asked.append(body) or sleeping) as address:
         done = subprocess.run([sys.executable, "-c", LEAVING, address], capture_output=True, timeout=40)
     assert (done.returncode, done.stderr, len(asked)) == (0, b"", 1)
