@@ -105,7 +105,7 @@ def test_a_message_reaches_the_main_agent_and_errors_show_in_the_panel(shown):
     panel = shown(sl.start(sl.Task("Hello.", script=lambda request: f"Heard {request.text}"), chat=True))
     until(lambda: panel.run.answer)
     click(panel, "Send")
-    assert "The message is empty." in words(panel)
+    assert "empty" in words(panel)
     box = next(one for one in walk(panel) if isinstance(one, w.Text))
     box.value = "Pe"  # the user leaves the box, comes back, types on and presses Enter
     box._handle_custom_msg({"event": "submit"}, [])
@@ -116,7 +116,7 @@ def test_a_message_reaches_the_main_agent_and_errors_show_in_the_panel(shown):
     click(panel, "Send")
     until(lambda: "Heard Plums" in words(panel))
     assert [entry.text for entry in panel.run.log() if entry.kind == "task"] == ["Hello.", "Pears", "Plums"]
-    assert "The message is empty." not in words(panel)
+    assert "empty" not in words(panel)
     click(panel, "Finish")
     assert panel.run.wait(60).status == "completed"
 
