@@ -1,5 +1,6 @@
 """`subagent-lab report`"""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -44,6 +45,7 @@ def command(
     prices: options.Prices = None,
 ) -> None:
     """Write a report to mail: what a history or an experiment cost, and what would be cheaper."""
+    gc.set_threshold(100_000)  # frequent collections would search the large libraries again and again
     from ... import datasets
     from ...views.report import report
 

@@ -23,18 +23,18 @@ def saving(advice: Advice) -> str:
 
 
 def first_steps(advice: Advice) -> Iterator[str]:
-    """A change of model needs a trial first, so the best change that needs none is named too."""
+    """A change of model needs a trial first, so the first change that needs none is named too."""
     rows = advice.to_dict("records")
     for row in rows[:1]:
         untested = "Quality is untested." * row["changes_model"]
         yield joined(f"{row['change']}. That saves most: a simulated {with_range(row)}.", untested)
     for row in [row for row in rows if not row["changes_model"]][:1]:
         if row is not rows[0]:
-            yield f"{row['change']}. That saves most with no change of model: a simulated {with_range(row)}."
+            yield f"{row['change']}. That keeps the models, and saves a simulated {with_range(row)}."
 
 
-def what_to_change(advice: Advice) -> Iterator[Block]:
-    yield Text(advice.verdict)
+def what_to_change(advice: Advice, baseline: str) -> Iterator[Block]:
+    yield Text(joined(baseline, advice.verdict))
     yield Aside(advice.headline) if advice.empty else _ranking(advice)
     for row in advice.to_dict("records"):
         yield Step(_title(row), list(_how(row)))

@@ -44,7 +44,7 @@ def experiment_document(result: Comparison, zone: dt.tzinfo, anonymous: bool) ->
     ]
     scope = " · ".join(filter(None, [bill.period, *counts]))
     figures = [
-        KeyFigure(str(label), format_usd(arm["cost_usd"]), f"a run ({result.basis}), {_successes(arm)}")
+        KeyFigure(str(label), format_usd(arm["cost_usd"]), f"a run, {result.basis} · {_successes(arm)}")
         for label, arm in arms.head(MAX_KEY_FIGURES * (len(arms) <= MAX_KEY_FIGURES)).to_dict("index").items()
     ]
     points = [*_unfinished(result), *_about(remarks, result.basis.title(), "Rereading")]

@@ -1,6 +1,6 @@
 """The report of a history or of one run: the finding, what to change, the detail and the method."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -45,14 +45,21 @@ def history_document(bill: Bill, notes: tuple[str, ...], anonymous: bool) -> Doc
     finding, points = _cost(bill), list(_unpriced(bill))
     if bill.has_cost:
         fit = whatifs.Fit(bill)
-        saving, steps, blocks = _advice(bill)
-        finding = joined(finding, saving)
-        points += [*steps, _driver(bill), _trust(bill, fit)]
+        advised: Iterable[Block]
+        try:
+            advice = advise(bill.ledger, days="all", tz=bill.zone)  # one report, one period
+        except LabError as error:  # such as work that a replay finds infeasible
+            advised, window = [Text(f"There is no advice. {error}")], None
+        else:
+            advised = changes.what_to_change(advice, whatifs.baseline(bill, advice.baseline_usd))
+            finding, window = joined(finding, changes.saving(advice)), advice.combined_policy.compact_window
+            points += changes.first_steps(advice)
+        points += [_driver(bill), _trust(bill, fit)]
         sections = [
-            Section("What to change", blocks),
+            section("What to change", advised),
             *sections,
             section("Inline, fork or independent", whatifs.strategies(bill)),
-            section("The compact window", whatifs.compact_window(bill)),
+            section("The compact window", whatifs.compact_window(bill, window)),
             section("How well the simulator reproduces this bill", fit.blocks()),
         ]
     shown = [one for one in (*sections, closing) if one.blocks]
@@ -106,18 +113,9 @@ def _unpriced(bill: Bill) -> Iterator[str]:
         yield f"Every dollar figure leaves out {counted(count, 'request')} without a price, to {named}."
 
 
-def _advice(bill: Bill) -> tuple[str, list[str], list[Block]]:
-    """A sentence for the finding, a point for the summary, and the section."""
-    try:
-        advice = advise(bill.ledger, days="all", tz=bill.zone)  # one report, one period
-    except LabError as error:  # such as work that does not fit the catalog's models
-        return "", [], [Text(f"There is no advice. {error}")]
-    return changes.saving(advice), list(changes.first_steps(advice)), list(changes.what_to_change(advice))
-
-
 def _driver(bill: Bill) -> str:
     top = spending.uses(bill).to_dict("records")[0]
-    use = spending.USES.get(top["part"], f"{top['label']}, which each later request carries")
+    use = spending.USES.get(top["part"], f"what {top['tool']} returned, which later requests repeat")
     return f"The largest item, an estimated {bill.amount(top['cost_usd'])}, is {use}."
 
 

@@ -4,7 +4,7 @@ import io
 import warnings
 
 import matplotlib.style
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubplotParams
 
 from ..style import SMALL, WIDTH_INCHES
 from .document import Drawing
@@ -18,11 +18,12 @@ def rendered(drawing: Drawing, inches: tuple[float, float], kind: str) -> bytes:
     file = io.BytesIO()
     with matplotlib.style.context(["default", _LOOK]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the text beside it has the name
-        figure = Figure(inches, layout="constrained")
+        figure = Figure(inches, layout="constrained", subplotpars=SubplotParams(left=0, right=1))
         ax = drawing.draw(figure.add_subplot())
         ax.set_title("", loc="left", y=1)
-        if inches[0] < WIDTH_INCHES / 1.5 and ax.get_legend():  # or its one row would squeeze the plot
-            ax.legend(ncols=2, loc="lower left", bbox_to_anchor=(-0.05, 1), frameon=False, fontsize=SMALL)
+        if inches[0] < WIDTH_INCHES / 1.5 and (legend := ax.get_legend()):  # it would squeeze the plot
+            legend.remove()
+            figure.legend(loc="outside upper left", ncols=2, frameon=False, fontsize=SMALL, columnspacing=1)
         for shapes in ax.collections:  # printed to PDF, each hatched box would take 40 kB
             shapes.set_rasterized(bool(shapes.get_hatch()))
         figure.savefig(file, format=kind, metadata={"Date": None} if kind == "svg" else None)

@@ -48,7 +48,7 @@ def where_it_went(bill: Bill) -> Iterator[Block]:
         yield Text(_parts(bill))
         if len(bill.by("day")) > 1 and bill.has_clock:
             columns = day_columns(bill.ledger, bill.zone)
-            yield Picture(columns.title, columns, joined(columns.caption, f"Time zone: {bill.zone}."))
+            yield Picture(columns.title, columns, joined(f"{bill.period}.", columns.caption))
     for view in ("person", "project", "branch"):
         if len(rows := bill.by(view)) > 1:
             yield _costs(bill, f"By {view}", capital(view), rows.assign(label=[*bill.names(view).values()]))

@@ -31,7 +31,7 @@ def strategies(bill: Bill) -> Iterator[Block]:
     if bill.subagents.empty:
         return
     found = side_by_side(bill.ledger)
-    yield Text(joined(_baseline(bill, found.frame["total_usd"].iloc[0]), short_sentences(found.verdict)))
+    yield Text(joined(baseline(bill, found.frame["total_usd"].iloc[0]), short_sentences(found.verdict)))
     if found.winner is None:
         return
     rows = found.frame.to_dict("records")
@@ -56,7 +56,7 @@ def _range_of_change(row: dict[Any, Any]) -> str:
     return between(signed(-row["saving_high_usd"]), signed(-row["saving_low_usd"]) or "infeasible")
 
 
-def _baseline(bill: Bill, dollars: float) -> str:
+def baseline(bill: Bill, dollars: float) -> str:
     """Why a simulated total is not set against the bill itself."""
     if not abs(dollars - bill.ledger.cost_usd) > TIE_SHARE * dollars:
         return ""
@@ -64,7 +64,7 @@ def _baseline(bill: Bill, dollars: float) -> str:
     return f"Replayed unchanged, at current prices{unlogged}, this work costs {format_usd(dollars)}."
 
 
-def compact_window(bill: Bill) -> Iterator[Block]:
+def compact_window(bill: Bill, advised: int | str | None) -> Iterator[Block]:
     found = window_curve(bill.ledger)
     if found.frame["total_usd"].round(6).nunique(dropna=False) == 1 and found.best is None:
         smallest = format_tokens(found.frame.index[0])
@@ -75,10 +75,12 @@ def compact_window(bill: Bill) -> Iterator[Block]:
     yield Text(
         joined(
             "The window is how large a context may grow before a summary replaces it.",
-            _baseline(bill, found.reference_usd),
             short_sentences(found.verdict),
         )
     )
+    if isinstance(advised, int) and advised != found.best:
+        why = "it must save across the whole range, and on top of the changes before it"
+        yield Text(f"The advice above is {format_tokens(advised)}, since {why}.")
     line = window_line(found)
     yield Picture(line.title, line, line.caption)
 
