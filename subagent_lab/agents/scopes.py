@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..files import read_text
+from ..patterns import Patterns
 from .conventions import Conventions
 from .findings import Finding, broken, ignored
 
@@ -68,15 +69,13 @@ def _is_private(name: Path, root: Path) -> bool:
         return True
     if name.parts[:1] in ((".claude",), (".veai",)) or name.name.startswith(("CLAUDE.", "AGENTS.")):
         return False
-    from pathspec import GitIgnoreSpec  # seldom needed
-
     for folder in name.parents:
         if (rules := root / folder / ".gitignore").is_file():
             try:
-                spec = GitIgnoreSpec.from_lines(read_text(rules).splitlines())
+                spec = Patterns(read_text(rules).splitlines())
             except ValueError:
                 return True
-            if spec.match_file(name.relative_to(folder)):
+            if spec.nearest_verdict(name.relative_to(folder).as_posix()):
                 return True
     return False
 

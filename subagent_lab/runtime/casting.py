@@ -99,7 +99,9 @@ class Casting:
             conversation = main.conversation.branch(with_reply=mid_turn or not main.conversation.open_calls)
             placeholders = [result_block(call["id"], prompts.OPEN_CALL) for call in conversation.open_calls]
             opening, rules = main.opening, [text_block(prompts.FORK_RULES)]
-            shared = [*placeholders, *([] if conversation.messages else opening), *rules]
+            # Before its first reply, or just after a compaction, all that the parent knows is still unsent.
+            unsent = main.conversation.messages[0]["content"] if main.conversation.messages else opening
+            shared = [*placeholders, *([] if conversation.messages else unsent), *rules]
             key: Hashable = (main.last_message_id, len(conversation.messages))
             choice = choice._replace(model=main.choice.model, effort=main.choice.effort)
         else:

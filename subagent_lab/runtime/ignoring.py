@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..files import MAX_FILE_BYTES
-from .patterns import Patterns
+from ..patterns import Patterns
 from .secrecy import plain_environment
 
 GIT_SECONDS = 30

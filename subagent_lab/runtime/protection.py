@@ -6,7 +6,7 @@ import re
 import tomllib
 from pathlib import PurePosixPath
 
-from .patterns import Patterns
+from ..patterns import Patterns
 from .task import Task
 
 _CODE = "py js jsx mjs cjs ts tsx go rb rs sh c cc cpp ex exs php"

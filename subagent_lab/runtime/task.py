@@ -10,8 +10,8 @@ from typing import Any, Self
 from ..agents.values import switch
 from ..errors import LabError
 from ..files import PathLike, known_fields, read_yaml
+from ..patterns import Patterns
 from .fingerprint import content_digest, digest
-from .patterns import Patterns
 from .permissions.rules import grants
 from .workspace import checked_files, existing_folder
 

@@ -14,9 +14,9 @@ from typing import Self
 
 from ..errors import LabError
 from ..files import PathLike
+from ..patterns import is_plain_text, printable
 from .ignoring import with_folders
 from .listing import HISTORY_NAMES, SECRET, Listing, resolved_inside
-from .patterns import is_plain_text, printable
 from .secrecy import KEY_FILE_BYTES, is_key_file, is_secret_name
 from .snapshot import Snapshot, file_diff
 

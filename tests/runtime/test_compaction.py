@@ -79,3 +79,18 @@ def test_a_window_that_a_summary_cannot_fit_fails_instead_of_compacting_for_ever
     assert run.status == "failed"
     assert "window is too small" in run.reason
     assert len(run.ledger.compactions) == 1
+
+
+def test_a_fork_launched_just_after_a_compaction_has_the_summary():
+    jobs = []
+
+    def on_request(row):
+        if row["purpose"] == "compaction" and not jobs:
+            jobs.append(until(lambda: started)[0].launch("Look", kind="fork"))
+
+    started = []
+    task = sl.Task("Read", PAGES, script=reading(10))
+    started.append(sl.start(task, sl.Policy(compact_window="100k"), on_request=on_request))
+    until(lambda: jobs)
+    started[0].wait()
+    assert started[0].ledger.requests.query("kind == 'fork'").summary_tokens.iloc[0] > 0

@@ -3,6 +3,7 @@
 import shutil
 import signal
 import sys
+import warnings
 from contextlib import AbstractContextManager, nullcontext
 from itertools import product
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from ...errors import Interrupted, LabError
+from ...errors import Interrupted, LabError, LabWarning
 from ...policy import STRATEGIES, Policy
 from ...units import format_usd
 from .. import options
@@ -83,6 +84,8 @@ def command(
         table = experiment.estimate()
         total = f"Estimated: {format_usd(table['cost_usd'].sum(skipna=False))} in all."
         return show(table, json=json, csv=csv, after=[f"{total} A real model may take several times that."])
+    if not live:  # the notes repeat them at the end, and only a live run must warn before it spends
+        warnings.simplefilter("ignore", LabWarning)
     try:
         with _pool(workers, side_by_side=target in datasets.TASKS and not live) as pool:
             result = experiment.run(client=launch.live_client if live else None, executor=pool)

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from ...agents import values
 from ...errors import LabError
+from ...patterns import is_plain_text
 from ..listing import resolved_inside
-from ..patterns import is_plain_text
 from ..workspace import Workspace
 from .command_rules import catching, covers_whole, perhaps_catching, uncovered
 from .rules import READERS, WRITERS, Rule

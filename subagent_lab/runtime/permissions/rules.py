@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...agents.toolnames import TOOLS, parse_rule, split_tools
 from ...errors import LabError
-from ..patterns import Patterns
+from ...patterns import Patterns
 
 READERS = ("Read", "Grep", "Glob", "LS")
 WRITERS = ("Edit", "Write")

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from ...errors import unknown
-from ..patterns import printable
+from ...patterns import printable
 from ..secrecy import masked
 from .bash import Bash
 from .editing import Edit, Write

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from ...errors import LabError
+from ...patterns import glob_regex, line_regex, printable
 from ..listing import MAX_FILE_BYTES, read_bytes, walk
-from ..patterns import glob_regex, line_regex, printable
 from ..secrecy import is_key_file, masked
 from .tool import Arguments, ToolContext, ToolResult, about, is_binary, read_file
 

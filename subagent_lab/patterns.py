@@ -6,7 +6,7 @@ from typing import Any
 
 import re2
 
-from ..errors import LabError
+from .errors import LabError
 
 _GLOB_PIECE = re.compile(
     r"""(?P<folders>(?<![^/])\*\*+/) | (?P<inside>(?<![^/])\*\*+\Z) | (?P<name>(?<![^/])\*\Z) | (?P<part>\*+)
