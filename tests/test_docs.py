@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import subagent_lab as sl
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -31,3 +33,15 @@ def test_links_and_named_tests_exist(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
     tests = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
     assert [name for name in re.findall(r"`(test_\w+)`", text) if f"def {name}(" not in tests] == []
+
+
+def test_every_public_name_and_command_is_in_the_reference():
+    reference = (ROOT / "docs/reference.md").read_text("utf-8")
+    commands = [path.stem for path in (ROOT / "subagent_lab/cli/commands").glob("[a-z]*.py")]
+    assert [name for name in [*sl.__all__, *commands] if not re.search(f"`{name}[` ]", reference)] == []
+    assert all(getattr(sl, name) for name in sl.__all__)
+
+
+def test_the_readme_shows_what_compare_prints(cli):
+    shown = re.search(r"^```text\n(.*?)^```", PAGES[0].read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    assert cli("compare").stdout.startswith(shown[1])
