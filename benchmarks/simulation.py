@@ -1,4 +1,4 @@
-"""The simulator's speed beside ccusage and kvleak. With `--agreement`, its distance from the runtime instead."""
+"""The simulator's speed beside ccusage and kvleak or, with `--agreement`, its distance from the runtime."""
 
 import sys
 import tempfile
@@ -19,6 +19,24 @@ GRID = {
 }
 # No session can reuse its neighbour's replay here, since every policy differs in its reserve.
 UNSHARED = {"compact_window": "200k", "compact_reserve": range(20_000, 30_000, 10)}
+UNSHARED_JOB = "sweep, 1,000 policies that share nothing"
+TENFOLD = "sweep, 1,000 policies, ten times the requests"
+
+# The window sweep of `kvleak tune`, timed without its reading of the files. It replays main threads only.
+KVLEAK = """
+import sys, time
+from pathlib import Path
+from kvleak import cli, policy
+from kvleak.advisor import Profile
+
+threads = policy.split(cli.load_all([sys.argv[1]], "auto", None, None))["main"]
+profile, times = Profile.from_transcripts(threads, 0, sum(len(thread.steps) for thread in threads)), []
+for _ in range(3):
+    began = time.perf_counter()
+    windows = policy.window_sweep(threads, cli.price_for, profile)
+    times.append((time.perf_counter() - began) / len(windows))
+Path(sys.argv[2]).write_text(str(sorted(times)[1]))
+"""
 
 
 def speed():
@@ -29,11 +47,10 @@ def speed():
     policy = sl.Policy(strategy="fork", compact_window="150k")
     jobs = {
         "ccusage daily": lambda: common.ccusage_daily(folder),
-        "kvleak window sweep": lambda: _kvleak(folder),
         "from_ledger": lambda: sl.Workload.from_ledger(ledger),
         "sweep, 1,000 policies": lambda: sl.sweep(_fresh(workload), **GRID),
-        "sweep, 1,000 policies that share nothing": lambda: sl.sweep(_fresh(workload), **UNSHARED),
-        "sweep, 1,000 policies, ten times the requests": lambda: sl.sweep(_fresh(larger), **GRID),
+        UNSHARED_JOB: lambda: sl.sweep(_fresh(workload), **UNSHARED),
+        TENFOLD: lambda: sl.sweep(_fresh(larger), **GRID),
         "sweep, one policy": lambda: sl.sweep(workload, policy),
         "sweep, one policy with a new strategy": lambda: sl.sweep(_fresh(workload), policy),
         "sweep, one policy with ranges": lambda: sl.sweep(_fresh(workload), policy, ranges=True),
@@ -46,11 +63,10 @@ def speed():
         print(f"{name:48} {taken * 1000:9.1f} ms")
     grid = seconds["sweep, 1,000 policies"]
     print(f"ccusage's one report / 1,000 policies: {seconds['ccusage daily'] / grid:.1f}x")
-    per_policy = seconds["kvleak window sweep"] / KVLEAK_WINDOWS
-    print(f"kvleak per window, reading included: {per_policy * 1000:.0f} ms; ours per policy: {grid:.2f} ms")
-    print(
-        f"ten times the requests: {seconds['sweep, 1,000 policies, ten times the requests'] / grid:.1f}x the time"
-    )
+    print(f"ten times the requests: {seconds[TENFOLD] / grid:.1f}x the time")
+    peer, ours = _kvleak_seconds(folder), seconds[UNSHARED_JOB] / 1000
+    print(f"a window, with the files read: kvleak {peer * 1000:.1f} ms, ours {ours * 1000:.2f} ms")
+    print(f"kvleak / ours, with nothing shared between policies: {peer / ours:.0f}x")
 
 
 def _fresh(workload):
@@ -63,8 +79,13 @@ def _renamed(ledger, copy):
     return sl.Ledger({name: rows.assign(session=rows.session + f"-{copy}") for name, rows in frames.items()})
 
 
-def _kvleak(folder):
-    common.run_bare([common.peer("kvleak"), "KVLEAK", "--path", folder / "projects", "--json"])
+def _kvleak_seconds(folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        result = Path(scratch) / "seconds"
+        common.run_bare(
+            [common.peer("kvleak").with_name("python"), "-c", KVLEAK, folder / "projects", result]
+        )
+        return float(result.read_text())
 
 
 def agreement(seeds=12):
@@ -86,7 +107,7 @@ def agreement(seeds=12):
         f"{len(errors)} runs in {time.perf_counter() - began:.0f} s, {np.sum(errors.error <= 0.01)} within 1%"
     )
     print(f"median {errors.error.median():.3%}, worst {errors.error.max():.3%}")
-    print(errors.nlargest(5, "error").to_string(index=False))
+    print(errors.nlargest(8, "error").to_string(index=False))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ from .handover import Handover, handed_over
 from .records import CHAT, NONE, RECORDED_COMPACTION, SESSION, STEP, Array, Work
 from .workload import Workload
 
-RESPONSE_DELAY_SECONDS = 2  # an entry can be read once its writer's response has begun
 KEPT_ARRANGEMENTS = 2_000_000  # steps; beyond it the oldest arrangements are dropped
 _SIZES = ("growth", "output", "unlogged_output", "keeps", "prompt", "drift")
 
@@ -151,7 +150,7 @@ def _chats(workload: Workload, kinds: Array, holder: Array, unit: Array, change:
     )
     chats["unshared"] = change.unshared * unit
     chats["recorded_window"], chats["own_window"] = threads["window"], threads["own_window"]
-    chats["sharing_delay"] = np.where(shares | (kinds == "workflow"), 0, RESPONSE_DELAY_SECONDS)
+    chats["siblings_wait"] = shares | (kinds == "workflow")
     chats["system_key"] = threads["prefix_key"]
     siblings = threads.size + np.where(
         chats["is_fork"], threads.size + threads["dispatch"], threads["prefix_key"]

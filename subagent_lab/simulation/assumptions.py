@@ -131,7 +131,7 @@ def _value(given: Any, name: str) -> float:
     return value
 
 
-_PUBLIC = "measured on 202 public Claude Code sessions"
+_PUBLIC = "measured on 202 public Claude Code sessions, and rounded"
 DEFAULTS = Assumptions(
     rereading=Range(0, 1, 3, "judged"),
     fork_brief=Range(0.3, 1, 1, "judged"),

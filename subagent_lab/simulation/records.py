@@ -35,11 +35,12 @@ STEP = _record(
 # A conversation: what `tables.THREADS` says of it, then its state. `unit` is one of its recorded tokens.
 # `cached` tokens can be read until `expires`, and `earlier` is the cache entry before that one.
 CHAT = _record(
-    numbers="unit system base unshared recorded_window own_window sharing_delay "
-    "context cached earlier ttl expires sent answered warm_since clock started window trigger rework",
+    numbers="unit system base unshared recorded_window own_window "
+    "context cached earlier ttl expires sent answered warm_since system_ttl "
+    "clock started window trigger rework",
     indexes="parent join system_key sibling_key requests slot",
     places="model",
-    flags="is_main is_fork read_earlier",
+    flags="is_main is_fork siblings_wait read_earlier",
 )
 SESSION = _record(
     numbers="instruction concurrency",
@@ -64,7 +65,7 @@ PLAN = _record(
     flags="forks_renew_parent only_widens same_for_main",
 )
 # A span of time in which other conversations can read a prefix.
-PREFIX = _record(numbers="tokens since until", indexes="key", places="cache")
+PREFIX = _record(numbers="tokens since until ttl", indexes="key", places="cache")
 SUMS = (
     *(
         "input_usd",

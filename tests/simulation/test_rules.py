@@ -49,6 +49,16 @@ def test_a_parents_cache_expires_while_it_waits():
     )
 
 
+def test_a_reply_that_outlasts_the_ttl_leaves_nothing_to_ping_or_to_fork_from():
+    work = bare([{"add": 50_000, "seconds": 400, "subtasks": {"steps": [{**ASK, "seconds": 500}]}}, ASK])
+    assert [read for read, _ in usage(work, strategy="fork", keep_alive=True)] == [0, 0, 0]
+
+
+def test_a_forks_compaction_call_does_not_renew_its_parent():
+    work = delegating({"steps": [{**ASK, "seconds": 200}, {"add": 30_000, "seconds": 100}]})
+    assert usage(work, "main", strategy="fork", compact_window="100k")[1][0] == 0
+
+
 def test_a_forks_requests_renew_its_parent_only_if_that_is_assumed():
     work = delegating({"strategy": "fork", "steps": [{**ASK, "seconds": 100, "repeat": 4}]})
     assert usage(work, "main")[1][0] == 0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..records import AS_RECORDED, COMPACTION, NO_ROOM, SUMMARY_TOKENS_PER_SECOND, Replay
-from . import cache
+from . import cache, prefixes
 from .billing import TTL_1H, TTL_5M, Call, charge, check_fit, fail
 from .compiling import Record, inlined
 
@@ -81,8 +81,7 @@ def _summarise(r: Replay, step: Record, chat: Record, model: Record, prompt: flo
     charge(
         r, step, model, COMPACTION, Call(chat.clock, seconds, size, read, written, write_ttl, summary, False)
     )
-    cache.restart_if_cold(r, chat)
-    cache.renew(chat, chat.clock, ttl)
+    prefixes.use_system(r, chat, model, ttl)
     chat.cached = 0
     chat.requests = cache.LOOK_BACK_REQUESTS
     chat.clock += seconds
@@ -105,7 +104,7 @@ def _call(
     if ttl == 0:
         return size, 0.0, 0.0
     hit = chat.cached > 0 and chat.clock < chat.expires
-    read = max(own * hit, cache.read_shared(r, chat, model, ttl))
+    read = max(own, prefixes.system_tokens(chat, model)) if hit else cache.read_shared(r, chat, model, ttl)
     if record.logged and record.unread >= 0:
         read = size - np.rint(record.unread * model.scale) if hit else read
         marked = read + np.rint(record.written * model.scale)

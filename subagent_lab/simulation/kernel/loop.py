@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..records import AS_RECORDED, NONE, TURN, Array, Replay, Scratch, Work
-from . import cache
+from . import cache, prefixes
 from .billing import Call, add_up, charge, check_fit
 from .compaction import compact_if_due, set_trigger
 from .compiling import Record, cached, fingerprint, inlined
@@ -40,14 +40,14 @@ def _same_as_before(session: Record, plan: Record, bill: Record) -> bool:
 
 @inlined
 def _replay_session(r: Replay, rows_so_far: int) -> None:
-    prefixes = 0
+    remembered = 0
     for is_second_pass in (False, True):
         r.scratch.bills[0] = r.scratch.bills[1]
-        r.bill.rows, r.bill.prefixes = rows_so_far, prefixes
+        r.bill.rows, r.bill.prefixes = rows_so_far, remembered
         _walk(r)
-        if is_second_pass or not (r.bill.doubts and cache.missed_in_error(r)):
+        if is_second_pass or not (r.bill.doubts and prefixes.missed_in_error(r)):
             return
-        prefixes = r.bill.prefixes
+        remembered = r.bill.prefixes
 
 
 @inlined
@@ -83,7 +83,7 @@ def _open(r: Replay, step: Record, chat: Record, model: Record) -> None:
     chat.slot = NONE
     if chat.parent != NONE:
         parent = r.scratch.chats[chat.parent]
-        cache.share_system(r, parent)
+        prefixes.share_system(r, parent)
         chat.clock = parent.clock
         if parent.is_main:
             _queue(r, chat)
@@ -111,7 +111,7 @@ def _queue(r: Replay, chat: Record) -> None:
 
 @inlined
 def _close(r: Replay, chat: Record) -> None:
-    cache.share_system(r, chat)
+    prefixes.share_system(r, chat)
     if chat.is_fork and r.plan.forks_renew_parent:
         cache.renew(r.scratch.chats[chat.parent], chat.sent, chat.ttl)
     if chat.join != NONE:
@@ -125,9 +125,9 @@ def _close(r: Replay, chat: Record) -> None:
 def _change_model(r: Replay, chat: Record, model: Record) -> None:
     old = r.models[chat.model]
     if model.cache != old.cache:
-        cache.share_system(r, chat)
+        prefixes.share_system(r, chat)
         chat.cached = chat.earlier = 0
-        chat.expires = -np.inf
+        chat.expires = chat.sent = -np.inf
         chat.context = np.rint(chat.context * model.scale / old.scale)
     chat.model = model.index
     set_trigger(r, chat, model)
@@ -168,7 +168,8 @@ def _turn(r: Replay, step: Record, chat: Record, model: Record, prompt: float) -
     )
     chat.earlier, chat.read_earlier = chat.cached, hit
     chat.context, chat.cached, chat.ttl = prompt, cacheable, ttl
-    chat.sent, chat.expires = chat.clock, chat.clock + ttl
+    prefixes.use_system(r, chat, model, ttl)
+    chat.expires = chat.clock + ttl
     chat.clock += step.seconds
     chat.answered = chat.clock
     chat.requests += 1

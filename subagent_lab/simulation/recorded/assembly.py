@@ -74,7 +74,7 @@ def _declared(rows: Table, columns: dict[str, object]) -> Table:
 def _notes(threads: Table) -> tuple[str, ...]:
     fixed = int((np.asarray(threads["kind"] != MAIN) & ~threads["movable"]).sum())
     note = (
-        f"{fixed:,} subagent runs keep their strategy under every policy: their requests or their parent's are "
-        "not in the ledger, or they went on after their report."
+        f"{fixed:,} subagent runs keep their strategy under every policy: their requests or their parent's "
+        "are not in the ledger, or they went on after their report."
     )
     return (note,) if fixed else ()

@@ -1,0 +1,88 @@
+"""Prefixes that conversations share, as the spans of time in which each could be read."""
+
+import numpy as np
+
+from ..records import NONE, REMEMBERED_PREFIXES, Replay
+from .compiling import Record, inlined
+
+RESPONSE_SECONDS = 2  # an entry can be read once its writer's response has begun
+INSTANT = 1e-3
+
+
+@inlined
+def system_tokens(chat: Record, model: Record) -> float:
+    """The system prompt and tools, if they are long enough to have an entry of their own."""
+    tokens = np.rint(chat.system * model.scale)
+    return float(tokens) if tokens >= model.min_cache else 0.0
+
+
+@inlined
+def use_system(r: Replay, chat: Record, model: Record, ttl: float) -> None:
+    """Every request renews its system prompt's entry, which keeps the TTL of whoever wrote it."""
+    if chat.clock >= chat.sent + chat.system_ttl:
+        share_system(r, chat)
+        alive = find(r, chat.system_key, model.cache, chat.clock, chat.clock)
+        chat.warm_since, chat.system_ttl = chat.clock, ttl if alive == NONE else r.scratch.prefixes[alive].ttl
+    chat.sent = chat.clock
+
+
+@inlined
+def share_system(r: Replay, chat: Record) -> None:
+    model = r.models[chat.model]
+    tokens = system_tokens(chat, model)
+    if tokens > 0 and chat.sent > -np.inf:
+        remember(r, chat.system_key, model, tokens, chat.warm_since, chat.sent, chat.system_ttl)
+
+
+@inlined
+def read_system(r: Replay, chat: Record, model: Record) -> float:
+    """The system prompt, if another conversation has kept it alive."""
+    written_by = chat.clock - (0 if chat.requests == 0 and chat.siblings_wait else RESPONSE_SECONDS)
+    alive = find(r, chat.system_key, model.cache, written_by, chat.clock)
+    if alive != NONE:
+        return float(r.scratch.prefixes[alive].tokens)
+    if chat.requests > 0 and chat.parent != NONE:
+        _add(r, chat.system_key, model, 0.0, written_by, chat.clock, 0.0)
+        r.bill.doubts += 1
+    return 0.0
+
+
+@inlined
+def missed_in_error(r: Replay) -> bool:
+    """Whether a conversation replayed later turned out to have kept a system prompt warm for an earlier one.
+
+    It also readies the spans for a second pass, in which no request may read its own write.
+    """
+    prefixes, found = r.scratch.prefixes[: min(r.bill.prefixes, REMEMBERED_PREFIXES)], False
+    for miss in prefixes:
+        found |= miss.tokens == 0 and find(r, miss.key, miss.cache, miss.since, miss.until) != NONE
+    for prefix in prefixes:
+        prefix.since += INSTANT
+    return found
+
+
+@inlined
+def remember(
+    r: Replay, key: int, model: Record, tokens: float, since: float, used: float, ttl: float
+) -> None:
+    if ttl > 0:
+        _add(r, key, model, tokens, since, used + ttl, ttl)
+
+
+@inlined
+def _add(r: Replay, key: int, model: Record, tokens: float, since: float, until: float, ttl: float) -> None:
+    """With no tokens, it notes a request that found nothing."""
+    prefix = r.scratch.prefixes[r.bill.prefixes % REMEMBERED_PREFIXES]
+    prefix.key, prefix.cache, prefix.tokens = key, model.cache, tokens
+    prefix.since, prefix.until, prefix.ttl = since, until, ttl
+    r.bill.prefixes += 1
+
+
+@inlined
+def find(r: Replay, key: int, cache: int, written_by: float, time: float) -> int:
+    for n in range(min(r.bill.prefixes, REMEMBERED_PREFIXES)):
+        prefix = r.scratch.prefixes[n]
+        in_time = prefix.since <= written_by and time < prefix.until
+        if prefix.key == key and prefix.cache == cache and prefix.tokens > 0 and in_time:
+            return n
+    return NONE
