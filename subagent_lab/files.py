@@ -16,8 +16,8 @@ from .errors import LabError, unknown
 PathLike = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 4_000_000
-MAX_YAML_DEPTH = 40
-MAX_YAML_NODES = 1_000_000  # counted with aliases expanded
+MAX_YAML_DEPTH = 40  # this and the next are counted with aliases expanded
+MAX_YAML_NODES = 1_000_000
 
 
 def read_text(path: PathLike) -> str:
@@ -66,24 +66,29 @@ _HINTS = {
 def _check_size(text: str, where: str) -> None:
     """Refuse deep nesting and alias bombs from the event stream, before anything is built."""
     nodes = 0
-    sizes: dict[str | None, int] = {}
+    anchored: dict[str | None, tuple[int, int]] = {}  # the values and levels under each anchor
     opened: list[tuple[str | None, int]] = []
+    deepest = [0]  # the lowest level reached within the file, and within each collection that is open
     for event in yaml.parse(text, Loader=_Loader):
         if tag := getattr(event, "tag", None):
-            raise yaml.MarkedYAMLError(
-                None, None, f"put quotes round text that starts with ! ({tag:.40})", event.start_mark
-            )
+            problem = f"put quotes round text that starts with ! ({tag:.40})"
+            raise yaml.MarkedYAMLError(None, None, problem, event.start_mark)  # type: ignore[arg-type]
         if isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in opened):
                 raise LabError(f"{where}: the alias *{event.anchor} refers to itself.")
-            nodes += sizes.get(event.anchor, 1)
+            size, levels = anchored.get(event.anchor, (1, 0))
+            nodes += size
+            deepest[-1] = max(deepest[-1], len(opened) + levels)
         elif isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, nodes))
+            deepest.append(len(opened))
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = opened.pop()
-            sizes[anchor] = nodes - before
+            reached = deepest.pop()
+            anchored[anchor] = (nodes - before, reached - len(opened))
+            deepest[-1] = max(deepest[-1], reached)
         nodes += 1
-        if len(opened) > MAX_YAML_DEPTH:
+        if deepest[-1] > MAX_YAML_DEPTH:
             raise LabError(f"{where} nests deeper than the limit of {MAX_YAML_DEPTH} levels.")
         if nodes > MAX_YAML_NODES:
             raise LabError(f"{where} expands to more than the limit of {MAX_YAML_NODES:,} values.")

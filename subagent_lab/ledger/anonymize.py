@@ -11,7 +11,10 @@ from .table import Table, find, join, text
 from .totals import under_catalog_ids
 
 # The names that Claude Code and the lab give their own agents and tools say nothing of the user.
-_ROLES = "main fork workflow general-purpose Explore Plan claude statusline-setup workhorse hawkeye retriever"
+_ROLES = (
+    "main fork workflow general-purpose Explore Plan claude statusline-setup workhorse hawkeye retriever "
+    "claude-code-guide compact unknown Warmup workflow-subagent read-only-stretch"
+)
 _TOOLS = (
     "Agent AgentControl AskUserQuestion Bash BashOutput Edit EnterPlanMode ExitPlanMode Glob Grep KillShell "
     "LS MultiEdit NotebookEdit Read SendMessage Skill Task TaskCreate TaskGet TaskList TaskOutput TaskStop "
@@ -82,9 +85,10 @@ def _rename(
     old = old[old.argsort()] if keep_order else old
     private = old[find(old, text(["", *public])) < 0]
     numbered = [f"{noun}-{number:0{len(str(len(private)))}}" for number in range(1, len(private) + 1)]
-    if noun == "role":  # advice must still know a reviewer
+    if noun == "role":  # advice must still know a plugin's agent and a reviewer
         numbered = [
-            new + "-reviewer" * is_reviewer(name) for name, new in zip(private, numbered, strict=True)
+            "plugin:" * (":" in name) + new + "-reviewer" * is_reviewer(name)
+            for name, new in zip(private, numbered, strict=True)
         ]
     old, new = join([private, old]), join([text(numbered), old])
     codes = find(join([table[name] for table, name in places]), old)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from calendar import monthrange
 from typing import TypeAlias
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -39,6 +40,9 @@ def local(times: Array, zone: dt.tzinfo) -> Array:
 def _moment(value: object, what: str) -> dt.date:
     if isinstance(value, dt.date) and not pd.isna(value):
         return value
+    if month := re.fullmatch(r"(\d{4})[-/](0?[1-9]|1[0-2])", str(value).strip()):
+        first = parse_date(f"{month[1]}-{month[2]:0>2}-01", what)
+        return first if what == "since" else first.replace(day=monthrange(first.year, first.month)[1])
     day, clock = re.split(r"[T ]+|$", str(value).strip(), maxsplit=1)
     date = parse_date(day, what)
     try:
@@ -50,7 +54,7 @@ def _moment(value: object, what: str) -> dt.date:
 
 
 class Period:
-    """From `since` to `until`, both included. A date stands for its whole day."""
+    """From `since` to `until`, both included. A date stands for its whole day, and 2026-10 for its month."""
 
     def __init__(self, since: Moment, until: Moment, tz: Zone) -> None:
         self.zone = time_zone(tz)

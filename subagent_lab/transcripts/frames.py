@@ -35,7 +35,8 @@ class Frames:
 
     def _agent(self, number: int, agent: Agent) -> Row:
         requests, own = self.requests, self.requests.of(number)
-        row = _fields(agent, "session", "agent", "kind", "role", "started", "ended")
+        row = _fields(agent, "session", "agent", "kind", "role", "ended")
+        row["started"] = self._started(agent)
         if number in requests.with_copies and own:  # its first lines are its ancestor's
             row["started"] = agent.call.time if agent.call else requests["time"][own[0]]
         if agent.agent == MAIN:
@@ -63,7 +64,13 @@ class Frames:
     def spawner(self, agent: Agent) -> int | None:
         """The row of the parent's last request before a subagent started."""
         parent = self.threads.numbers.get((agent.session, agent.parent))
-        return self.requests.around(parent, agent.call.time if agent.call else agent.started)[0]
+        return self.requests.around(parent, agent.call.time if agent.call else self._started(agent))[0]
+
+    def _started(self, agent: Agent) -> float:
+        """The client's own forks open with a copy of the user's last prompt, which can be far older."""
+        own = self.requests.of(self.threads.numbers[agent.session, agent.agent])
+        is_housekeeping = agent.kind == "fork" and agent.purpose != "turn"
+        return float(self.requests["time"][own[0]] if is_housekeeping and own else agent.started)
 
     def sessions(self) -> list[Row]:
         return [

@@ -11,6 +11,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
 
+from ..watching import is_watched
 from .rows import Packed
 from .scan import scan
 from .sources import Transcript
@@ -135,7 +136,7 @@ def _collect(folder: str, number: int, batch: Batch) -> Packed:
 @contextmanager
 def _progress_bar(sizes: list[int], wanted: bool) -> Iterator[Callable[[int], None]]:
     """A function to call as each batch is done. The bar appears only once the load has proved long."""
-    began = monotonic()
+    began, wanted = monotonic(), wanted and is_watched()
     with ExitStack() as stack:
         bar = None
 

@@ -5,6 +5,7 @@ Nothing here changes Matplotlib's settings. Text and lines take the colours of t
 
 import textwrap
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.cbook import normalize_kwargs
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgb
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ..units import format_tokens
@@ -134,10 +137,9 @@ def finish(
             handletextpad=0.4,
             columnspacing=1,
         )
-    # A fixed `y` spares Matplotlib a search for room on every draw.
-    ax.set_title(
-        title, loc="left", y=1, pad=8 + 1.5 * SMALL * rows, fontsize=11, fontweight="bold", **AS_TEXT
-    )
+    # Matplotlib forgets the padding at each call, which would drop a user's own title onto the legend.
+    ax.set_title = partial(_set_title, ax, 8 + 1.5 * SMALL * rows)  # type: ignore[method-assign]
+    ax.set_title(title)
     ax.annotate(
         textwrap.fill(caption, max(30, int(width / 4.9))),
         (0, 0),
@@ -150,6 +152,19 @@ def finish(
         **AS_TEXT,
     )
     return ax
+
+
+def _set_title(ax: Axes, room: float, label: str, fontdict: Any = None, loc: Any = None, **look: Any) -> Text:
+    """`Axes.set_title`, `room` points up. The new title replaces the plot's own, wherever it is placed."""
+    for place in ("left", "center", "right"):
+        Axes.set_title(ax, "", loc=place)
+    # A fixed `y` spares Matplotlib a search for room on every draw.
+    settings = {"y": 1, "pad": room, "fontsize": 11, "fontweight": "bold", **AS_TEXT}
+    for asked in (fontdict, look):
+        settings |= {
+            name: value for name, value in normalize_kwargs(asked, Text).items() if value is not None
+        }
+    return Axes.set_title(ax, label, loc=loc or "left", **settings)
 
 
 def say_empty(ax: Axes, message: str) -> None:

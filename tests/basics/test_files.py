@@ -32,6 +32,7 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, content, message):
         (BOMB, "expands to more"),
         ("[" * 100, "nests deeper"),
         ("[" * 100_000, "nest"),
+        ("a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 41)), "nests deeper"),
         ("a: &a [*a]", "refers to itself"),
         ("a: 1\nb: 2\na: 3", "line 3: 'a' is given twice"),
         ("a:\n\tb: 1", "line 2.*not tabs"),
@@ -39,7 +40,7 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, content, message):
         ("a: 2026-13-45", "here"),
         ("a: \x00", "here"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_bad_yaml_gets_one_line(text, message):
     with pytest.raises(LabError, match=message) as caught:

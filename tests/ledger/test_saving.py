@@ -138,3 +138,9 @@ def test_public_names_stay_and_a_platforms_account_goes():
     row = ledger.anonymized().facts("requests").iloc[0]
     assert (row["role"], row["agent"], row["model"]) == ("Explore", "agent-1", "claude-opus-5-6")
     assert ledger.anonymized().cost_usd == ledger.cost_usd == pytest.approx(0.0055)
+
+
+def test_an_anonymized_role_keeps_what_advice_goes_by():
+    roles = ["acme:linter", "acme-auditor", "Warmup"]
+    ledger = ledger_of(*(request(n, 0, 1000, f"a{n}", role=role) for n, role in enumerate(roles)))
+    assert ledger.anonymized().requests["role"].tolist() == ["plugin:role-1", "role-2-reviewer", "Warmup"]

@@ -155,3 +155,23 @@ def test_days_name_their_zone_and_a_long_history_goes_by_week():
     assert volumes.day_columns(FORKED, "Asia/Tokyo").panels.tick_label(1) == "2026-12-25"
     long = volumes.day_columns(ledger_of(FIRST, request(400 * 86_400, 0, 1)), "UTC")
     assert (long.title, long.x_axis) == ("Cost by week", "Week from (UTC)")
+
+
+@pytest.mark.parametrize("options", [{}, {"loc": "left"}, {"loc": "center", "size": 14}, {"pad": None}])
+def test_a_users_title_replaces_ours_and_clears_the_legend(options):
+    ax, _ = drawn("cost", FORKED)
+    title = ax.set_title("Mine", **options)
+    ax.figure.draw_without_rendering()
+    assert "".join(ax.get_title(place) for place in ("left", "center", "right")) == "Mine"
+    assert title.get_window_extent().y0 >= ax.get_legend().get_window_extent().y1
+
+
+def test_a_waiting_agent_is_dotted():
+    work = [request(0, 0, 1000, seconds=5), request(8, 1000, 500, seconds=5), request(100, 1500, 500)]
+    ax, text = drawn("context", ledger_of(*work))
+    solid, dotted = (line.get_xydata() for line in ax.lines[:2])
+    gap = [np.nan, np.nan]
+    np.testing.assert_equal(solid, [[0, 1000], [8, 1500], [13, 1500], gap, [100, 1500], [100, 2000], gap])
+    np.testing.assert_equal(dotted, [[13, 1500], [100, 1500], gap])
+    assert ax.lines[1].get_linestyle() == ":" and "waiting" in text
+    assert "waiting" not in drawn("context", ledger_of(*work[:2]))[1]

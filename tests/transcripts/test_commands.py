@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 import subagent_lab as sl
 from subagent_lab.cli import build_app
 
-from .writing import reply, write
+from .writing import reply, usage, write
 
 VIEWS = ["day", "session", "person", "project", "branch", "model", "role", "subagent", "month,role"]
 
@@ -60,3 +60,19 @@ def test_as_a_user_runs_it(cli, home, monkeypatch):
     write(home / ".claude/projects/p/s.jsonl", reply("a", 11 * 3600))
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     assert "2026-03-02. Time zone: Asia/Tokyo" in cli("cost").stdout
+
+
+def test_misses_are_listed_dearest_first_and_summed_by_cause(session):
+    sizes = {0: 10_000, 1000: 20_000, 2000: 30_000}
+    write(session, *(reply(f"m{second}", second, usage(0, size)) for second, size in sizes.items()))
+    rows = json.loads(run("cost", session, "--misses", "--json").stdout)
+    assert [(row["message_id"], row["lost_usd"]) for row in rows] == [("m2000", 0.069), ("m1000", 0.0345)]
+    text = run("cost", session, "--misses", "--tz", "Asia/Tokyo").stdout
+    assert "2026-03-01 21:33" in text and "$0.1035 went on cache misses (expired $0.1035)" in text
+    assert "lost" in run("cost", session, "--misses", "--until", "2020-01").stdout
+
+
+def test_a_month_stands_for_all_its_days(session):
+    write(session, *(reply(f"m{day}", day * 86_400) for day in (-1, 0, 30, 31)))
+    done = run("cost", session, "--since", "2026-03", "--until", "2026/3", "--tz", "UTC", "--json")
+    assert [row["day"][:10] for row in json.loads(done.stdout)] == ["2026-03-01", "2026-03-31"]

@@ -145,3 +145,12 @@ def test_a_branched_session_does_not_repeat_the_subagents_it_copied(session):
     rows = ledger.agents[["session", "agent", "requests"]].values.tolist()
     assert rows == [["s1", "main", 1], ["s1", "a1", 1], ["s0", "main", 1]]
     assert ledger.unlogged[["session", "agent"]].values.tolist() == [["s1", "a1"]]
+
+
+def test_a_compaction_agent_starts_at_its_request_and_not_at_the_prompt_that_it_copies(session):
+    write(session, reply("early", 0), prompt("Go on", 10), reply("late", 1200))
+    own = {"isSidechain": True, "agentId": "acompact-1"}
+    file = session.with_suffix("") / "subagents" / "agent-acompact-1.jsonl"
+    write(file, prompt("Go on", 10, **own), reply("summary", 1230, **own))
+    agent = sl.load(session).agents.set_index("agent").loc["acompact-1"]
+    assert (agent["spawned_by"], agent["seconds"]) == ("late", 0)

@@ -2,33 +2,29 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from ...errors import LabError
 from ...transcripts.loading import load
 from ...transcripts.sources import from_arguments
 from .. import options
 from ..output import say, show
-from .cost import Filter
 
 
 def command(
-    paths: Annotated[
-        list[str] | None,
-        Argument(help="Transcripts, archives or saved ledgers. Default: your history."),
-    ] = None,
-    days: Annotated[str, Option(help="How many of the history's last days count, or all.")] = "30",
-    since: Annotated[str | None, Option(help="First day or time, in place of --days.")] = None,
-    until: Annotated[str | None, Option(help="Last day or time, included.")] = None,
-    tz: Annotated[
-        str | None, Option("--tz", "--timezone", help="Such as UTC. Default: this computer's.")
-    ] = None,
-    project: Filter = None,
-    session: Filter = None,
-    person: Filter = None,
+    paths: options.Histories = None,
+    days: Annotated[
+        str, Option(help="How many of the history's last days count, or all. --since replaces it.")
+    ] = "30",
+    since: options.Since = None,
+    until: options.Until = None,
+    tz: options.Zone = None,
+    project: options.Filter = None,
+    session: options.Filter = None,
+    person: options.Filter = None,
     top: Annotated[int | None, Option(help="Only this many changes, which work together.")] = None,
     keep_models: Annotated[bool, Option("--keep-models", help="Move no work to another model.")] = False,
-    sample: Annotated[bool, Option("--sample", help="Use the synthetic sample history.")] = False,
+    sample: options.Sample = False,
     prices: options.Prices = None,
     prices_on: Annotated[str | None, Option(help="Date of the prices. Default: the price table's.")] = None,
     json: options.Json = False,
@@ -45,8 +41,8 @@ def command(
         ledger = load(from_arguments(paths), prices=prices)
     from ...simulation.advice import advise
 
-    if project or session or person:
-        ledger = ledger.select(project=project or None, session=session or None, person=person or None)
+    if filters := options.given(project=project, session=session, person=person):
+        ledger = ledger.select(**filters)
     advice = advise(
         ledger,
         days=days,

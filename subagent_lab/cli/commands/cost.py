@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
+from ...errors import LabError
 from ...transcripts.loading import load
 from ...transcripts.sources import from_arguments
 from ...units import format_usd
@@ -30,51 +31,60 @@ _FIGURES = {
     "cost_share": "share",
     "unlogged_usd": "unlogged (est.)",
 }
+_MISSES = {
+    "time": "time",
+    "session": "session",
+    "agent": "agent",
+    "model": "model",
+    "cause": "cause",
+    "diagnosis": "API's diagnosis",
+    "idle_seconds": "idle seconds",
+    "tokens": "tokens",
+    "lost_usd": "lost",
+}
 _VIEWS = "day, week, month, session, person, project, branch, model, role, kind or subagent"
-
-Filter = Annotated[list[str] | None, Option(help="Only these. Can be repeated.")]
 
 
 def command(
-    paths: Annotated[
-        list[str] | None,
-        Argument(
-            help="Transcripts, archives or saved ledgers, each as PATH or PERSON=PATH. Default: your history."
-        ),
-    ] = None,
+    paths: options.Histories = None,
     by: Annotated[list[str] | None, Option(help=f"{_VIEWS}; several with commas. Default: day.")] = None,
-    since: Annotated[str | None, Option(help="First day or time, such as 2026-10-07.")] = None,
-    until: Annotated[str | None, Option(help="Last day or time, included.")] = None,
-    tz: Annotated[
-        str | None, Option("--tz", "--timezone", help="Such as UTC. Default: this computer's.")
-    ] = None,
-    project: Filter = None,
-    session: Filter = None,
-    person: Filter = None,
+    misses: Annotated[bool, Option("--misses", help="List the cache misses instead, dearest first.")] = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    tz: options.Zone = None,
+    project: options.Filter = None,
+    session: options.Filter = None,
+    person: options.Filter = None,
     prices: options.Prices = None,
     json: options.Json = False,
     csv: options.Csv = False,
 ) -> None:
     """What your Claude Code history cost."""
+    if misses and by:
+        raise LabError("Choose one of --misses and --by.")
     ledger = load(from_arguments(paths), prices=prices)
     from ...ledger import time_zone  # after the load, which imports it while other processes read
 
     zone = time_zone(tz)
-    filters = {
-        name: names
-        for name, names in {"project": project, "session": session, "person": person}.items()
-        if names
-    }
+    filters = options.given(project=project, session=session, person=person)
     if since is not None or until is not None or filters:
         ledger = ledger.select(since=since, until=until, tz=zone, **filters)
-    table = ledger.by([view for views in by or ["day"] for view in views.split(",")], tz=zone)
-    if "started" in table and not (json or csv):
-        table["started"] = table["started"].dt.tz_convert(zone)
+    if misses:
+        table, columns = ledger.misses.sort_values("lost_usd", ascending=False, kind="stable"), _MISSES
+    else:
+        table = ledger.by([view for views in by or ["day"] for view in views.split(",")], tz=zone)
+        columns = _titles(table)
+    if not (json or csv):
+        for name in {"started", "time"} & columns.keys():
+            table[name] = table[name].dt.tz_convert(zone)
+    show(table, json=json, csv=csv, columns=columns, after=_summary(ledger, zone))
+
+
+def _titles(table: "pd.DataFrame") -> dict[str, str]:
     labels = {name: name for name in table.columns[: list(table.columns).index("requests")]}
-    figures = {
+    return labels | {
         name: title for name, title in _FIGURES.items() if name != "unpriced_requests" or table[name].any()
     }
-    show(table, json=json, csv=csv, columns=labels | figures, after=_summary(ledger, zone))
 
 
 def _summary(ledger: "Ledger", zone: "dt.tzinfo") -> Iterator[str]:
@@ -92,8 +102,16 @@ def _summary(ledger: "Ledger", zone: "dt.tzinfo") -> Iterator[str]:
         yield f"Unpriced, and so left out: {unpriced} to {models}. Give their prices with --prices."
     if line := unlogged_line(ledger):
         yield line
+    if len(ledger.misses):
+        yield _lost(ledger.misses)
     yield _dates(requests["time"].dropna(), zone)
     yield from ledger.notes
+
+
+def _lost(misses: "pd.DataFrame") -> str:
+    lost = misses.groupby("cause")["lost_usd"].sum(min_count=1).sort_values(ascending=False)
+    causes = ", ".join(f"{cause} {format_usd(dollars)}" for cause, dollars in lost.items())
+    return f"Of the total, {format_usd(lost.sum(min_count=1))} went on cache misses ({causes})."
 
 
 def _dates(times: "pd.Series[pd.Timestamp]", zone: "dt.tzinfo") -> str:

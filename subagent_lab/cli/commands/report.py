@@ -11,8 +11,6 @@ from ...transcripts.sources import from_arguments
 from .. import options
 from ..output import say
 
-Filter = Annotated[list[str] | None, Option(help="Only these. Can be repeated.")]
-
 
 def command(
     paths: Annotated[
@@ -33,15 +31,13 @@ def command(
         bool, Option("--anonymize", "--anonymise", help="Replace project, branch, person and agent names.")
     ] = False,
     title: Annotated[str | None, Option(help="The report's heading.")] = None,
-    since: Annotated[str | None, Option(help="First day or time, such as 2026-10-07.")] = None,
-    until: Annotated[str | None, Option(help="Last day or time, included.")] = None,
-    tz: Annotated[
-        str | None, Option("--tz", "--timezone", help="Such as UTC. Default: this computer's.")
-    ] = None,
-    project: Filter = None,
-    session: Filter = None,
-    person: Filter = None,
-    sample: Annotated[bool, Option("--sample", help="Use the synthetic sample history.")] = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    tz: options.Zone = None,
+    project: options.Filter = None,
+    session: options.Filter = None,
+    person: options.Filter = None,
+    sample: options.Sample = False,
     prices: options.Prices = None,
 ) -> None:
     """Write a report to mail: what a history or an experiment cost, and what would be cheaper."""
@@ -51,8 +47,6 @@ def command(
 
     if sample and paths:
         raise LabError("Choose one of --sample and a path.")
-    given = {"project": project, "session": session, "person": person}
-    filters = {name: names for name, names in given.items() if names}
     written = report(
         datasets.history() if sample else from_arguments(paths),
         output,
@@ -62,6 +56,6 @@ def command(
         until=until,
         tz=tz,
         prices=prices,
-        **filters,
+        **options.given(project=project, session=session, person=person),
     )
     say(f"Wrote {written}")

@@ -18,6 +18,9 @@ OTHERS = "cheaper subagents"
 MAX_COLOURED = 30  # subagents of an arm; the others are drawn faintly behind them
 MAX_POINTS = 4_000  # past this, each line keeps only its extremes within each pixel or so
 _SLOTS = 400
+WAITING = "waiting"
+MIN_WAIT_SECONDS = 10
+_UNTIMED_SECONDS = 50  # allowed for a request whose duration was not logged
 
 
 class Contexts(NamedTuple):
@@ -25,6 +28,7 @@ class Contexts(NamedTuple):
 
     panels: Panels
     lines: dict[str, Any]  # by kind of agent, or OTHERS
+    waits: dict[str, Any]  # for each point of `lines`, the time from which its agent waits, or NaN
     compactions: Any
     x_axis: str
     caption: str
@@ -34,18 +38,26 @@ class Contexts(NamedTuple):
         agents = sum(np.isnan(points[:, 2]).sum() for points in self.lines.values())
         is_crowded = agents > 8 * len(self.panels.labels)
         for kind, points in self.lines.items():
+            solid, is_last, dotted = _split(points, self.waits[kind])
+            look = {
+                "color": style.colour(kind),
+                "linewidth": 0.9 if is_crowded else 1.5,
+                "alpha": 0.25 if kind == OTHERS else 1,
+                "zorder": {OTHERS: 1.8, "main": 1.99 if is_crowded else 1.85}.get(kind, 1.9),
+            }
             keys += ax.plot(
-                *self._placed(points),
+                *self._placed(solid),
                 label=kind,
-                color=style.colour(kind),
-                linewidth=0.9 if is_crowded else 1.5,
-                alpha=0.25 if kind == OTHERS else 1,
-                zorder={OTHERS: 1.8, "main": 1.99 if is_crowded else 1.85}.get(kind, 1.9),
                 drawstyle="steps-post",
                 marker="o",
                 markersize=2 if is_crowded else 4,
-                markevery=np.roll(np.isnan(points[:, 2]), -1),  # its last request, which may be its only one
+                markevery=is_last,  # which may be its only request
+                **look,
             )
+            if len(dotted):
+                ax.plot(*self._placed(dotted), linestyle=":", **look)
+        if any(np.isfinite(times).any() for times in self.waits.values()):
+            keys += ax.plot([], [], ":", label=WAITING, color=style.colour("baseline"))
         if len(self.compactions):
             size = 7 if len(self.compactions) < 100 else 3
             marks = self._placed(self.compactions)
@@ -64,8 +76,19 @@ class Contexts(NamedTuple):
         return self.panels.start(points[:, 0]) + points[:, 1], points[:, 2]
 
 
+def _split(points: Any, waits: Any) -> tuple[Any, Any, Any]:
+    """The line with its waits cut out, marks for each agent's last point in that, and the waits."""
+    rows = np.flatnonzero(np.isfinite(waits))
+    begins, ends = points[rows], points[rows]
+    begins[:, 1], ends[:, 1] = waits[rows], points[rows + 1, 1]
+    gaps, places = np.full_like(begins, np.nan), np.repeat(rows + 1, 3)
+    solid = np.insert(points, places, np.hstack([begins, gaps, ends]).reshape(-1, 3), axis=0)
+    is_last = np.insert(np.roll(np.isnan(points[:, 2]), -1), places, False)
+    return solid, is_last, np.hstack([begins, ends, gaps]).reshape(-1, 3)
+
+
 def context(x: Any, ax: Axes | None = None, *, sessions: int = 3) -> Axes:
-    """A line for each agent of the dearest `sessions`. A fork's begins on its parent's."""
+    """A line for each agent of the dearest `sessions`. A fork's begins on its parent's; waits are dotted."""
     return context_lines(x, sessions).draw(ax)
 
 
@@ -90,7 +113,8 @@ def context_lines(x: Any, sessions: int = 3) -> Contexts:
     scale = np.array([1, unit, 1])
     return Contexts(
         Panels([arm.label for arm in arms], longest / unit or 1),
-        {kind: points / scale for kind, points in joined.items()},
+        {kind: points[:, :3] / scale for kind, points in joined.items()},
+        {kind: points[:, 3] / unit for kind, points in joined.items()},
         marks / scale,
         x_axis,
         caption(arms, left_out, shortened, dollars=False),
@@ -100,20 +124,25 @@ def context_lines(x: Any, sessions: int = 3) -> Contexts:
 def _lines(ledger: Ledger, clock: Elapsed, panel: int) -> dict[str, Any]:
     book = ledger.book
     chain = book.chain
+    seconds = clock(chain.thread, chain["time"])
+    done = seconds + np.nan_to_num(chain["seconds"], nan=_UNTIMED_SECONDS)
+    waits = ~np.roll(chain.is_first, -1) & (np.roll(seconds, -1) - done > MIN_WAIT_SECONDS)
     points = np.column_stack(
-        [np.full(len(chain.rows), panel), clock(chain.thread, chain["time"]), chain.context]
+        [np.full(len(chain.rows), panel), seconds, chain.context, np.where(waits, done, np.nan)]
     )
     source = sources(chain, book.threads, book.agents)
     is_drawn = ~np.isnan(points[:, 1])
     if is_drawn.sum() > MAX_POINTS:
         is_drawn &= chain.is_first | _extremes(chain.thread, np.nan_to_num(points[:, 1]), chain.context)
+        points[~np.roll(is_drawn, -1), 3] = np.nan  # the next point drawn is not where that wait ends
     lines = {}
     for kind, has_it in _coloured(book.agents).items():
         rows = np.flatnonzero(is_drawn & has_it[chain.thread])
         if len(rows):
             ends = np.flatnonzero(np.diff(chain.thread[rows], append=-1)) + 1
             branches = np.flatnonzero(chain.is_first[rows] & (source[rows] >= 0))
-            added = np.concatenate([np.full((len(ends), 3), np.nan), points[source[rows[branches]]]])
+            added = np.concatenate([np.full((len(ends), 4), np.nan), points[source[rows[branches]]]])
+            added[:, 3] = np.nan
             lines[kind] = np.insert(points[rows], np.append(ends, branches), added, axis=0)
     return lines
 
