@@ -31,6 +31,13 @@ def test_the_replay_keeps_the_books(history, tested):
     assert (tested.replayed_usd / tested.recorded_usd - 1).abs().max() < 0.02
 
 
+def test_each_session_keeps_its_books_alone_too(history, tested):
+    with_turns = set(history.requests.query("purpose == 'turn'").session)
+    for row in tested[tested.session.isin(with_turns)].iloc[::3].itertuples():
+        alone = sl.backtest(history.select(session=row.session))
+        assert alone.replayed_usd[0] == pytest.approx(row.replayed_usd, rel=0.001), row.session
+
+
 def test_the_rules_alone_beat_a_ten_line_rule(tested):
     """That rule is 5.3% low in total, and 1.9% off for the median session of ten or more requests."""
     assert abs(tested.rules_only_usd.sum() / tested.recorded_usd.sum() - 1) < 0.053

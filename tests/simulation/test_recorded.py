@@ -104,6 +104,12 @@ def test_an_expiry_goes_with_a_longer_ttl_and_a_warm_start_stays():
     assert usage(source, cache_ttl="off") == [(0, 0), (0, 0)]
 
 
+@pytest.mark.parametrize("sizes", [[100_000], [100_000] * 3, [100_000, 50_000]])
+def test_a_lone_threads_warm_start_stays(sizes):
+    source = ledger(thread(sizes, changes={0: {"cache_read_tokens": 99_997}}))
+    assert cost(source) == pytest.approx(source.cost_usd)
+
+
 def test_a_hit_just_after_the_ttl_is_kept():
     source = ledger(thread([30_000, 40_000], every=320))
     assert cost(source) == pytest.approx(source.cost_usd)

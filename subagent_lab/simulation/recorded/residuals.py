@@ -28,7 +28,7 @@ def with_residuals(workload: Workload, recorded_reads: Array) -> Workload:
     cached = before["read"] + before["write_5m"] + before["write_1h"]
     overdue = rows["time"] - before["time"] - before["ttl"]
 
-    same_entry = (rows["thread"] == before["thread"]) & (rows["model"] == before["model"])
+    same_entry = ~np.isin(at, workload.threads["first"]) & (rows["model"] == before["model"])
     same_entry &= (steps["compaction"][at] == 0) & (rows["ttl"] <= before["ttl"]) & (cached > 0)
     past_opening = (read > workload.threads["base"][rows["thread"]]) & (overdue < 0)
     hit = differs & (rows["hit"] | same_entry) & (past_opening | (read >= NEARLY_ALL * cached))

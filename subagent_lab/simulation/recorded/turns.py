@@ -31,7 +31,8 @@ class Turns:
         is_turn = is_turn & (requests["refusal"] == "") & (requests["context_tokens"] > 0)
         is_closing = (unlogged["reason"] == "closing_request") & (book.threads.of(unlogged) >= 0)
         if not is_turn.any():
-            raise LabError("The ledger holds no requests to replay.")
+            only = ", only side or compaction calls" if requests.size else ""
+            raise LabError(f"The ledger holds no requests of a conversation to replay{only}.")
         self.used = {"requests": is_turn | (requests["purpose"] == "keep_alive"), "unlogged": is_closing}
         self._order(is_turn, is_closing)
         self.steps |= tables.table(tables.STEPS, self.steps.size, **self._columns())
