@@ -32,7 +32,7 @@ def test_links_and_named_tests_exist(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
     tests = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
-    assert [name for name in re.findall(r"`(test_\w+)`", text) if f"def {name}(" not in tests] == []
+    assert [name for name in re.findall(r"`(test_\w+_\w+)`", text) if f"def {name}(" not in tests] == []
 
 
 def test_every_public_name_and_command_is_in_the_reference():

@@ -23,6 +23,7 @@ from .switches import switches_for
 from .toolnames import parse_rule
 
 _Kind = TypeVar("_Kind", Agent, Profile)
+_ON_THE_BILL = ("model", "effort", "compact_window", "cache_ttl", "subagent_cache_ttl", "permission_mode")
 
 
 def kind_of(definition: Definition) -> str:
@@ -40,6 +41,7 @@ class Project:
         settings: GivenSettings = None,
         conventions: Conventions | str = "claude-code",
         prices: Prices = None,
+        user_settings: bool = True,
     ) -> None:
         self.root = None if folder is None else Path(folder).expanduser().resolve()
         if self.root is not None and not self.root.is_dir():
@@ -47,12 +49,13 @@ class Project:
         self.conventions = Conventions.of(conventions)
         self.catalog = Catalog.of(prices)
         self.findings: list[Finding] = []
-        self._scopes = find_scopes(self.root, self.conventions)
+        scopes = find_scopes(self.root, self.conventions)
+        self._scopes = [scope for scope in scopes if user_settings or scope.name != "user"]
         self._layers = load_layers(self._scopes, settings, self.findings)
         self.settings = merge(self._layers, self.catalog, self.findings)
         if self._denying_rule("fork"):
             self.settings = replace(self.settings, forks_enabled=False)
-        self._switches = switches_for(self.root)
+        self._switches = switches_for(self.root) if user_settings else {}
         self.definitions = discover(self._scopes, agents, self.findings)
         self._in_force = {(kind_of(found), found.name.lower()): found for found in self.definitions}
         self._memory = project_memory(self._scopes, self.findings)
@@ -67,9 +70,17 @@ class Project:
         settings: GivenSettings = None,
         conventions: Conventions | str = "claude-code",
         prices: Prices = None,
+        user_settings: bool = True,
     ) -> Self:
         """Built-ins, then the user's files, the folder's, and `agents` and `settings`: the later wins."""
-        project = cls(folder, agents=agents, settings=settings, conventions=conventions, prices=prices)
+        project = cls(
+            folder,
+            agents=agents,
+            settings=settings,
+            conventions=conventions,
+            prices=prices,
+            user_settings=user_settings,
+        )
         for finding in project.findings:
             if (finding.level, finding.topic) == ("error", "settings"):
                 raise LabError(f"{finding} Nothing runs until it is mended, since it may hold deny rules.")
@@ -79,6 +90,14 @@ class Project:
     def problems(self) -> list[str]:
         """Broken files and ignored settings. What concerns one agent is in `warnings(agent)`."""
         return [str(finding) for finding in self.findings if finding.level != "note"]
+
+    @property
+    def configured(self) -> list[str]:
+        """The settings from files and variables that change a bill, so that no figure hides them."""
+        values = {name: getattr(self.settings, name) for name in _ON_THE_BILL} | {
+            **self.settings.model_variables
+        }
+        return [f"{name} {value}" for name, value in values.items() if value]
 
     def state(self, definition: Definition) -> tuple[str, str]:
         """One of enabled, overridden, denied, disabled and unusable, with the cause."""

@@ -251,6 +251,7 @@ def _fingerprint(task: Task, options: Mapping[str, Any]) -> dict[str, str]:
         settings=options.get("settings"),
         conventions=options.get("conventions", "claude-code"),
         prices=options["prices"],
+        user_settings=task.user_settings,
     )
     agents = [(replace(agent, source=""), project.instructions(agent)) for agent in project.available()]
     profiles = [replace(profile, source="") for profile in project.profiles.values()]

@@ -1,11 +1,11 @@
 """One bar for a whole experiment, with what it has spent."""
 
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..units import format_usd
+from ..watching import is_watched
 from .design import Design
 from .dispatch import Dispatcher
 
@@ -15,7 +15,7 @@ REDRAW_SECONDS = 0.25
 @contextmanager
 def progress_bar(design: Design, dispatcher: Dispatcher, *, wanted: bool) -> Iterator[None]:
     """Shown in a terminal or a notebook, and never written to a log."""
-    if not (wanted and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
+    if not (wanted and is_watched()):
         yield
         return
     from tqdm.auto import tqdm

@@ -59,11 +59,15 @@ class Session:
             settings=options.settings,
             conventions=options.conventions,
             prices=catalog,
+            user_settings=task.user_settings,
         )
         facts = {"session": options.session, "project": task.name, "policy": policy.label}
         prices_on = None if options.prices_on is None else catalog.day(options.prices_on)
         self.recorder = Recorder(facts, basis, clock, catalog, prices_on, options.on_request)
         self.recorder.note(self.workspace.note, saved_as="The copy left some files out.")
+        if configured := ", ".join(project.configured):
+            note = f"Configured, where the policy does not say otherwise: {configured}."
+            self.recorder.note(note, saved_as="Settings or variables changed the defaults.")
         for problem in project.problems:
             self.recorder.note(problem, saved_as="Some agent or settings files were not read as written.")
 

@@ -84,6 +84,7 @@ class Task:
     agents: tuple[Any, ...] = field(hash=False, repr=False)
     protect: tuple[str, ...]
     check_seconds: float
+    user_settings: bool
 
     def __init__(
         self,
@@ -98,10 +99,12 @@ class Task:
         agents: Any = (),
         protect: str | Sequence[str] = (),
         check_seconds: float = CHECK_SECONDS,
+        user_settings: bool = True,
     ) -> None:
         _text(prompt, "The prompt")
-        if not isinstance(copy, bool):
-            raise LabError(f"copy must be true or false, not {copy!r:.60}.")
+        for key, flag in (("copy", copy), ("user_settings", user_settings)):
+            if not isinstance(flag, bool):
+                raise LabError(f"{key} must be true or false, not {flag!r:.60}.")
         if type(check_seconds) not in (int, float) or not 0 < check_seconds < float("inf"):
             raise LabError(f"check_seconds must be a number above zero, not {check_seconds!r:.60}.")
         vars(self).update(
@@ -116,6 +119,7 @@ class Task:
             agents=tuple(_absolute(agent) if _is_path(agent) else agent for agent in _several(agents)),
             protect=_protect(protect),
             check_seconds=check_seconds,
+            user_settings=user_settings,
         )
 
     @classmethod

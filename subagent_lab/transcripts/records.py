@@ -17,6 +17,7 @@ class Part(Struct, gc=False):
 
 class CacheCreation(Part, gc=False):
     ephemeral_1h_input_tokens: Count = 0
+    ephemeral_5m_input_tokens: Count = 0
 
 
 class ServerTools(Part, gc=False):
@@ -25,17 +26,20 @@ class ServerTools(Part, gc=False):
 
 class Counts(Part, gc=False):
     input_tokens: Count = 0
-    cache_creation_input_tokens: Count = 0
+    cache_creation_input_tokens: Count = None
     cache_read_input_tokens: Count = 0
     cache_creation: CacheCreation | None = None
     output_tokens: Count = 0
 
     def tokens(self) -> tuple[int, int, int, int, int]:
         """The five counts in the ledger's order. Writes not marked as one-hour are five-minute."""
-        written = self.cache_creation_input_tokens or 0
-        one_hour = (self.cache_creation.ephemeral_1h_input_tokens or 0) if self.cache_creation else 0
-        if one_hour > written:
-            one_hour = written
+        written, one_hour = self.cache_creation_input_tokens or 0, 0
+        if split := self.cache_creation:
+            one_hour = split.ephemeral_1h_input_tokens or 0
+            if self.cache_creation_input_tokens is None:
+                written = one_hour + (split.ephemeral_5m_input_tokens or 0)
+            elif one_hour > written:
+                one_hour = written
         return (
             self.input_tokens or 0,
             written - one_hour,

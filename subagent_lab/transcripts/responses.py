@@ -5,7 +5,8 @@ from msgspec.structs import replace
 from .records import Counts, Iteration, Message, Record, Usage
 from .rows import Sighting, Thread
 
-_PURPOSES = {"advisor_message": "side", "compaction": "compaction"}
+_PURPOSES = {"advisor_message": "side", "compaction": "compaction", "earlier_message": "side"}
+_LOWEST_TIER = 100_000  # the shortest prompt at which a price or a compact window changes
 
 
 class Responses:
@@ -20,6 +21,8 @@ class Responses:
         self, key: str, record: Record, message: Message, usage: Usage, thread: Thread, time: str
     ) -> Sighting:
         """Each line of a response repeats its usage. The line with the most tokens has the final count."""
+        if usage.iterations and len(usage.iterations) > 1:
+            usage = _last_pass_alone(usage)
         known = self._known.get((key, thread.thread))
         if known is None:
             request = Sighting(thread.thread, key, record.requestId or "", time, record.gitBranch or "")
@@ -69,7 +72,29 @@ class Responses:
                 added.purpose = _PURPOSES.get(extra.type or "", "side")
 
 
+def _last_pass_alone(usage: Usage) -> Usage:
+    """Round an advisor or a server tool the model is called twice, and the outer figures add both up.
+
+    Where that sum would pass for one long prompt, each call becomes a request of its own.
+    """
+    passes = usage.iterations or []
+    own = [each for each in passes if each.type == "message"]
+    sums = tuple(map(sum, zip(*(each.tokens() for each in own), strict=True)))
+    if len(own) < 2 or sums != usage.tokens() or sum(sums[:4]) <= _LOWEST_TIER:
+        return usage
+    named = [
+        replace(each, type="earlier_message") if each.type == "message" and each is not own[-1] else each
+        for each in passes
+    ]
+    return replace(usage, iterations=named, **_counts(own[-1]))
+
+
+def _counts(one: Iteration) -> dict[str, object]:
+    return {name: getattr(one, name) for name in Counts.__struct_fields__}
+
+
 def _usage_of(extra: Iteration, outer: Usage) -> Usage:
-    counts = {name: getattr(extra, name) for name in Counts.__struct_fields__}
-    speed = outer.speed if extra.type == "compaction" else None  # other passes ran on another model
-    return replace(outer, iterations=None, server_tool_use=None, speed=speed, **counts)
+    speed = (
+        outer.speed if extra.type in ("compaction", "earlier_message") else None
+    )  # other passes ran on another model
+    return replace(outer, iterations=None, server_tool_use=None, speed=speed, **_counts(extra))

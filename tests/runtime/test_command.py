@@ -48,3 +48,14 @@ def test_run_says_once_what_an_agent_does_not_get(cli):
     done = cli("run", "review", "--strategy", "fork", "--agents", json.dumps({"hawkeye": agent}))
     assert (done.stdout + done.stderr).count("WebFetch") == 1
     assert "only as an independent agent" in done.stdout
+
+
+def test_bundled_tasks_ignore_the_users_settings_and_other_tasks_name_them(home):
+    plain = sl.run(sl.datasets.task("review"), "independent")
+    (home / ".claude").mkdir()
+    (home / ".claude/CLAUDE.md").write_text("House rules. " * 500)
+    (home / ".claude/settings.json").write_text('{"model": "opus", "permissions": {"defaultMode": "plan"}}')
+    sl.disable("hawkeye", home)
+    assert sl.run(sl.datasets.task("review"), "independent").ledger.cost_usd == plain.ledger.cost_usd
+    own = sl.run(sl.Task("Look", script="reader"))
+    assert any("model opus, permission_mode plan" in note for note in own.notes)

@@ -81,6 +81,22 @@ def test_passes_billed_on_top_are_requests_of_their_own(session):
     assert rows == [["turn", MODEL, 10], ["side", "claude-opus-4-6", 5000], ["compaction", MODEL, 9000]]
 
 
+def test_two_calls_round_an_advisor_are_not_priced_as_one_long_prompt(session):
+    calls = [usage(tokens, output=10, type="message") for tokens in (121_000, 122_000)]
+    passes = [calls[0], usage(5000, type="advisor_message", model="claude-opus-4-6"), calls[1]]
+    write(session, *(reply("a", second, usage(243_000, output=20, iterations=passes)) for second in (0, 1)))
+    own = sl.load(session).requests.query("model == @MODEL")
+    assert own[["purpose", "context_tokens"]].values.tolist() == [["turn", 122_000], ["side", 121_000]]
+    assert own["cost_usd"].sum() == pytest.approx(243_000 * 3e-6 + 20 * 15e-6)
+
+
+def test_a_cache_write_given_only_by_its_split_is_billed(session):
+    split = {"ephemeral_5m_input_tokens": 300, "ephemeral_1h_input_tokens": 700}
+    write(session, reply("a", 0, {"input_tokens": 1, "output_tokens": 1, "cache_creation": split}))
+    written = sl.load(session).requests[["cache_write_5m_tokens", "cache_write_1h_tokens"]]
+    assert written.values.tolist() == [[300, 700]]
+
+
 def test_a_model_that_declined_is_billed_only_once_it_has_written(session):
     for key, output in (("silent", 0), ("began", 40)):
         declined = usage(1000, output=output, type="message", model="claude-opus-4-6")

@@ -1,5 +1,7 @@
 """The bundled tasks, and a survey of any folder. Each has a script, so it runs without a key."""
 
+from dataclasses import replace
+
 from ...errors import unknown
 from ...files import plain_name
 from ...runtime.task import Task
@@ -16,8 +18,8 @@ TASKS = tuple(_MAKERS)
 
 
 def task(name: str = "three-modules") -> Task:
-    """One of `TASKS`."""
+    """One of `TASKS`. It ignores the user's own settings files, so its figures are the same for everyone."""
     for known, make in _MAKERS.items():
         if plain_name(known) == plain_name(name):
-            return make()
+            return replace(make(), user_settings=False)
     raise unknown("task", name, TASKS)

@@ -46,7 +46,10 @@ def evidence(cast: Cast, change: Change, row: Row, baseline: Row, trials: list[T
     ):
         value = others[0].change.value
         shown = format_tokens(value) if isinstance(value, int) else value
-        sentences.append(f"With {shown} instead, it alone saves {with_range(others[0].alone)}.")
+        why = (
+            "" if change.field in MODEL_FIELDS else ", but it does not surely win on top of the changes above"
+        )
+        sentences.append(f"With {shown} instead, it alone saves {with_range(others[0].alone)}{why}.")
     return " ".join(filter(None, sentences))
 
 
@@ -106,7 +109,8 @@ def _seen(cast: Cast, change: Change, row: Row, baseline: Row) -> str:
         models = cast.named(spend.groupby("model")["total_usd"].sum().sort_values(ascending=False).index)
         models[MAX_MODELS:] = ["others"] if len(models) > MAX_MODELS else []
         requests = counted(int(spend["requests"].sum()), "request")
-        return f"Unchanged, its {requests} cost {format_usd(spend['total_usd'].sum())}, on {listed(models)}."
+        total = format_usd(spend["total_usd"].sum())
+        return f"Replayed unchanged, its {requests} cost {total} with unlogged spend, on {listed(models)}."
     if field.endswith("window"):
         return f"Compactions go from {baseline['compactions']:,} to {row['compactions']:,}."
     if field == "strategy":
