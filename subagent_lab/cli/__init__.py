@@ -6,23 +6,28 @@ import sys
 import warnings
 from importlib import import_module
 
-import typer
+import click
 
 from .. import __doc__ as about
+from .. import __version__
 from ..errors import LabError
 from . import commands
 
 
-def build_app(wanted: str | None = None) -> typer.Typer:
+class _Commands(click.Group):
     """Each module in `commands` is one command. Only the wanted one is imported, to start quickly."""
-    app = typer.Typer(
-        no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-    )
-    app.callback(help=(about or "").splitlines()[0])(lambda: None)
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in [wanted] if wanted in names else names:
-        app.command(name)(import_module(f"{commands.__name__}.{name}").command)
-    return app
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+
+app = click.version_option(__version__)(_Commands(help=(about or "").partition("\n")[0]))
 
 
 def main() -> None:
@@ -30,7 +35,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a name's letters
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
-        build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="subagent-lab")
+        app(prog_name="subagent-lab", max_content_width=100)
     except (LabError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -163,7 +163,8 @@ def _from_yaml(fields: dict[str, Any], base: PathLike) -> dict[str, Any]:
             fields[key] = str(fields[key])
     if isinstance(fields.get("workspace"), str):
         fields["workspace"] = existing_folder(path(_text(fields["workspace"], "The workspace")))
-    fields["copy"] = switch(fields.get("copy", True), "copy")
+    for key in ("copy", "user_settings"):
+        fields[key] = switch(fields.get(key, True), key)
     if isinstance(fields.get("check_seconds"), str) and fields["check_seconds"].isdecimal():
         fields["check_seconds"] = int(fields["check_seconds"])
     fields["agents"] = [path(agent) if _is_path(agent) else agent for agent in _several(fields.get("agents"))]

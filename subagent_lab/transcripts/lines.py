@@ -9,7 +9,7 @@ import msgspec
 
 from .records import Record
 
-CHUNK_BYTES = 1 << 21
+CHUNK_BYTES = 1 << 19
 MAX_LINE_BYTES = 200_000_000
 _MAX_REPAIRS = 50  # of one line, so that time stays in proportion to its length
 

@@ -135,10 +135,10 @@ class Sources:
         self.skipped.append(f"Skipped {error.filename}: {error.strerror}.")
 
 
-def from_arguments(paths: list[str] | None) -> Source:
+def from_arguments(paths: Iterable[str]) -> Source:
     """Paths as typed on a command line, where `ann=folder` says whose a path is."""
     sources: list[Source] = []
-    for typed in paths or ():
+    for typed in paths:
         person, _, path = typed.partition("=")
         sources.append({person: path} if path and not Path(typed).exists() else typed)
     return sources or None

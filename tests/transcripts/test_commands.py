@@ -3,10 +3,10 @@ import json
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import subagent_lab as sl
-from subagent_lab.cli import build_app
+from subagent_lab.cli import app
 
 from .writing import reply, usage, write
 
@@ -14,7 +14,7 @@ VIEWS = ["day", "session", "person", "project", "branch", "model", "role", "suba
 
 
 def run(command, *arguments):
-    return CliRunner().invoke(build_app(command), [command, *map(str, arguments)], catch_exceptions=False)
+    return CliRunner().invoke(app, [command, *map(str, arguments)], catch_exceptions=False)
 
 
 @pytest.mark.parametrize("view", VIEWS)

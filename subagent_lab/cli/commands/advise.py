@@ -1,8 +1,8 @@
 """`subagent-lab advise`"""
 
-from typing import Annotated
+from pathlib import Path
 
-from typer import Option
+import click
 
 from ...errors import LabError
 from ...transcripts.loading import load
@@ -11,24 +11,43 @@ from .. import options
 from ..output import say, show
 
 
+@click.command(epilog=options.PATHS)
+@options.paths
+@click.option(
+    "--days",
+    default="30",
+    show_default=True,
+    help="How many of the history's last days count, or all. --since replaces it.",
+)
+@options.since
+@options.until
+@options.tz
+@options.project
+@options.session
+@options.person
+@click.option("--top", type=int, help="Only this many changes, which work together.")
+@click.option("--keep-models", is_flag=True, help="Move no work to another model.")
+@options.sample
+@options.prices
+@click.option("--prices-on", help="Date of the prices. Default: the price table's.")
+@options.json
+@options.csv
 def command(
-    paths: options.Histories = None,
-    days: Annotated[
-        str, Option(help="How many of the history's last days count, or all. --since replaces it.")
-    ] = "30",
-    since: options.Since = None,
-    until: options.Until = None,
-    tz: options.Zone = None,
-    project: options.Filter = None,
-    session: options.Filter = None,
-    person: options.Filter = None,
-    top: Annotated[int | None, Option(help="Only this many changes, which work together.")] = None,
-    keep_models: Annotated[bool, Option("--keep-models", help="Move no work to another model.")] = False,
-    sample: options.Sample = False,
-    prices: options.Prices = None,
-    prices_on: Annotated[str | None, Option(help="Date of the prices. Default: the price table's.")] = None,
-    json: options.Json = False,
-    csv: options.Csv = False,
+    paths: tuple[str, ...],
+    days: str,
+    since: str | None,
+    until: str | None,
+    tz: str | None,
+    project: tuple[str, ...],
+    session: tuple[str, ...],
+    person: tuple[str, ...],
+    top: int | None,
+    keep_models: bool,
+    sample: bool,
+    prices: Path | None,
+    prices_on: str | None,
+    json: bool,
+    csv: bool,
 ) -> None:
     """What to change in your configuration, and what that would have saved."""
     if sample and paths:

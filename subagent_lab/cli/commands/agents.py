@@ -1,9 +1,8 @@
 """`subagent-lab agents`: list, enable and disable."""
 
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+import click
 
 from ...errors import LabError
 from .. import options
@@ -12,20 +11,28 @@ from ..output import say, show
 _SHOWN = {"name": "name", "type": "type", "origin": "source", "state": "state", "model": "model"}
 
 
+@click.command(epilog="WORDS: A project's folder, or `enable NAME [FOLDER]`, or `disable NAME [FOLDER]`.")
+@click.argument("words", nargs=-1)
+@click.option("--profile", is_flag=True, help="Enable or disable a profile.")
+@options.model
+@options.subagent_model
+@options.agents
+@options.settings
+@options.conventions
+@options.prices
+@options.json
+@options.csv
 def command(
-    words: Annotated[
-        list[str] | None,
-        Argument(help="A project's folder, or `enable NAME [FOLDER]`, or `disable NAME [FOLDER]`."),
-    ] = None,
-    profile: Annotated[bool, Option("--profile", help="Enable or disable a profile.")] = False,
-    model: options.Model = None,
-    subagent_model: options.SubagentModel = None,
-    agents: options.Agents = None,
-    settings: options.Settings = None,
-    conventions: options.Conventions = "claude-code",
-    prices: options.Prices = None,
-    json: options.Json = False,
-    csv: options.Csv = False,
+    words: tuple[str, ...],
+    profile: bool,
+    model: str | None,
+    subagent_model: str | None,
+    agents: str | None,
+    settings: Path | None,
+    conventions: str,
+    prices: Path | None,
+    json: bool,
+    csv: bool,
 ) -> None:
     """List agents and profiles with their source, state and real model, or enable or disable one."""
     from ...agents import disable, enable, list_agents

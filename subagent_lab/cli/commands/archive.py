@@ -1,22 +1,20 @@
 """`subagent-lab archive`"""
 
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+import click
 
 from ...transcripts.archiving import archive
 from ...transcripts.sources import from_arguments
 from ..output import say
 
 
-def command(
-    paths: Annotated[
-        list[str] | None,
-        Argument(help="Folders or files, each as PATH or PERSON=PATH. Default: your history."),
-    ] = None,
-    to: Annotated[Path | None, Option(help="The archive's folder. Default: ~/.subagent-lab/archive.")] = None,
-) -> None:
+@click.command(epilog="PATHS: Folders or files, each as PATH or PERSON=PATH. Default: your history.")
+@click.argument("paths", nargs=-1)
+@click.option(
+    "--to", type=click.Path(path_type=Path), help="The archive's folder. Default: ~/.subagent-lab/archive."
+)
+def command(paths: tuple[str, ...], to: Path | None) -> None:
     """Keep Claude Code's history beyond its 30 days. Only changed files are read."""
     done = archive(from_arguments(paths), to)
     say(

@@ -1,28 +1,40 @@
 """`subagent-lab check`: the checklist before agents run unattended."""
 
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Exit, Option
+import click
 
 from .. import options
 from ..output import say, show
 from .agents import short_path
 
 
+@click.command(epilog="FOLDER: The project's folder.")
+@click.argument("folder", type=click.Path(path_type=Path), default=Path())
+@click.option("--strict", is_flag=True, help="Exit with 1 on a warning too.")
+@options.budget_usd
+@options.model
+@options.subagent_model
+@options.compact_window
+@options.agents
+@options.settings
+@options.conventions
+@options.prices
+@options.json
+@options.csv
 def command(
-    folder: Annotated[Path, Argument(help="The project's folder.")] = Path(),
-    strict: Annotated[bool, Option("--strict", help="Exit with 1 on a warning too.")] = False,
-    budget_usd: options.BudgetUsd = None,
-    model: options.Model = None,
-    subagent_model: options.SubagentModel = None,
-    compact_window: options.CompactWindow = None,
-    agents: options.Agents = None,
-    settings: options.Settings = None,
-    conventions: options.Conventions = "claude-code",
-    prices: options.Prices = None,
-    json: options.Json = False,
-    csv: options.Csv = False,
+    folder: Path,
+    strict: bool,
+    budget_usd: float | None,
+    model: str | None,
+    subagent_model: str | None,
+    compact_window: str | None,
+    agents: str | None,
+    settings: Path | None,
+    conventions: str,
+    prices: Path | None,
+    json: bool,
+    csv: bool,
 ) -> None:
     """Check a project's agents before they run unattended. Exits with 1 on an error."""
     from ...agents import check
@@ -53,4 +65,4 @@ def command(
             say(short_path(f"{level:<8}{topic:<16}{subject}: {' '.join(message.split())}", folder))
         say(summary)
     if errors or (strict and warnings):
-        raise Exit(1)
+        raise SystemExit(1)

@@ -7,9 +7,9 @@ import warnings
 from contextlib import AbstractContextManager, nullcontext
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Exit, Option
+import click
 
 from ...errors import Interrupted, LabError, LabWarning
 from ...policy import STRATEGIES, Policy
@@ -20,31 +20,57 @@ from ..output import say, show
 if TYPE_CHECKING:
     from ...experiments import Comparison
 
-_TARGET = "A bundled task, a folder to survey, a task file, an experiment file, or a store to show again."
-_Values = list[str] | None
+_TARGET = (
+    "TARGET: A bundled task, a folder to survey, a task file, an experiment file, or a store to show again."
+)
 
 
+@click.command(epilog=_TARGET)
+@click.argument("target", default="three-modules")
+@click.option("--strategy", multiple=True, help="inline, fork or independent. All three by default.")
+@click.option("--model", multiple=True, help="The main agent's model: an alias or an id.")
+@click.option("--subagent-model", multiple=True, help="The model of independent subagents.")
+@click.option("--compact-window", multiple=True, help="Tokens, such as 150k, or off.")
+@click.option("--cache-ttl", multiple=True, help="5m, 1h or off.")
+@click.option("--repeats", type=int, help="Runs of each arm. One by default.")
+@click.option("--seed", type=int, help="Decides the order of the runs.")
+@options.live
+@click.option("--estimate", is_flag=True, help="Only show what --live would cost.")
+@options.budget_usd
+@options.budget_tokens
+@click.option("--run-budget-usd", type=float, help="The most for any one run to spend.")
+@click.option(
+    "--store", type=click.Path(path_type=Path), help="A folder to save the runs in, and to resume from."
+)
+@click.option(
+    "--workers", type=click.IntRange(1, 60), default=1, show_default=True, help="Processes to run in."
+)
+@options.agents
+@options.settings
+@options.prices
+@options.json
+@options.csv
 def command(
-    target: Annotated[str, Argument(help=_TARGET)] = "three-modules",
-    strategy: Annotated[_Values, Option(help="inline, fork or independent. All three by default.")] = None,
-    model: Annotated[_Values, Option(help="The main agent's model: an alias or an id.")] = None,
-    subagent_model: Annotated[_Values, Option(help="The model of independent subagents.")] = None,
-    compact_window: Annotated[_Values, Option(help="Tokens, such as 150k, or off.")] = None,
-    cache_ttl: Annotated[_Values, Option(help="5m, 1h or off.")] = None,
-    repeats: Annotated[int | None, Option(help="Runs of each arm. One by default.")] = None,
-    seed: Annotated[int | None, Option(help="Decides the order of the runs.")] = None,
-    live: options.Live = False,
-    estimate: Annotated[bool, Option("--estimate", help="Only show what --live would cost.")] = False,
-    budget_usd: options.BudgetUsd = None,
-    budget_tokens: options.BudgetTokens = None,
-    run_budget_usd: Annotated[float | None, Option(help="The most for any one run to spend.")] = None,
-    store: Annotated[Path | None, Option(help="A folder to save the runs in, and to resume from.")] = None,
-    workers: Annotated[int, Option(min=1, max=60, help="Processes to run in.")] = 1,
-    agents: options.Agents = None,
-    settings: options.Settings = None,
-    prices: options.Prices = None,
-    json: options.Json = False,
-    csv: options.Csv = False,
+    target: str,
+    strategy: tuple[str, ...],
+    model: tuple[str, ...],
+    subagent_model: tuple[str, ...],
+    compact_window: tuple[str, ...],
+    cache_ttl: tuple[str, ...],
+    repeats: int | None,
+    seed: int | None,
+    live: bool,
+    estimate: bool,
+    budget_usd: float | None,
+    budget_tokens: int | None,
+    run_budget_usd: float | None,
+    store: Path | None,
+    workers: int,
+    agents: str | None,
+    settings: Path | None,
+    prices: Path | None,
+    json: bool,
+    csv: bool,
 ) -> None:
     """Run a task inline, by forks and by independent subagents, and compare the bills.
 
@@ -92,12 +118,12 @@ def command(
     except Interrupted as interrupt:
         if isinstance(interrupt.result, Comparison):  # else it came before the first run
             _print(interrupt.result, json=json, csv=csv)
-        raise Exit(130) from None
+        raise SystemExit(130) from None
     _print(result, json=json, csv=csv)
-    raise Exit(1 if result.remaining else 0)
+    raise SystemExit(1 if result.remaining else 0)
 
 
-def _arms(**given: _Values) -> dict[str, Policy] | None:
+def _arms(**given: tuple[str, ...]) -> dict[str, Policy] | None:
     """Every combination of the values given, each labelled by what sets it apart."""
     grid = {name: _split(name, values) for name, values in given.items() if values}
     if not grid:
@@ -119,8 +145,8 @@ def _arms(**given: _Values) -> dict[str, Policy] | None:
     return arms
 
 
-def _split(name: str, values: list[str]) -> list[str]:
-    return values if name == "compact_window" else [part for value in values for part in value.split(",")]
+def _split(name: str, values: tuple[str, ...]) -> list[str]:
+    return [*values] if name == "compact_window" else [part for value in values for part in value.split(",")]
 
 
 def _pool(workers: int, *, side_by_side: bool) -> AbstractContextManager[Any]:

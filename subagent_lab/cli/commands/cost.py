@@ -1,9 +1,10 @@
 """`subagent-lab cost`"""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from typer import Option
+import click
 
 from ...errors import LabError
 from ...transcripts.loading import load
@@ -45,19 +46,32 @@ _MISSES = {
 _VIEWS = "day, week, month, session, person, project, branch, model, role, kind or subagent"
 
 
+@click.command(epilog=options.PATHS)
+@options.paths
+@click.option("--by", multiple=True, help=f"{_VIEWS}; several with commas. Default: day.")
+@click.option("--misses", is_flag=True, help="List the cache misses instead, dearest first.")
+@options.since
+@options.until
+@options.tz
+@options.project
+@options.session
+@options.person
+@options.prices
+@options.json
+@options.csv
 def command(
-    paths: options.Histories = None,
-    by: Annotated[list[str] | None, Option(help=f"{_VIEWS}; several with commas. Default: day.")] = None,
-    misses: Annotated[bool, Option("--misses", help="List the cache misses instead, dearest first.")] = False,
-    since: options.Since = None,
-    until: options.Until = None,
-    tz: options.Zone = None,
-    project: options.Filter = None,
-    session: options.Filter = None,
-    person: options.Filter = None,
-    prices: options.Prices = None,
-    json: options.Json = False,
-    csv: options.Csv = False,
+    paths: tuple[str, ...],
+    by: tuple[str, ...],
+    misses: bool,
+    since: str | None,
+    until: str | None,
+    tz: str | None,
+    project: tuple[str, ...],
+    session: tuple[str, ...],
+    person: tuple[str, ...],
+    prices: Path | None,
+    json: bool,
+    csv: bool,
 ) -> None:
     """What your Claude Code history cost."""
     if misses and by:

@@ -5,9 +5,8 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Exit, Option
+import click
 
 from ...errors import LabError
 from ...files import replacing
@@ -16,10 +15,10 @@ from ..output import say
 _PACKAGE = Path(__file__).resolve().parents[2]
 
 
-def command(
-    folder: Annotated[Path, Argument(help="Where the course goes.")] = Path("subagent-lab-course"),
-    open_lab: Annotated[bool, Option("--open/--no-open", help="Open JupyterLab there.")] = True,
-) -> None:
+@click.command(epilog="FOLDER: Where the course goes.")
+@click.argument("folder", type=click.Path(path_type=Path), default=Path("subagent-lab-course"))
+@click.option("--open/--no-open", "open_lab", default=True, help="Open JupyterLab there.")
+def command(folder: Path, open_lab: bool) -> None:
     """Copy the course to a folder and open it in JupyterLab. A file that is there already is kept."""
     folder = folder.expanduser().resolve()
     if folder.exists() and not folder.is_dir():
@@ -51,6 +50,6 @@ def _open_jupyterlab(folder: Path) -> None:
     # -P: a jupyterlab.py or random.py in the current folder must not be run in its place.
     launch = [sys.executable, "-P", "-m", "jupyterlab", str(folder)]
     if os.name == "nt":
-        raise Exit(subprocess.call(launch))
+        raise SystemExit(subprocess.call(launch))
     sys.stdout.flush()
     os.execv(sys.executable, launch)  # so that Ctrl-C and other signals reach JupyterLab itself

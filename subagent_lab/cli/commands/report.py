@@ -2,9 +2,8 @@
 
 import gc
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+import click
 
 from ...errors import LabError
 from ...transcripts.sources import from_arguments
@@ -12,33 +11,41 @@ from .. import options
 from ..output import say
 
 
+@click.command(
+    epilog="PATHS: A saved experiment, or histories, each as PATH or PERSON=PATH. Default: your history."
+)
+@click.argument("paths", nargs=-1)
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(path_type=Path),
+    help="A .html or .md file. Default: subagent-lab-report.html, or the next free name.",
+)
+@click.option(
+    "--anonymize", "--anonymise", is_flag=True, help="Replace project, branch, person and agent names."
+)
+@click.option("--title", help="The report's heading.")
+@options.since
+@options.until
+@options.tz
+@options.project
+@options.session
+@options.person
+@options.sample
+@options.prices
 def command(
-    paths: Annotated[
-        list[str] | None,
-        Argument(
-            help="A saved experiment, or histories, each as PATH or PERSON=PATH. Default: your history."
-        ),
-    ] = None,
-    output: Annotated[
-        Path | None,
-        Option(
-            "--output",
-            "-o",
-            help="A .html or .md file. Default: subagent-lab-report.html, or the next free name.",
-        ),
-    ] = None,
-    anonymize: Annotated[
-        bool, Option("--anonymize", "--anonymise", help="Replace project, branch, person and agent names.")
-    ] = False,
-    title: Annotated[str | None, Option(help="The report's heading.")] = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    tz: options.Zone = None,
-    project: options.Filter = None,
-    session: options.Filter = None,
-    person: options.Filter = None,
-    sample: options.Sample = False,
-    prices: options.Prices = None,
+    paths: tuple[str, ...],
+    output: Path | None,
+    anonymize: bool,
+    title: str | None,
+    since: str | None,
+    until: str | None,
+    tz: str | None,
+    project: tuple[str, ...],
+    session: tuple[str, ...],
+    person: tuple[str, ...],
+    sample: bool,
+    prices: Path | None,
 ) -> None:
     """Write a report to mail: what a history or an experiment cost, and what would be cheaper."""
     gc.set_threshold(100_000)  # frequent collections would search the large libraries again and again

@@ -3,9 +3,9 @@
 import os
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from ...errors import Interrupted, LabError, LabWarning
 from ...files import replacing
@@ -30,29 +30,48 @@ COLUMNS = {
 EXIT_FAILED, EXIT_BUDGET, EXIT_INTERRUPTED = 1, 3, 130
 
 
+@click.command(epilog="TASK: A bundled task, a task file, a folder, or a prompt.")
+@click.argument("task", default="three-modules")
+@click.option("--workspace", type=click.Path(path_type=Path), help="The folder that a prompt is about.")
+@click.option("--allow", multiple=True, help="A grant, such as 'Bash(pytest *)'.")
+@click.option("--strategy", help="inline, fork or independent.")
+@options.model
+@options.subagent_model
+@options.compact_window
+@options.cache_ttl
+@options.agents
+@options.settings
+@options.conventions
+@click.option("--permission-mode", help="Such as acceptEdits or plan.")
+@options.live
+@options.budget_usd
+@options.budget_tokens
+@options.prices
+@click.option("--save", type=click.Path(path_type=Path), help="Save the ledger here, as Parquet.")
+@click.option("--patch", type=click.Path(path_type=Path), help="Save the agents' changes here, as a diff.")
+@options.json
+@options.csv
 def command(
-    task: Annotated[
-        str, typer.Argument(help="A bundled task, a task file, a folder, or a prompt.")
-    ] = "three-modules",
-    workspace: Annotated[Path | None, typer.Option(help="The folder that a prompt is about.")] = None,
-    allow: Annotated[list[str] | None, typer.Option(help="A grant, such as 'Bash(pytest *)'.")] = None,
-    strategy: Annotated[str | None, typer.Option(help="inline, fork or independent.")] = None,
-    model: options.Model = None,
-    subagent_model: options.SubagentModel = None,
-    compact_window: options.CompactWindow = None,
-    cache_ttl: options.CacheTtl = None,
-    agents: options.Agents = None,
-    settings: options.Settings = None,
-    conventions: options.Conventions = "claude-code",
-    permission_mode: Annotated[str | None, typer.Option(help="Such as acceptEdits or plan.")] = None,
-    live: options.Live = False,
-    budget_usd: options.BudgetUsd = None,
-    budget_tokens: options.BudgetTokens = None,
-    prices: options.Prices = None,
-    save: Annotated[Path | None, typer.Option(help="Save the ledger here, as Parquet.")] = None,
-    patch: Annotated[Path | None, typer.Option(help="Save the agents' changes here, as a diff.")] = None,
-    json: options.Json = False,
-    csv: options.Csv = False,
+    task: str,
+    workspace: Path | None,
+    allow: tuple[str, ...],
+    strategy: str | None,
+    model: str | None,
+    subagent_model: str | None,
+    compact_window: str | None,
+    cache_ttl: str | None,
+    agents: str | None,
+    settings: Path | None,
+    conventions: str,
+    permission_mode: str | None,
+    live: bool,
+    budget_usd: float | None,
+    budget_tokens: int | None,
+    prices: Path | None,
+    save: Path | None,
+    patch: Path | None,
+    json: bool,
+    csv: bool,
 ) -> None:
     """Run one task. Exit code: 0 done, 1 failed or check failed, 2 bad input, 3 out of budget."""
     from ... import launch
@@ -60,7 +79,7 @@ def command(
     if json and csv:
         raise LabError("Choose one of --json and --csv.")
     policy = Policy(strategy, model, subagent_model, compact_window, cache_ttl=cache_ttl)
-    chosen = _task(task, workspace, allow or [])
+    chosen = _task(task, workspace, allow)
     for path in filter(None, (save, patch)):
         _check_writable(path)
     if not live:  # its notes repeat them at the end, and a live run should warn before it spends
@@ -89,12 +108,12 @@ def command(
         say(f"The changes are in {patch}.", aside=True)
     run.close()
     failed = run.status != "completed" or run.passed is False
-    raise typer.Exit(
+    raise SystemExit(
         EXIT_INTERRUPTED if interrupted else EXIT_BUDGET if run.status == "budget" else EXIT_FAILED * failed
     )
 
 
-def _task(text: str, workspace: Path | None, allow: list[str]) -> "Task":
+def _task(text: str, workspace: Path | None, allow: tuple[str, ...]) -> "Task":
     from dataclasses import replace
     from os.path import isdir, isfile  # unlike pathlib's, these take a long prompt without raising
 
