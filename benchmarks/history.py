@@ -7,11 +7,14 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
+import msgspec
 from common import ccusage_daily, corpus, isolate, median_seconds, peer, run_bare
 
 import subagent_lab as sl
+from subagent_lab.transcripts.records import Record
 
 PROGRAM = [sys.executable, "-m", "subagent_lab"]
 RATIOS = [
@@ -39,6 +42,18 @@ def every_frame(folder):
     return [
         getattr(ledger, name) for name in ("requests", "agents", "sessions", "tools", "misses", "unlogged")
     ]
+
+
+def decode_only(folder, kind):
+    """The least that reading can cost: msgspec over every line, on one core, with nothing kept."""
+    decoder = msgspec.json.Decoder(kind, strict=False)
+    for path in folder.rglob("*.jsonl"):
+        with suppress(msgspec.DecodeError):
+            decoder.decode_lines(path.read_bytes())
+
+
+class TypeAlone(msgspec.Struct, gc=False):
+    type: str | None = None
 
 
 def peak_megabytes(command):
@@ -70,6 +85,8 @@ def measure(megabytes, scratch):
             capture_output=True,
             env={"HOME": warm},
         ),
+        "one core, decode type alone": lambda: decode_only(folder, TypeAlone),
+        "one core, decode our fields": lambda: decode_only(folder, Record),
         "sl.load().requests": lambda: sl.load(folder, progress=False).requests,
         "sl.load(), every frame": lambda: every_frame(folder),
         "sl.load(archive).requests": lambda: sl.load(kept).requests,
