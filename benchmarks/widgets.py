@@ -2,15 +2,16 @@
 
 Both sides simulate the same figures and draw the same plot, and no value comes twice. The time ends when
 the PNG has been handed to the kernel's socket. CPU time, beside it, suffers less on a busy machine.
+The explorer also fills its cards, which the peer lacks: "with cards" is the time until both have been sent.
 """
 
-import statistics
+import queue
 import sys
-import threading
 import time
 from pathlib import Path
 
 import common
+import numpy as np
 
 TARGET_MS, TARGET_RATIO = 100, 3
 
@@ -47,10 +48,32 @@ def cases():
         yield "500 MB", history, tab, "compact_window", windows, recorded, plot
 
 
+def now():
+    return 1000 * np.array([time.perf_counter(), time.process_time()])
+
+
 def timed(job, *arguments):
-    wall, cpu = time.perf_counter(), time.process_time()
+    start = now()
     job(*arguments)
-    return 1000 * (time.perf_counter() - wall), 1000 * (time.process_time() - cpu)
+    return now() - start
+
+
+def moved(explorer, control, value):
+    """Wall and CPU time until the picture is sent, wall time until the cards are too, and the ranges' CPU."""
+    picture, cards = queue.SimpleQueue(), queue.SimpleQueue()
+    explorer.picture.value, explorer.summary.value = b"", ""  # so that one like the last is sent too
+    watched = [
+        (explorer.picture, lambda _: picture.put(now())),
+        (explorer.summary, lambda _: cards.put(now())),
+    ]
+    for widget, note in watched:
+        widget.observe(note, "value")
+    start = now()
+    explorer.controls[control].value = value
+    drawn, filled = picture.get(timeout=60) - start, cards.get(timeout=60) - start
+    for widget, note in watched:
+        widget.unobserve(note, "value")
+    return *drawn, max(drawn[0], filled[0]), timed(explorer.wait)[1]
 
 
 def measure(name, source, tab, control, values, scenario, plot):
@@ -59,8 +82,7 @@ def measure(name, source, tab, control, values, scenario, plot):
 
     import subagent_lab as sl
 
-    explorer, drawn = sl.explore(source).set(tab=tab), threading.Event()
-    explorer.picture.observe(lambda _: drawn.set(), "value")
+    explorer = sl.explore(source).set(tab=tab)
     slider = w.SelectionSlider(options=[100_000, *values])
 
     @w.interact(value=slider)
@@ -68,22 +90,13 @@ def measure(name, source, tab, control, values, scenario, plot):
         plot(*scenario(value))
         pyplot.show()
 
-    def ours(value):
-        drawn.clear()
-        explorer.controls[control].value = value
-        assert drawn.wait(60), explorer.error.value
-
-    times = []
-    for value in values:
-        explorer.picture.value = b""  # so that a picture like the last one is sent too
-        own = timed(ours, value)
-        rest = timed(explorer.wait)
-        times.append((*own, *timed(setattr, slider, "value", value), rest[1]))
-    wall, cpu, peer_wall, peer_cpu, rest = map(statistics.median, zip(*times, strict=True))
+    times = [(*moved(explorer, control, one), *timed(setattr, slider, "value", one)) for one in values]
+    wall, cpu, with_cards, rest, peer_wall, peer_cpu = np.median(times, axis=0)
     explorer.close()
     return (
         f"{name:9}{tab:11}{wall:6.0f} ({cpu:3.0f}){peer_wall:7.0f} ({peer_cpu:3.0f})"
-        f"{peer_wall / wall:7.1f} ({peer_cpu / cpu:.1f}){rest:12.0f}"
+        f"{peer_wall / wall:7.1f} ({peer_cpu / cpu:.1f})"
+        f"{with_cards:8.0f} ({peer_wall / with_cards:.1f}x){rest:12.0f}"
     )
 
 
@@ -91,7 +104,8 @@ def in_kernel():
     lines = [measure(*case) for case in cases()]
     print(f"Median ms (CPU ms). Targets: under {TARGET_MS} ms, and {TARGET_RATIO} times faster.")
     print(
-        f"{'work':9}{'tab':11}{'explorer':>12}{'interact':>13}{'ratio':>13}{'then ranges':>12}",
+        f"{'work':9}{'tab':11}{'explorer':>12}{'interact':>13}{'ratio':>13}"
+        f"{'with cards':>15}{'then ranges':>12}",
         *lines,
         sep="\n",
     )

@@ -14,7 +14,10 @@ import subagent_lab as sl
 from subagent_lab.simulation import studies
 from subagent_lab.units import format_usd
 from subagent_lab.views.explorer.canvas import DPI, Canvas
+from subagent_lab.views.plot.contexts import context_lines
+from subagent_lab.views.plot.curves import window_line
 from subagent_lab.views.plot.whatifs import strategy_bars
+from subagent_lab.views.plot.winners import winner_map
 from subagent_lab.views.style import COLOURS
 from tests.widgets.driving import boxes, click, find, markup, until, walk, words
 
@@ -90,14 +93,25 @@ def test_a_tab_shows_no_trace_of_earlier_settings(explorer, tab):
     assert not explorer.error.value
 
 
-def test_the_fast_canvas_draws_what_matplotlib_would():
+@pytest.mark.parametrize(
+    "plot_of",
+    [
+        lambda work: strategy_bars(studies.side_by_side(work)),
+        lambda work: context_lines({name: sl.simulate(work, name) for name in STRATEGIES}),
+        lambda work: window_line(studies.window_curve(work)),
+        lambda work: winner_map(studies.break_even_map(points=(6, 5))),
+    ],
+)
+def test_the_fast_canvas_draws_what_matplotlib_would(plot_of):
     from matplotlib.figure import Figure
 
-    plot, canvas = strategy_bars(studies.side_by_side(sl.Workload.teaching())), Canvas(1, 1.3, 0.7)
+    plot, canvas = plot_of(sl.Workload.teaching()), Canvas(1, 1.3, 0.7)
+    Image.open(io.BytesIO(canvas.png(plot))).verify()
     fast = Image.open(io.BytesIO(canvas.png(plot)))
     figure, file = Figure((7, 3.5), DPI), io.BytesIO()
     ax = plot.draw(figure.add_axes((1 / 7, 0.8 / 3.5, 4.7 / 7, 2 / 3.5)))
     ax.xaxis.set_label_coords(0.5, -0.27 / 2)
+    ax.yaxis.set_label_coords(-0.78 / 4.7, 0.5)
     figure.savefig(file)
     blurred = [one.convert("L").filter(ImageFilter.GaussianBlur(4)) for one in (fast, Image.open(file))]
     assert np.abs(np.subtract(*blurred, dtype=int)).max() < 20
@@ -225,6 +239,27 @@ def test_every_tab_draws_real_transcripts_and_a_run(shared_data):
         explorer = sl.explore(source)
         assert len({explorer.set(tab=tab).png for tab in TABS} - {b""}) == len(TABS)
     assert f"Recorded bill: {format_usd(run.ledger.cost_usd)} (emulated" in words(explorer)
+
+
+def test_the_context_of_any_project_draws_without_a_warning(shared_data, recwarn):
+    explorer = sl.explore(sl.load(shared_data / "transcripts", progress=False), "fork").set(tab="context")
+    for _, project in explorer.controls["project"].options[1:]:
+        assert explorer.set(project=project).png or "only side calls" in words(explorer)
+    assert not [one for one in recwarn if "subtask" in str(one.message)]
+
+
+def test_the_gap_between_the_baseline_and_the_recorded_bill_is_named(shared_data):
+    explorer = sl.explore(sl.load(shared_data / "transcripts", progress=False))
+    unlogged = format_usd(explorer.frame.loc["baseline", "unlogged_usd"])
+    assert f"It lacks the baseline's {unlogged} of unlogged spend." in words(explorer)
+
+
+def test_a_coarse_map_says_so_until_the_fine_one_comes(explorer):
+    said = []
+    explorer.summary.observe(lambda _: said.append(words(explorer)), "value")
+    explorer.set(tab="break_even", subtasks=2)
+    assert "This map is rough" in said[0]
+    assert "rough" not in words(explorer)
 
 
 def test_a_tab_can_vary_the_subagents_model(explorer):

@@ -4,7 +4,9 @@
 # mypy: disallow-untyped-calls=false
 
 import io
+import struct
 import textwrap
+import zlib
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -19,6 +21,7 @@ from matplotlib.path import Path
 from PIL import Image
 
 from ..style import AS_TEXT, WIDTH_INCHES
+from .ticks import Across, Up
 
 INCHES = (7.0, 3.5)
 DPI = 144  # half as sharp again as it is shown
@@ -58,9 +61,17 @@ class Canvas:
         self._figure.draw(renderer)
         if ax.legend_stamp:
             renderer.draw_image(renderer.new_gc(), *ax.legend_stamp)
-        file = io.BytesIO()
-        Image.fromarray(np.asarray(renderer.buffer_rgba())).convert("RGB").save(file, "png", compress_level=1)
-        return file.getvalue()
+        return _png(np.asarray(renderer.buffer_rgba()))
+
+
+def _png(pixels: Any) -> bytes:
+    """Pillow takes three times as long: it tries filters on every row, which gain a flat picture nothing."""
+    rows = np.pad(pixels.reshape(_HEIGHT, -1), ((0, 0), (1, 0)))  # a leading 0 means "no filter"
+    header = struct.pack(">2I5B", _WIDTH, _HEIGHT, 8, 6, 0, 0, 0)  # 8 bits each of RGBA
+    chunks = (b"IHDR" + header, b"IDAT" + zlib.compress(rows.data, 1), b"IEND")
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
+    )
 
 
 def still(plot: Plot, headline: str) -> bytes:
@@ -86,6 +97,12 @@ class _Axes(Axes):
         self.legend_stamp: Stamp | None = None
         self._legend_labels: list[str] = []
         self._last_stamp: Stamp | None = None
+
+    def _init_axis(self) -> None:
+        """The hook by which Matplotlib's own projections choose their kinds of axis."""
+        self.xaxis, self.yaxis = Across(self), Up(self)
+        for side, spine in self.spines.items():
+            spine.register_axis(self.xaxis if side in ("bottom", "top") else self.yaxis)
 
     def empty(self) -> None:
         """Unlike `clear`, this keeps the ticks, which are slow to make."""

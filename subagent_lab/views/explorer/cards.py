@@ -7,7 +7,7 @@ from ...ledger.verdict import TIE_SHARE
 from ...simulation.studies import SideBySide
 from ...units import format_usd
 from ..markup import remarks, tag, text
-from ..plot.whatifs import total_ranges
+from ..plot.whatifs import rows_of, total_ranges
 from ..style import COLOURS
 from .scenario import YOURS, Scenario, Subject, chosen_row
 
@@ -40,7 +40,7 @@ def verdict(found: SideBySide) -> str:
 
 
 def cards(subject: Subject, found: SideBySide, scenario: Scenario) -> str:
-    rows: dict[Any, Any] = found.frame.to_dict("index")
+    rows = dict(zip(found.frame.index, rows_of(found.frame), strict=True))
     chosen = chosen_row(found, scenario.policy)
     given = "Independent agents" if subject.is_teaching else "As recorded" if subject.ledger else "As written"
     about = _ABOUT | {"baseline": f"{given}, with no policy set"}
@@ -95,6 +95,8 @@ def reference(subject: Subject, found: SideBySide, scenario: Scenario, pin: Pin 
     if found.recorded_usd is not None:
         basis = subject.work(scenario.work).basis
         lines[0] += f" Recorded bill: {format_usd(found.recorded_usd)} ({basis}, at the prices of its dates)."
+        if (unlogged := found.frame["unlogged_usd"]["baseline"]) > 0:
+            lines[0] += f" It lacks the baseline's {format_usd(unlogged)} of unlogged spend."
     if pin:
         now = found.frame["total_usd"][chosen_row(found, scenario.policy)]
         was = format_usd(pin.total_usd) if pin.found.frame["feasible"][pin.row] else "infeasible"

@@ -99,13 +99,14 @@ class Controls:
 
 def _policy_choices(subject: Subject) -> dict[str, Choice]:
     unset = "as recorded" if subject.ledger else "default"
+    briefly = unset.removeprefix("as ")  # a slider's readout holds one word
     models = current_models(subject.catalog, subject.day)
     return {
         "strategy": Choice("Strategy", STRATEGIES, _label, unset=unset),
         "model": Choice("Main model", models, unset=unset),
         "subagent_model": Choice("Subagent model", models, _label, unset=unset),
-        "compact_window": Choice("Main window", WINDOWS, _label, unset=unset, slider=True),
-        "subagent_compact_window": Choice("Subagent window", WINDOWS, _label, unset=unset, slider=True),
+        "compact_window": Choice("Main window", WINDOWS, _label, unset=briefly, slider=True),
+        "subagent_compact_window": Choice("Subagent window", WINDOWS, _label, unset=briefly, slider=True),
         "cache_ttl": Choice("Main cache", CACHE_TTLS, unset=unset),
         "subagent_cache_ttl": Choice("Subagent cache", CACHE_TTLS, unset=unset),
         "keep_alive": Choice(

@@ -50,13 +50,13 @@ class Explorer(Panel):
         self._reading = threading.RLock()  # the controls, so that several changes are seen as one
 
         self.picture = w.Image(format="png", _dom_classes=["sl-picture", *["sl-light"] * is_light()])
-        self._summary, self._remark, self._code = html(), html(), html()
+        self.summary, self._remark, self._code = html(), html(), html()
         self._tabs = w.Tab([column([]) for _ in TABS], titles=[tab.title for tab in TABS.values()])
         self._whose = w.Checkbox(indent=False)
         self._shows_code = w.ToggleButton(description="Copy as code")
         self._pinner = self.button("Pin", self._toggle_pin, "Keep this scenario to compare with")
         actions = row([self._pinner, self._shows_code, self._whose], "sl-bar")
-        results = [self._summary, self.error, self._tabs, self.picture, self._remark, actions, self._code]
+        results = [self.summary, self.error, self._tabs, self.picture, self._remark, actions, self._code]
         layout = row([self._controls.box, column(results, "sl-results")], "sl-explorer")
         self.arrange(html(stylesheet("explorer/explorer.css"), "sl-hidden"), layout)
 
@@ -143,7 +143,7 @@ class Explorer(Panel):
             self._show(self._request(ranges))
         except Exception as failure:
             # Dollars that belong to other settings must not stay in view.
-            self._summary.value, self._remark.value, self._code.value = "", "", ""
+            self.summary.value, self._remark.value, self._code.value = "", "", ""
             self.picture.value, self._said, error = b"", str(failure), error_line(failure)
         self.error.value = error
         show(self.picture, not error)
@@ -157,20 +157,28 @@ class Explorer(Panel):
         return Request(scenario, tab, can_vary and self._whose.value, self._pin, ranges)
 
     def _show(self, request: Request) -> None:
+        """During a drag the picture does not wait for the cards. At rest, the cards' ranges come first."""
+        if not request.ranges:
+            self.picture.value, self._remark.value = self._drawn(request)
+        self._show_cards(request)
+        if request.ranges and not self._latest.is_asked:
+            refined = request._replace(ranges=TABS[request.tab].refines)
+            self.picture.value, self._remark.value = self._drawn(refined)
+
+    def _show_cards(self, request: Request) -> None:
         subject, scenario = self._subject, request.scenario
         found = subject.compared(scenario, request.ranges)
         self._said = f"{found.verdict} {found.caption}"
-        self._summary.value = (
+        self.summary.value = (
             cards.verdict(found)
             + cards.cards(subject, found, scenario)
             + cards.reference(subject, found, scenario, request.pin)
         )
-        snippets = (code.python(subject, scenario), code.frontmatter(scenario.policy))
-        blocks = [tag("pre", "sl-code", text(one), title="Click to select") for one in snippets]
-        self._code.value = "".join(blocks) if self._shows_code.value else ""
-        if not (request.ranges and self._latest.is_asked):
-            has_ranges = request.ranges and TABS[request.tab].refines
-            self.picture.value, self._remark.value = self._drawn(request._replace(ranges=has_ranges))
+        is_shown = self._shows_code.value
+        snippets = (code.python(subject, scenario), code.frontmatter(scenario.policy)) if is_shown else ()
+        self._code.value = "".join(
+            tag("pre", "sl-code", text(one), title="Click to select") for one in snippets
+        )
 
     def _draw(self, request: Request) -> tuple[bytes, str]:
         tab = TABS[request.tab]

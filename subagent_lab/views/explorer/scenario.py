@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ...catalog import Day, Prices
@@ -33,6 +34,7 @@ class Subject:
         self.is_teaching = source is None
         self.ledger = None if source is None or isinstance(source, Workload) else ledger_of(source)
         self._source = self.ledger or source
+        self.part = lru_cache(8)(self._part)
         self.work = lru_cache(8)(self._work)
         self.compared = lru_cache(32)(self._compared)
         self.studied = lru_cache(32)(self._studied)
@@ -63,12 +65,15 @@ class Subject:
         self._fine_map = (key, found) if fine else self._fine_map
         return found
 
+    def _part(self, work: Work) -> Any:
+        return self._source.select(**dict(work)) if work else self._source
+
     def _work(self, work: Work) -> Any:
         if self.is_teaching:
             return Workload.teaching(**dict(work))
         if self.ledger is None:
             return self._source
-        chosen = self.ledger.select(**dict(work)) if work else self.ledger
+        chosen = self.part(work)
         if not chosen.book.requests.size:
             raise LabError("There are no requests to explore" + (" in this selection." if work else "."))
         return chosen
@@ -94,10 +99,11 @@ class Subject:
         chosen = self.work(work)
         if not isinstance(chosen, Ledger) or (sessions := chosen.book.sessions).size == 1:
             return chosen, ""
-        ranked = chosen.sessions.assign(delegates=chosen.sessions["subagents"] > 0)
-        top = ranked.sort_values(["delegates", "cost_usd"], na_position="first").iloc[-1]
-        which = "dearest session with subagents" if top["delegates"] else "dearest session"
-        return chosen.select(session=top["session"]), f"Shows the {which}, of {sessions.size:,} in all."
+        delegates = sessions["subagents"] > 0
+        top = np.lexsort((np.nan_to_num(sessions["cost_usd"], nan=-1), delegates))[-1]
+        which = "dearest session with subagents" if delegates[top] else "dearest session"
+        remark = f"Shows the {which}, of {sessions.size:,} in all."
+        return chosen.select(session=sessions["session"][top]), remark
 
 
 def chosen_row(found: studies.SideBySide, policy: Policy) -> str:

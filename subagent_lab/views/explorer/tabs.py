@@ -1,5 +1,6 @@
 """The picture of each tab, and the sentence under it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from matplotlib.axes import Axes
 
 from ...policy import STRATEGIES
 from ...simulation import Infeasible, simulate, studies
+from ...simulation.studies.study import Study
 from .. import style
 from ..plot.contexts import context_lines
 from ..plot.curves import window_line
@@ -17,7 +19,7 @@ from ..plot.whatifs import model_bars, strategy_bars
 from ..plot.winners import winner_map
 from .canvas import Plot
 from .cards import Pin
-from .scenario import Scenario, Subject
+from .scenario import COARSE, Scenario, Subject
 
 
 class Request(NamedTuple):
@@ -53,14 +55,18 @@ def _cost(subject: Subject, request: Request) -> tuple[Plot, str]:
 def _context(subject: Subject, request: Request) -> tuple[Plot, str]:
     scenario = request.scenario
     work, remark = subject.sample(scenario.work)
-    policies = subject.compared(scenario, False).policies
-    arms = {name: policies[name] for name in STRATEGIES}
+    study = Study(work, **subject.terms(scenario))
+    arms = {name: study.under(scenario.policy, name) for name in STRATEGIES}
+    if not study.has_subtasks:
+        arms = {"": arms["independent"]}
     ledgers = {}
-    for name, policy in (arms if subject.has_subtasks(scenario.work) else {"": scenario.policy}).items():
+    for name, policy in arms.items():
         try:
             ledgers[name] = simulate(work, policy, **subject.terms(scenario))
         except Infeasible as error:
             remark += f" {error}"
+    if subject.is_teaching and dict(scenario.work)["subtasks"] > 1:
+        remark = f"Subagents that run at once lie on one line. {remark}"
     return context_lines(ledgers, sessions=1), f"Each request pays for its whole context. {remark}"
 
 
@@ -97,7 +103,10 @@ def _break_even(subject: Subject, request: Request) -> tuple[Plot, str]:
     found = subject.winners(request.scenario, fine=request.ranges)
     star = "the sliders' work" if subject.is_teaching else "this work's typical subtask"
     plot = winner_map(_captioned(found, request))
-    return plot, f"The star is {star}. Each cell is the same work at another size. {found.verdict}"
+    # A coarse cell can have another winner than the star inside it.
+    is_rough = len(found.frame) == math.prod(COARSE)
+    verdict = "This map is rough, and a finer one follows." if is_rough else found.verdict
+    return plot, f"The star is {star}. Each cell is the same work at another size. {verdict}"
 
 
 TABS = {

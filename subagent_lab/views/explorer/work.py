@@ -1,8 +1,11 @@
 """Controls for the work itself: the teaching workload's shape, or a part of a history."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import ipywidgets as w
+import numpy as np
 import pandas as pd
 
 from ...catalog import parse_date
@@ -34,11 +37,7 @@ SHAPE = {
     "rereading": ("Reread", (0, *_SIZES[3:], 30_000, 50_000, 80_000), "What a fresh agent must read again"),
     "report": ("Report", _SIZES, "Tokens that a subagent hands back"),
     "later_steps": ("Later steps", (0, *_COUNTS, 80, 100), "Steps of the main agent after the subtasks"),
-    "pause_seconds": (
-        "Pause before each",
-        (0, 60, 240, 360, 600, 1800, 4200),
-        "Idle time before each later step",
-    ),
+    "pause_seconds": ("Later pauses", (0, 60, 240, 360, 600, 1800, 4200), "Idle time before each later step"),
 }
 
 
@@ -84,13 +83,16 @@ class ShapeControls(WorkControls):
 
 
 class HistoryControls(WorkControls):
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._sessions: Any = ledger.sessions.set_index("session")
+    def __init__(self, ledger: Ledger, part: Callable[[Work], Ledger]) -> None:
+        self._ledger, self._part = ledger, part
+        sessions = ledger.sessions
+        self._sessions = dict(
+            zip(sessions["session"], zip(sessions["started"], sessions["cost_usd"], strict=True), strict=True)
+        )
         self._zone = time_zone()
         projects = [name for name in ledger.by("project")["project"] if name]
         self._project = Choice("Project", projects, _last_folders, unset="all")
-        self._session = Choice("Session", (), self._session_label, unset="all")
+        self._session = Choice("Session", (), cache(self._session_label), unset="all")
         self._days = {
             name: w.DatePicker(description=title, tooltip=f"Included. Days are cut in {self._zone}")
             for name, title in (("since", "From"), ("until", "To"))
@@ -127,13 +129,15 @@ class HistoryControls(WorkControls):
 
     def _offer_sessions(self) -> None:
         if (scope := self._scope()) != self._offered_for:
-            within = self._ledger.select(**dict(scope)) if scope else self._ledger
-            names = within.sessions.sort_values("cost_usd", ascending=False)["session"]
+            sessions, chosen = self._part(scope).book.sessions, self._session.value
+            names = sessions["session"][np.argsort(-sessions["cost_usd"], kind="stable")].tolist()
             self._offered_for = scope
-            self._session.offer(names[(names == self._session.value) | names.isin(names[:MAX_SESSIONS])])
+            self._session.offer(
+                name for rank, name in enumerate(names) if rank < MAX_SESSIONS or name == chosen
+            )
 
     def _session_label(self, name: str) -> str:
-        started, dollars = self._sessions.at[name, "started"], self._sessions.at[name, "cost_usd"]
+        started, dollars = self._sessions[name]
         day = f"{started.astimezone(self._zone):%Y-%m-%d}" if pd.notna(started) else ""
         return f"{format_usd(dollars)} {day} {short(name, 40)}"
 
@@ -142,7 +146,7 @@ def work_controls(subject: Subject) -> WorkControls:
     if subject.is_teaching:
         return ShapeControls()
     if subject.ledger is not None and subject.ledger.book.sessions.size > 1:
-        return HistoryControls(subject.ledger)
+        return HistoryControls(subject.ledger, subject.part)
     return WorkControls()
 
 

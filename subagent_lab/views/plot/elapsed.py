@@ -17,11 +17,16 @@ def dearest_sessions(arms: list[Arm], count: int) -> tuple[list[Ledger], str]:
         raise LabError(f"sessions must be a whole number from 1 up, not {count!r}.")
     ledgers, most = [], 0
     for arm in arms:
-        sessions = arm.ledger.book.sessions
-        most = max(most, sessions.size)
-        dearest = np.lexsort((-sessions["requests"], -sessions["cost_usd"]))[:count]
-        names = sessions["session"][dearest].tolist()
-        ledgers.append(arm.ledger if sessions.size <= count else arm.ledger.select(session=names))
+        ledger = arm.ledger
+        size = len(
+            ledger.book.agents["session"].unique()
+        )  # the sessions' totals are slow, and often not needed
+        most = max(most, size)
+        if size > count:
+            sessions = ledger.book.sessions
+            dearest = np.lexsort((-sessions["requests"], -sessions["cost_usd"]))[:count]
+            ledger = ledger.select(session=sessions["session"][dearest].tolist())
+        ledgers.append(ledger)
     shown = f"Shows the {f'{count:,} ' if count > 1 else ''}dearest of {most:,} sessions"
     return ledgers, shown if most > count else ""
 

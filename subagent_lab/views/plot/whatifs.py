@@ -53,8 +53,16 @@ def model_bars(found: ModelCosts) -> RangedBars:
 
 def total_ranges(frame: pd.DataFrame) -> Any:
     """The low and high total of each row of a sweep, with unlogged spend at its central estimate."""
-    ends = frame.reindex(columns=["cost_low_usd", "cost_high_usd"]).to_numpy(float)
+    if "cost_low_usd" not in frame:
+        return np.full((len(frame), 2), np.nan)
+    ends = frame[["cost_low_usd", "cost_high_usd"]].to_numpy(float)
     return ends + frame["unlogged_usd"].to_numpy()[:, None]
+
+
+def rows_of(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """As `to_dict("records")`, which is slow on a wide frame."""
+    names = frame.columns.tolist()
+    return [dict(zip(names, row, strict=True)) for row in frame.to_numpy(object).tolist()]
 
 
 def _ranged(title: str, frame: pd.DataFrame, caption: str) -> RangedBars:
@@ -66,7 +74,7 @@ def _ranged(title: str, frame: pd.DataFrame, caption: str) -> RangedBars:
         title,
         labels=[str(label) for label in frame.index],
         series=series | {style.UNLOGGED: frame["unlogged_usd"].to_numpy()},
-        notes=[_note(row) for row in frame.to_dict("records")],
+        notes=[_note(row) for row in rows_of(frame)],
         axis="Cost (USD), and its change from the first bar",
         caption=caption,
     )
