@@ -1,4 +1,7 @@
-"""The simulator's speed beside ccusage and kvleak or, with `--agreement`, its distance from the runtime."""
+"""The simulator's speed beside ccusage and kvleak, or its distance from the runtime.
+
+For the second, run it with `--agreement [FIRST_SEED [SEEDS]]`.
+"""
 
 import sys
 import tempfile
@@ -88,12 +91,12 @@ def _kvleak_seconds(folder):
         return float(result.read_text())
 
 
-def agreement(seeds=12):
+def agreement(first_seed=0, seeds=12):
     sys.path.insert(0, str(Path(__file__).parents[1]))
     from tests.simulation.twins import Twins, policies
 
     rows, began = [], time.perf_counter()
-    for seed in range(seeds):
+    for seed in range(first_seed, first_seed + seeds):
         with tempfile.TemporaryDirectory() as folder:
             twins = Twins(seed, Path(folder))
             workload = twins.workload()
@@ -112,4 +115,4 @@ def agreement(seeds=12):
 
 if __name__ == "__main__":
     common.isolate()
-    agreement() if "--agreement" in sys.argv else speed()
+    agreement(*map(int, sys.argv[2:])) if "--agreement" in sys.argv else speed()

@@ -10,6 +10,7 @@ from ..catalog import Catalog, Prices
 from ..files import PathLike
 from ..ledger import Ledger
 from ..ledger.display import counted
+from ..ledger.verdict import listed
 from ..policy import Policy
 from ..units import format_usd
 from . import display, forecast, summary
@@ -19,7 +20,7 @@ from .budget import total
 from .design import Design
 from .rereading import rereading_margin
 from .store import Store
-from .verdict import Verdict, contenders, judge, listed
+from .verdict import Verdict, contenders, judge
 
 
 class Comparison:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..ledger.display import counted
+from ..ledger.verdict import listed
 from ..units import format_tokens, format_usd
 from .summary import PARTS, ends
-from .verdict import listed
 
 if TYPE_CHECKING:
     from .comparison import Comparison

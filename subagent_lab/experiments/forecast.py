@@ -15,12 +15,12 @@ from ..catalog import Usage
 from ..errors import LabError, LabWarning
 from ..ledger import Ledger
 from ..ledger.display import counted
+from ..ledger.verdict import listed
 from ..policy import Policy
 from ..runtime import Task
 from ..units import MAX_TOKENS, format_tokens, format_usd
 from .attempt import Attempt, ledger_of
 from .design import Design
-from .verdict import listed
 
 STAND_IN_SCRIPT = "reader"
 

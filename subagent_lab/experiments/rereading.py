@@ -3,10 +3,10 @@
 import pandas as pd
 
 from ..ledger import MAIN, Ledger
+from ..ledger.verdict import listed
+from ..simulation.recorded.rereading import subjects
+from ..simulation.records import NONE
 from ..units import format_tokens, format_usd
-from .verdict import listed
-
-_WRITING = ("Edit", "Write")
 
 
 def rereading_margin(arms: pd.DataFrame, runs: pd.DataFrame, ledger: Ledger) -> str:
@@ -21,13 +21,14 @@ def rereading_margin(arms: pd.DataFrame, runs: pd.DataFrame, ledger: Ledger) -> 
     label, rival = (str(arms.loc[side, "cost_usd"].idxmin()) for side in (has_alone, ~has_alone))
     gap = float(arms["cost_usd"][label] - arms["cost_usd"][rival])
     sessions = runs.loc[runs["label"] == label, "session"]
-    own = ledger.tools.merge(alone[alone["session"].isin(sessions)])
+    tools = ledger.tools.assign(subject=subjects(ledger.book.tools))
+    own = tools.merge(alone[alone["session"].isin(sessions)])
     label, rival = listed([label]), listed([rival])
-    again = _read_again(own, ledger.tools)
+    again = _read_again(own, tools)
     tokens, carried = (
         float(own.loc[again, name].sum()) / len(sessions) for name in ("result_tokens", "cost_usd")
     )
-    seen = ledger.tools[ledger.tools["agent"] == MAIN].groupby("session")["result_tokens"].sum()
+    seen = tools[tools["agent"] == MAIN].groupby("session")["result_tokens"].sum()
     most = float(seen.reindex(alone.loc[alone["session"].isin(sessions), "session"]).sum()) / len(sessions)
     amount = f"{format_tokens(tokens)} tokens" if tokens else "nothing"
     now = f"In {label}, subagents reread {amount} that the main agent had seen."
@@ -61,14 +62,10 @@ def _with_more(label: str, rival: str, lead: float, tokens: float, most: float, 
 
 
 def _read_again(own: pd.DataFrame, tools: pd.DataFrame) -> "pd.Series[bool]":
-    """A file that the main agent had read, or another tool's result of just the size that it had got."""
-
-    def subject(rows: pd.DataFrame) -> list[pd.Series]:
-        size = rows["result_tokens"].where(rows["name"] != "Read", 0)
-        return [rows["session"], rows["name"], rows["path_hash"], rows["is_error"], size]
-
-    main = tools[(tools["agent"] == MAIN) & ~tools["name"].isin(_WRITING)]
-    first_seen = main.groupby(subject(main))["time"].min().reindex(pd.MultiIndex.from_arrays(subject(own)))
+    """The results that the main agent had got before."""
+    key = ["session", "subject"]
+    main = tools[(tools["agent"] == MAIN) & (tools["subject"] != NONE)]
+    first_seen = main.groupby(key)["time"].min().reindex(pd.MultiIndex.from_frame(own[key]))
     return first_seen.set_axis(own.index) <= own["time"]
 
 

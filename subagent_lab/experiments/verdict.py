@@ -1,13 +1,12 @@
 """Which arm won, if any did. Only the arms that succeeded most often can win by being cheap."""
 
 import math
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import pandas as pd
 
 from ..ledger.display import counted
-from ..ledger.verdict import TIE_SHARE
+from ..ledger.verdict import TIE_SHARE, listed
 from ..ledger.verdict import verdict as why_cheapest
 from ..units import format_usd
 from . import intervals
@@ -20,11 +19,6 @@ _CAUSES = {"completed": "failed the check", "budget": "ran out of budget", "stop
 class Verdict(NamedTuple):
     winner: str | None
     text: str
-
-
-def listed(names: Iterable[object]) -> str:
-    *others, last = (f'"{name}"' if "," in str(name) else str(name) for name in names)
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def judge(runs: pd.DataFrame, design: Design) -> Verdict:

@@ -1,10 +1,14 @@
 """One plain sentence on which arm is cheapest, and why."""
 
+import re
+from collections.abc import Iterable
+
 import pandas as pd
 
 from ..units import format_usd
 
 TIE_SHARE = 0.005  # a saving below this would print as 0%
+MOST_NAMED = 4
 _PARTS = {
     "input_usd": "uncached input",
     "cache_write_usd": "cache writes",
@@ -27,7 +31,9 @@ def verdict(arms: pd.DataFrame) -> str:
     clauses = [_ranking(ranked)] if len(ranked) else []
     if unpriced := list(arms.index[~is_priced]):
         verb = "has" if len(unpriced) == 1 else "have"
-        clauses.append(f"{_listed(unpriced)} {verb} requests without a price and cannot be ranked")
+        clauses.append(
+            f"{listed(unpriced, most=MOST_NAMED)} {verb} requests without a price and cannot be ranked"
+        )
     return "; ".join(clauses or ["There is nothing to compare"]) + "."
 
 
@@ -37,11 +43,11 @@ def _ranking(ranked: pd.DataFrame) -> str:
         return f"{_name(labels[0])} costs {format_usd(costs[0])}, with nothing to compare it with"
     tied = sum(cost - costs[0] <= TIE_SHARE * cost for cost in costs)
     if tied == len(costs):
-        return f"{_listed(labels)} tie at about {format_usd(costs[0])}"
+        return f"{listed(labels, most=MOST_NAMED)} tie at about {format_usd(costs[0])}"
     lead = (
         f"{_name(labels[0])} is cheapest at"
         if tied == 1
-        else f"{_listed(labels[:tied])} tie as cheapest at about"
+        else f"{listed(labels[:tied], most=MOST_NAMED)} tie as cheapest at about"
     )
     saving = 1 - costs[0] / costs[tied]
     share = f"{min(saving, 0.999):.1%}" if 0.995 <= saving < 1 else f"{saving:.0%}"
@@ -69,12 +75,14 @@ def _reason(winner: "pd.Series[float]", rival: "pd.Series[float]", subject: str)
     return reason
 
 
+def listed(names: Iterable[object], word: str = "and", most: int | None = None) -> str:
+    """As in "a, b and c". Past `most` names, the last ones are only counted."""
+    shown = [_name(name) for name in names]
+    if most and len(shown) > most:
+        shown[most - 1 :] = [f"{len(shown) - most + 1} more"]
+    return f" {word} ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
 def _name(label: object) -> str:
-    return f'"{label}"' if "," in str(label) else str(label)
-
-
-def _listed(labels: list[object]) -> str:
-    names = [_name(label) for label in labels]
-    if len(names) > 4:
-        names[3:] = [f"{len(names) - 3} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    """A comma of its own, unless within a number, would read as the end of the name."""
+    return f'"{label}"' if re.search(r"(?<!\d),|,(?!\d{3})", str(label)) else str(label)

@@ -7,6 +7,7 @@ written, recorded (a Workload) -> handover, arranging (its steps under a strateg
 from .advice import Advice, advise
 from .assumptions import Assumptions, Range
 from .backtesting import backtest
+from .recorded import nothing_to_replay
 from .replaying import Infeasible
 from .simulating import simulate
 from .sweeping import sweep
@@ -20,6 +21,7 @@ __all__ = [
     "Workload",
     "advise",
     "backtest",
+    "nothing_to_replay",
     "simulate",
     "sweep",
 ]

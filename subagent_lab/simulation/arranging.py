@@ -54,12 +54,14 @@ def tokenizers(workload: Workload, values: Values) -> Array:
 
 def _kinds(threads: Table, policy: Policy) -> Array:
     kinds = threads["kind"].tolist()
+    recorded = list(kinds)
     holders = list(kinds)  # the kind of the conversation that holds each thread's steps
     roles, parents = threads["role"].tolist(), threads["parent"].tolist()
     chosen = {role: policy.strategy_for(role) for role in set(roles)}
     for n in np.flatnonzero(threads["movable"]).tolist():
         kind = chosen[roles[n]] or kinds[n]
-        if kind == "fork" and holders[parents[n]] == "fork":  # no client lets a fork fork
+        was_nested = recorded[n] == recorded[parents[n]] == "fork"
+        if kind == holders[parents[n]] == "fork" and not was_nested:  # today's clients refuse that
             kind = "independent"
         if not (kind == "independent" and kinds[n] == "workflow"):
             kinds[n] = kind
@@ -156,9 +158,11 @@ def _chats(workload: Workload, kinds: Array, holder: Array, unit: Array, change:
         chats["is_fork"], threads.size + threads["dispatch"], threads["prefix_key"]
     )
     chats["sibling_key"] = np.where(shares & has_parent, siblings, NONE)
-    forks = np.flatnonzero(chats["is_fork"])
+    origin = np.arange(threads.size)
+    while (is_fork := chats["is_fork"][origin]).any():
+        origin[is_fork] = chats["parent"][origin[is_fork]]
     for name in ("system", "base", "system_key"):
-        chats[name][forks] = chats[name][chats["parent"][forks]]
+        chats[name] = chats[name][origin]
     return chats
 
 

@@ -81,11 +81,29 @@ def _without_rereading(steps: Table, workload: Workload, chosen: Array, column: 
     """Returns the steps that asked for nothing else."""
     threads, reread = workload.threads, workload.steps[column]
     knows = np.repeat(chosen, threads["end"] - threads["first"])
-    at = np.flatnonzero(knows & (reread > 0))
-    _change_growth(steps, at, -share * reread[at])
     skipped = knows & workload.steps[f"only_{column}s"] & (share >= 0.5)
+    if share > 1:
+        reread = reread + _unrecognised(workload, reread, share - 1)
+        skipped |= knows & np.roll((reread > 0) & (reread >= workload.steps["growth"]), -1)
+    at = np.flatnonzero(knows & (reread > 0))
+    _change_growth(steps, at, -min(share, 1) * reread[at])
     steps["output"][skipped] = steps["unlogged_output"][skipped] = 0
     return np.asarray(skipped)
+
+
+def _unrecognised(workload: Workload, reread: Array, share: float) -> Array:
+    """Rereading that a ledger cannot show, such as a command run again, as a share of what it does show.
+
+    It is taken to be a child's earliest other results, up to all that its parent had gathered.
+    """
+    threads, steps, first = workload.threads, workload.steps, workload.threads["first"]
+    seen = np.add.reduceat(reread, first)
+    gathered = steps["prompt"][threads["dispatch"]] - threads["base"][threads["parent"]]
+    other = np.maximum(steps["growth"] - reread, 0)
+    other[first] = 0
+    so_far = np.cumsum(other)
+    ends = so_far[first] + np.minimum(share * seen, gathered - seen)
+    return np.asarray(np.clip(np.repeat(ends, threads["end"] - first) - (so_far - other), 0, other))
 
 
 def _in_parents_place(steps: Table, threads: Table, is_inline: Array, is_fork: Array) -> None:

@@ -36,7 +36,7 @@ STEP = _record(
 # `cached` tokens can be read until `expires`, and `earlier` is the cache entry before that one.
 CHAT = _record(
     numbers="unit system base unshared recorded_window own_window "
-    "context cached earlier ttl expires sent answered warm_since system_ttl "
+    "context cached earlier ttl expires sent answered warm_since readable system_ttl "
     "clock started window trigger rework",
     indexes="parent join system_key sibling_key requests slot",
     places="model",
@@ -64,8 +64,8 @@ PLAN = _record(
     "summary kept rework",
     flags="forks_renew_parent only_widens same_for_main",
 )
-# A span of time in which other conversations can read a prefix.
-PREFIX = _record(numbers="tokens since until ttl", indexes="key", places="cache")
+# A prefix that other conversations can read. Its writer was sent at `since`, and answered from `readable`.
+PREFIX = _record(numbers="tokens since readable until ttl", indexes="key", places="cache")
 SUMS = (
     *(
         "input_usd",

@@ -90,6 +90,19 @@ class Replayer:
                 list(pool.map(run, jobs))
         return bills
 
+    def session_bills(self, policies: Sequence[Policy], values: Values) -> Array:
+        """The totals by session and policy, so that one infeasible session does not spoil the rest."""
+        plans = plans_of(policies, values)[:, None]
+        seats = np.array([self.seating.seats(policy) for policy in policies], np.uint32)[:, None]
+        models = self.seating.models(values)
+        bills = np.zeros((self.workload.sessions.size, len(policies)), BILL)
+        for n, policy in enumerate(policies):
+            whole = arranged(self.workload, policy, values)
+            for row, session in enumerate(whole.work.sessions[:, None]):
+                alone = whole._replace(work=whole.work._replace(sessions=session))
+                bills[row, n] = _replay(alone, models, plans[n], seats[n], 0)[0][0]
+        return bills
+
     def play(self, policy: Policy, values: Values) -> Played:
         arrangement = arranged(self.workload, policy, values)
         plans, seats = plans_of([policy], values), np.array([self.seating.seats(policy)], np.uint32)

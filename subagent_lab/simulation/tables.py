@@ -15,6 +15,9 @@ from ..policy import DEFAULT_WINDOW
 from .records import NONE
 
 GENERAL = "general-purpose"
+# Roles in Claude Code that have no agent file, in lower case.
+BUILT_IN = {GENERAL, "explore", "plan", "fork", "claude", "claude-code-guide", "statusline-setup"}
+NAMELESS = {"", "unknown", "compact", "warmup", "workflow-subagent"}  # nothing that a user can launch by name
 LARGEST_WINDOW = 1_000_000
 
 # A request. A thread's steps lie together, in order.
@@ -30,7 +33,7 @@ STEPS = {
     "keeps": 0.0,  # what a compaction restates at this step, beyond the thread's base
     "ends_turn": False,  # it calls no tool
     "reread": 0.0,  # the part of the growth that the thread's parent had read already
-    "only_rereads": False,  # it asks for nothing but such files
+    "only_rereads": False,  # it asks for nothing else
     "inline_reread": 0.0,  # the same two, counting also what earlier siblings had read
     "only_inline_rereads": False,
     "logged": True,

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import subagent_lab as sl
+from subagent_lab.ledger.verdict import listed
 from subagent_lab.simulation import studies
 
 STRATEGIES = ["inline", "fork", "independent"]
@@ -178,3 +179,8 @@ def test_findings_show_names_as_text():
 def test_bad_input_is_named(call, message):
     with pytest.raises(sl.LabError, match=message):
         call()
+
+
+def test_a_list_of_names_quotes_a_comma_that_is_not_in_a_number():
+    assert listed(["fork, 150k", "$1,200", "inline"], "or") == '"fork, 150k", $1,200 or inline'
+    assert listed("abcdef", most=4) == "a, b, c and 3 more"

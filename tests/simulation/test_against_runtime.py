@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 import subagent_lab as sl
-from tests.simulation.twins import STRATEGIES, Twins, policies
+from tests.simulation.twins import STRATEGIES, Step, Twins, policies
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -26,6 +26,26 @@ def test_a_seeded_workload_costs_what_its_run_costs(seed, tmp_path):
                 run.ledger.sessions[column][0], rel=0.02, abs=0.1
             )
         assert sl.simulate(run).cost_usd == pytest.approx(run.ledger.cost_usd, rel=0.001), policy
+
+
+@pytest.mark.parametrize("apart", [0.5, 1.0, 1.3, 1.8, 2.5])
+def test_a_write_can_be_read_once_its_response_has_begun(apart, tmp_path):
+    """Two subagents miss their expired system prompt. The second had waited for the first at their start."""
+    twins = Twins(0, tmp_path)
+    assert len(twins.briefs) == 4
+    for brief, seconds in zip(twins.briefs, [400, 399 + apart, 5, 5], strict=True):
+        twins.plans[brief] = [Step("1.txt", 100, seconds), Step("", 100, 5)]
+    ledgers = sl.run(twins.task, "independent").ledger, sl.simulate(twins.workload(), "independent")
+    run, simulated = (one.requests.query("agent != 'main'").cache_read_tokens for one in ledgers)
+    assert (simulated == 0).sum() == (run == 0).sum() == (3 if apart < 1.3 else 2)
+
+
+@pytest.mark.parametrize("name", ["log-triage", "one-liner", "review", "three-modules"])
+def test_the_range_from_an_independent_run_holds_the_other_strategies(name):
+    """To within the 1% that is allowed for bookkeeping."""
+    runs = [sl.run(sl.datasets.task(name), strategy) for strategy in STRATEGIES]
+    for run, row in zip(runs, sl.sweep(runs[-1], STRATEGIES, ranges=True).itertuples(), strict=True):
+        assert 0.99 * row.cost_low_usd < run.ledger.cost_usd < 1.01 * row.cost_high_usd, row.label
 
 
 @pytest.mark.parametrize("seed", [0, 3])

@@ -212,3 +212,84 @@ def test_a_ledger_with_no_priced_request_has_no_cost():
     assert math.isnan(sl.sweep(source).cost_usd[0])
     assert math.isnan(cost(source))
     assert math.isnan(sl.backtest(source).rules_only_usd[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "again", "reread"),
+    [("Grep", 4900, 4900, 5000), ("Grep", 4900, 4800, 0), ("Grep", 5, 5, 0), ("TodoWrite", 90, 90, 0)],
+)
+def test_a_search_is_repeated_if_its_result_has_the_same_telling_size(name, first, again, reread):
+    source = with_helper([tool("main:0", name, first), tool("helper-1:0", name, again)])
+    assert sl.Workload.from_ledger(source).to_frame().reread_tokens.tolist() == [0, reread]
+
+
+def test_more_rereading_than_was_seen_comes_out_of_a_childs_next_results():
+    reads = [tool("main:0", "Read", 4900, "a"), tool("helper-1:0", "Read", 4900, "a")]
+    workload = sl.Workload.from_ledger(with_helper(reads))
+    assert prompts(workload.assuming(rereading=1.2), "helper", strategy="fork") == [60_430, 62_430, 63_430]
+    assert prompts(workload.assuming(rereading=1.6), "helper", strategy="fork") == [60_430, 61_430]
+
+
+@pytest.mark.parametrize("kind", ["fork", "independent"])
+def test_a_recorded_fork_of_a_subagent_reads_that_subagents_prompt(kind):
+    def agent(name, kind, sizes, start, read):
+        changes = {n: {"kind": kind} for n in range(len(sizes))}
+        changes[0]["cache_read_tokens"] = read
+        return thread(sizes, agent=name, start=start, every=30, changes=changes)
+
+    rows = thread([50_000, 51_000], every=100)
+    rows += agent("outer-1", kind, [50_500, 52_000], 10, 49_997 * (kind == "fork"))
+    rows += agent("inner-1", "fork", [50_900], 20, 50_497)
+    source = ledger(rows, agents=[child("outer-1", "main:0", 60), child("inner-1", "outer-1:0", 30)])
+    assert usage(source, "inner") == [(50_497, 400)]
+    assert cost(source) == pytest.approx(source.cost_usd)
+    assert sl.backtest(source, first_reads=False).rules_only_usd[0] == pytest.approx(source.cost_usd)
+    kinds = sl.simulate(source, "fork").agents.set_index("agent").kind
+    assert kinds["inner-1"] == ("fork" if kind == "fork" else "independent")
+
+
+def test_the_sessions_window_does_not_lift_a_subagents_own(scenario):
+    source = scenario("subagent-compaction")
+    frame = sl.sweep(source, compact_window=["100k", "1M", "off"], ranges=True)
+    assert frame.compactions.tolist() == [1, 1, 1]
+    assert frame.saving_high_usd.tolist() == pytest.approx([0, 0, 0])
+    assert sl.studies.window_curve(source).best is None
+    assert sl.sweep(source, subagent_compact_window="400k").compactions[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("agent", "model", "main_size", "compactions"),
+    [
+        ("helper-1", "claude-sonnet-5-6", 31_000, 1),
+        ("Explore-1", "claude-sonnet-5-6", 31_000, 0),  # no file, so it was the session's window
+        ("Explore-1", "claude-sonnet-5-6", 300_000, 1),  # which main shows that it was not
+        ("helper-1", "claude-haiku-4-5", 300_000, 0),  # its model's context explains it
+    ],
+)
+def test_a_subagents_early_compaction_shows_a_window_of_its_own(agent, model, main_size, compactions):
+    rows = thread([30_000, main_size], every=100)
+    rows += thread([10_000, 160_000, 20_000], agent=agent, start=10, model=model)
+    sizes = {"before_tokens": 170_000, "after_tokens": 20_000, "summary_tokens": 3000}
+    row = {"session": "s", "agent": agent, "time": at(25), "trigger": "auto", **sizes}
+    source = ledger(rows, agents=[child(agent, "main:0", 60)], compactions=[row])
+    assert sl.sweep(source, compact_window="1M", subagent_model="sonnet").compactions[0] == compactions
+
+
+def test_windows_round_a_subagents_own_cost_the_same_together_as_alone(scenario):
+    source, windows = scenario("subagent-compaction"), ["80k", "90k", "100k", "200k"]
+    alone = [sl.sweep(source, compact_window=one, compact_reserve=2000).cost_usd[0] for one in windows]
+    assert sl.sweep(source, compact_window=windows, compact_reserve=2000).cost_usd.tolist() == alone
+
+
+@pytest.mark.parametrize("call", [sl.simulate, sl.sweep, sl.backtest, sl.advise])
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"purpose": "side"}, "side calls"),
+        ({"purpose": "compaction"}, "compaction calls"),
+        ({"refusal": "cyber"}, "refused or empty requests"),
+    ],
+)
+def test_a_ledger_without_a_conversation_is_told_what_it_holds(call, change, named):
+    with pytest.raises(sl.LabError, match=f"no conversation to replay: the ledger holds only {named}"):
+        call(ledger(thread([5000], changes={0: change})))

@@ -101,8 +101,10 @@ def test_inline_results_are_carried_by_every_later_request():
 def test_concurrency_changes_elapsed_time_but_not_agent_work():
     work = sl.Workload.teaching(subtasks=4, steps=4, later_steps=0, step_seconds=10)
     frame = sl.sweep(work, max_concurrency=[4, 2, 1])
-    assert frame.seconds.tolist() == [70, 120, 220]
-    assert (frame.agent_minutes * 60 - frame.seconds).tolist() == pytest.approx([200] * 3)
+    wait = 1 + 17_500 / 20_000  # of those that start together, until the first one's response begins
+    assert frame.seconds.tolist() == [70 + wait, 120 + wait, 220]
+    children = frame.agent_minutes * 60 - frame.seconds
+    assert children.tolist() == pytest.approx([200 + 3 * wait, 200 + wait, 200])
 
 
 def test_compaction_fires_at_the_window_less_the_reserve():

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import subagent_lab as sl
 from subagent_lab.emulator.tokens import TOOL_BLOCK_CHARACTERS, count_tokens, text_of
+from subagent_lab.runtime.tools import TOOLS
 
 STRATEGIES = ("inline", "fork", "independent")
 SUMMARY_TOKENS = 600
@@ -115,8 +116,13 @@ class Twins:
         plan = self.plans[key]
         adds = [opening, *(self._results[step.file] for step in plan)]
         return [
-            {"add": add, "output": 0 if reports and not step.file else step.output, "seconds": step.seconds}
-            for add, step in zip(adds, plan, strict=False)
+            {
+                "add": adds[number],
+                "output": 0 if reports and not step.file else step.output,
+                "seconds": step.seconds,
+                "pause": TOOLS["Read"].nominal_seconds if number else 0,
+            }
+            for number, step in enumerate(plan)
         ]
 
 

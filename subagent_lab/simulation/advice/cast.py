@@ -15,8 +15,6 @@ from ..studies.models import current_models
 from ..studies.study import Study
 from .scope import Scope
 
-ABOUT = 0.85  # a recorded compaction shows its window only roughly
-
 
 class Cast:
     def __init__(self, scope: Scope, study: Study) -> None:
@@ -97,16 +95,6 @@ class Cast:
             return set()
         agents = self.scope.ledger.agents
         return set(agents.loc[(agents["model_asked"] != "") & (agents["kind"] != "fork"), "role"])
-
-    def with_own_window(self, below: int) -> list[str]:
-        """The roles that compacted sooner than their session's window or their model explains."""
-        workload, threads = self.study.workload, self.study.workload.threads
-        models = [self.study.catalog.find(seat.model) for seat in workload.seats]
-        contexts = np.array([model.context if model else np.inf for model in models])
-        main = np.searchsorted(threads["session"], threads["session"])
-        explained = np.minimum(threads["window"][main], contexts[workload.steps["seat"][threads["first"]]])
-        sooner = (threads["window"] < np.minimum(ABOUT * explained, below)) & np.isinf(threads["own_window"])
-        return sorted(set(threads["role"][sooner]))
 
     def compacting_otherwise(self, before: Policy, after: Policy) -> list[str]:
         """The roles of the subagents whose compactions differ between the two."""

@@ -4,17 +4,15 @@ import json
 from typing import Any, NamedTuple
 
 from ...agents.models import FORCE, SUBAGENT_MODEL, WORKFLOW_MODEL
+from ...ledger.verdict import listed
 from ...policy import Policy
 from ..recorded.stretches import STRETCH
-from ..studies.findings import listed
-from ..tables import GENERAL
+from ..tables import BUILT_IN, GENERAL, NAMELESS
 from .cast import Cast
 from .changes import PLAIN_NAME, Change
 
 FORK = "fork"
 ON_MAIN_MODEL = {"explore", "plan"}  # their own definitions beat CLAUDE_CODE_SUBAGENT_MODEL
-BUILT_IN = {GENERAL, *ON_MAIN_MODEL, FORK, "claude", "claude-code-guide", "statusline-setup"}
-NAMELESS = {"", "unknown", "compact", "warmup", "workflow-subagent"}  # nothing that a user can launch by name
 TTL_VARIABLES = {
     "cache_ttl": "CLAUDE_CODE_PROMPT_CACHE_TTL",
     "subagent_cache_ttl": "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL",
@@ -47,8 +45,6 @@ def edit_for(cast: Cast, change: Change) -> Edit:
         return _setting(cast, env={TTL_VARIABLES[field]: value})
     if field == "model":
         return _setting(cast, model=value)
-    if own := [role for role in cast.with_own_window(value) if role.lower() not in BUILT_IN | NAMELESS]:
-        raise NoControlError(f"{own[0]} seems to have a smaller window of its own, which this does not raise")
     return _setting(cast, autoCompactWindow=value)
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from ...ledger.display import counted
+from ...ledger.verdict import listed
 from ...policy import Policy
 from ...units import format_usd
-from ..studies.findings import listed
 from .cast import Cast
 from .choosing import Row, Trial
 from .wording import title, with_range

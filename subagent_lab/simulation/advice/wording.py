@@ -5,9 +5,9 @@ import shlex
 from ...ledger import MAIN
 from ...ledger.display import counted
 from ...ledger.verdict import _PARTS as PART_NAMES
+from ...ledger.verdict import listed
 from ...policy import TTL_SECONDS, Policy
 from ...units import format_tokens, format_usd
-from ..studies.findings import listed
 from ..studies.models import MODEL_FIELDS
 from ..studies.study import ROUNDING_USD
 from .cast import Cast

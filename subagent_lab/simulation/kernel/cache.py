@@ -39,12 +39,13 @@ def read_after_miss(r: Replay, step: Record, chat: Record, model: Record, prompt
     """What is left to read: the system prompt, a parent's prompt, or what siblings have in common."""
     read = 0.0 if 0 < chat.ttl < ttl and chat.clock < chat.expires else read_shared(r, chat, model, ttl)
     if chat.sibling_key != NONE:
-        sibling = prefixes.find(r, chat.sibling_key, model.cache, chat.clock, chat.clock)
+        sibling = prefixes.find(r, chat.sibling_key, model.cache, chat.clock, chat.requests == 0)
         if sibling != NONE and (chat.requests == 0 or (chat.cached == 0 and not chat.is_fork)):
             read = max(read, r.scratch.prefixes[sibling].tokens)
         shared = prompt - step.uncached - np.rint(chat.unshared * model.scale)
         if chat.requests == 0 and shared >= model.min_cache:
-            prefixes.remember(r, chat.sibling_key, model, shared, chat.clock, chat.clock, ttl)
+            readable = prefixes.response_begins(chat, prompt - read)
+            prefixes.remember(r, chat.sibling_key, model, shared, chat.clock, readable, chat.clock, ttl)
     return float(read if step.warm == NONE else np.rint(step.warm * model.scale))
 
 

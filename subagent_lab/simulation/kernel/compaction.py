@@ -20,11 +20,16 @@ def set_trigger(r: Replay, chat: Record, model: Record) -> None:
 @inlined
 def _subagent_window(r: Replay, chat: Record) -> float:
     main, chosen = r.plan.main_window, r.plan.subagent_window
-    if chosen == AS_RECORDED and main != AS_RECORDED:
-        chosen = chat.own_window if chat.own_window < np.inf else main
-    if r.session.caps_subagent_window and main != AS_RECORDED:
-        return float(min(chosen, main))
-    return float(chosen)
+    if main == AS_RECORDED:
+        return float(chosen)
+    if chosen != AS_RECORDED:
+        return float(min(chosen, main) if r.session.caps_subagent_window else chosen)
+    if chat.own_window == np.inf:
+        return float(main)
+    if not r.session.caps_subagent_window:
+        return float(chat.own_window)
+    r.bill.filled_window |= main <= chat.own_window  # a wider one may leave it as it was
+    return float(main if main <= chat.own_window else AS_RECORDED)
 
 
 @inlined
@@ -81,7 +86,7 @@ def _summarise(r: Replay, step: Record, chat: Record, model: Record, prompt: flo
     charge(
         r, step, model, COMPACTION, Call(chat.clock, seconds, size, read, written, write_ttl, summary, False)
     )
-    prefixes.use_system(r, chat, model, ttl)
+    prefixes.use_system(r, chat, model, ttl, size - read)
     chat.cached = 0
     chat.requests = cache.LOOK_BACK_REQUESTS
     chat.clock += seconds

@@ -62,6 +62,8 @@ def _walk(r: Replay) -> None:
             chat.clock = max(chat.clock, r.scratch.reports[index])
             r.scratch.reports[index] = 0
         chat.clock += step.gap
+        if step.opens and step.prompt == 0:  # a recorded gap holds this wait already
+            prefixes.wait_for_sibling(r, chat, model)
         if cache.pings(r):
             cache.keep_alive(r, step, chat)
         if model.index != chat.model:
@@ -168,7 +170,7 @@ def _turn(r: Replay, step: Record, chat: Record, model: Record, prompt: float) -
     )
     chat.earlier, chat.read_earlier = chat.cached, hit
     chat.context, chat.cached, chat.ttl = prompt, cacheable, ttl
-    prefixes.use_system(r, chat, model, ttl)
+    prefixes.use_system(r, chat, model, ttl, prompt - read)
     chat.expires = chat.clock + ttl
     chat.clock += step.seconds
     chat.answered = chat.clock

@@ -6,5 +6,6 @@ openings, evidence (what the ledger shows of the assumptions) -> stretches (subt
 """
 
 from .assembly import recorded_workload
+from .turns import nothing_to_replay
 
-__all__ = ["recorded_workload"]
+__all__ = ["nothing_to_replay", "recorded_workload"]

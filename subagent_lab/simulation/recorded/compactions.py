@@ -9,6 +9,8 @@ from ..assumptions import DEFAULTS
 from ..records import NONE, SUMMARY_TOKENS_PER_SECOND, Array
 from .turns import SECOND, Turns
 
+ABOUT = 0.85  # a recorded compaction shows its window only roughly
+
 
 def undo_compactions(turns: Turns) -> Table:
     """Returns the workload's table of them."""
@@ -97,4 +99,19 @@ def find_windows(turns: Turns, compactions: Table) -> None:
     window = np.where(np.isfinite(fired), fired + COMPACT_RESERVE, window)
     follows_main = (declared == declared[main]) & np.isinf(fired) & ~outgrew
     threads["window"] = np.where(follows_main, window[main], window)
-    threads["own_window"] = np.where(declared != declared[main], declared, np.inf)
+    shown = np.where(_compacted_early(turns, fired, main), window, np.inf)
+    threads["own_window"] = np.where(declared != declared[main], declared, shown)
+
+
+def _compacted_early(turns: Turns, fired: Array, main: Array) -> Array:
+    """Subagents of Claude Code that compacted sooner than their session's window or their model explains.
+
+    The session's window may be unknown. So an agent is taken to have its own if it has a file to set one in,
+    or if its main thread grew well past that size.
+    """
+    threads, first = turns.threads, turns.threads["first"]
+    explained = np.minimum(threads["window"][main], turns.of_model("context", np.inf)[first])
+    has_file = ~np.isin(np.char.lower(threads["role"].tolist()), [*tables.BUILT_IN, *tables.NAMELESS])
+    outgrown = fired < ABOUT * np.maximum.reduceat(turns.steps["prompt"], first)[main]
+    is_early = fired + COMPACT_RESERVE < ABOUT * explained
+    return np.asarray(turns.in_claude_code & is_early & (has_file | outgrown))

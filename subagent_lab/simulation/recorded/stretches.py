@@ -11,11 +11,11 @@ from ...policy import TTL_SECONDS
 from ..records import NONE, Array
 from ..tables import GENERAL
 from .openings import guess_openings
+from .rereading import READ_ONLY_TOOLS
 from .turns import Turns
 
 STRETCH = "read-only-stretch"
 SHORTEST_STRETCH = 5
-READ_ONLY_TOOLS = ("Read", "Grep", "Glob", "LS", "WebFetch", "WebSearch", "NotebookRead")
 # Medians of public Claude Code sessions.
 BRIEF_TOKENS = 240
 REPORT_TOKENS = 1_280

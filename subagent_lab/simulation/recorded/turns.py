@@ -10,12 +10,34 @@ from ...ledger import MAIN, Ledger
 from ...ledger.columns import TOKENS
 from ...ledger.table import Table, conform, find, join, pick, text, where
 from ...ledger.threads import latest_marked
+from ...ledger.verdict import listed
 from ...policy import TTL_SECONDS
 from .. import tables
 from ..clients import CLIENTS, of_client
 from ..records import NONE, Array
 
 SECOND = np.timedelta64(1_000_000, "us")
+_NOT_TURNS = {
+    "side": "side calls (such as warm-ups)",
+    "compaction": "compaction calls",
+    "keep_alive": "keep-alive pings",
+}
+
+
+def nothing_to_replay(ledger: Ledger) -> str:
+    """Why the ledger has no workload, or "" if it has one."""
+    requests = ledger.book.requests
+    if _is_turn(requests).any():
+        return ""
+    if not requests.size:
+        return "The ledger holds no requests to replay."
+    found = {_NOT_TURNS.get(purpose, "refused or empty requests") for purpose in requests["purpose"].tolist()}
+    return f"There is no conversation to replay: the ledger holds only {listed(sorted(found))}."
+
+
+def _is_turn(requests: Table) -> Array:
+    is_turn = np.asarray((requests["purpose"] == "turn") | (requests["purpose"] == ""))
+    return np.asarray(is_turn & (requests["refusal"] == "") & (requests["context_tokens"] > 0))
 
 
 class Turns:
@@ -27,12 +49,10 @@ class Turns:
     def __init__(self, ledger: Ledger) -> None:
         self.book = book = ledger.book
         requests, unlogged = book.requests, book.unlogged
-        is_turn = np.asarray((requests["purpose"] == "turn") | (requests["purpose"] == ""))
-        is_turn = is_turn & (requests["refusal"] == "") & (requests["context_tokens"] > 0)
+        if reason := nothing_to_replay(ledger):
+            raise LabError(reason)
+        is_turn = _is_turn(requests)
         is_closing = (unlogged["reason"] == "closing_request") & (book.threads.of(unlogged) >= 0)
-        if not is_turn.any():
-            only = ", only side or compaction calls" if requests.size else ""
-            raise LabError(f"The ledger holds no requests of a conversation to replay{only}.")
         self.used = {"requests": is_turn | (requests["purpose"] == "keep_alive"), "unlogged": is_closing}
         self._order(is_turn, is_closing)
         self.steps |= tables.table(tables.STEPS, self.steps.size, **self._columns())

@@ -10,11 +10,12 @@ import numpy as np
 
 from ...catalog import Day, Prices
 from ...errors import LabError
+from ...ledger.verdict import listed
 from ...policy import Policy
 from ...units import parse_tokens
 from ..assumptions import Assumptions
 from ..workload import Workload
-from .findings import ASSUMPTION_NAMES, as_html, listed
+from .findings import ASSUMPTION_NAMES, as_html
 from .study import ROUNDING_USD, Assumed, Study
 
 SCANNED_POINTS = 24

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from ...ledger.display import counted
-from ...ledger.verdict import verdict
+from ...ledger.verdict import listed, verdict
 from ...units import format_usd
 from .study import ROUNDING_USD
 
@@ -92,10 +92,6 @@ def matters_most(row: Mapping[Any, Any] | pd.Series) -> str:
 
 def sentence(clauses: list[str]) -> str:
     return "; ".join(clauses) + "."
-
-
-def listed(names: list[str], word: str = "and") -> str:
-    return f" {word} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def left_out(arms: pd.DataFrame) -> str:

@@ -10,13 +10,13 @@ import pandas as pd
 from ...catalog import Catalog, Day, Prices
 from ...errors import LabError
 from ...ledger.columns import PARTS
+from ...ledger.verdict import listed
 from ...policy import STRATEGIES, Policy
 from ...units import format_tokens, parse_tokens
 from ..records import Array
 from ..replaying import Replayer
 from ..workload import Workload
-from .by_session import session_bills
-from .findings import Finding, listed
+from .findings import Finding
 from .shapes import shape_of
 from .study import Assumed, Chosen, Study
 
@@ -109,7 +109,7 @@ def _bills(study: Study, policy: Policy) -> tuple[Array, Array]:
     """Dollars, NaN where infeasible, and compactions, by session and strategy."""
     policies = [study.under(policy, strategy) for strategy in STRATEGIES]
     replayer = Replayer(study.workload, **study.terms)
-    bills = session_bills(replayer, policies, replayer.assumptions.central)
+    bills = replayer.session_bills(policies, replayer.assumptions.central)
     feasible = [[not replayer.obstacle(*pair) for pair in zip(policies, row, strict=True)] for row in bills]
     dollars = np.sum([bills[part] for part in PARTS if part != "web_search_usd"], axis=0)
     return np.where(feasible & (bills["unpriced_requests"] == 0), dollars, np.nan), bills["compactions"]

@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 
 from ...catalog import Day, Prices
-from ...ledger.verdict import TIE_SHARE
+from ...ledger.verdict import TIE_SHARE, listed
 from ...policy import STRATEGIES, Policy
 from ...units import format_usd
 from ..workload import Workload, ledger_of
-from .findings import Finding, cheapest, left_out, listed, matters_most, ranking, sentence
+from .findings import Finding, cheapest, left_out, matters_most, ranking, sentence
 from .study import Assumed, Chosen, Study
 
 BASELINE = "baseline"

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ...ledger.display import counted, unlogged_line
-from ...simulation.studies.findings import listed
+from ...ledger.verdict import listed
 from ...units import format_tokens, format_usd
 from ..plot.volumes import day_columns
 from ..style import PART_NAMES, UNLOGGED, short
