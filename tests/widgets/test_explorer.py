@@ -120,6 +120,7 @@ def test_the_fast_canvas_draws_what_matplotlib_would(plot_of):
 def test_a_control_that_does_not_apply_is_disabled_with_its_reason(explorer):
     explorer.set(subagent_model="haiku")
     assert explorer.policy == sl.Policy(strategy="independent", subagent_model="haiku")
+    assert "On haiku." in words(explorer)
     find(explorer, "Strategy").value = "fork"
     assert explorer.wait().policy == sl.Policy(strategy="fork")
     assert find(explorer, "Subagent model").disabled

@@ -15,7 +15,7 @@ _ABOUT = {
     "inline": "Nothing to hand over, but all it reads stays in the context",
     "fork": "Starts warm, but each step pays for the parent's context",
     "independent": "Small context, but starts cold and must read again",
-    YOURS: "No one strategy for all subtasks",
+    YOURS: "Your settings, without one strategy for every subtask",
 }
 
 
@@ -44,6 +44,9 @@ def cards(subject: Subject, found: SideBySide, scenario: Scenario) -> str:
     chosen = chosen_row(found, scenario.policy)
     given = "Independent agents" if subject.is_teaching else "As recorded" if subject.ledger else "As written"
     about = _ABOUT | {"baseline": f"{given}, with no policy set"}
+    if model := scenario.policy.subagent_model:  # which may be all of its lead, and only this card has it
+        named = model if isinstance(model, str) else "models chosen by role"
+        about["independent"] = f"On {named}. {about['independent']}"
     best = rows[found.winner]["total_usd"] if found.winner else math.nan
     return tag(
         "div",
