@@ -115,7 +115,7 @@ def read_yaml(path: PathLike) -> Any:
 
 def plain_name(name: object) -> str:
     """A name without its letter case and separators: `Compact-Window` equals `compact_window`."""
-    return re.sub(r"[\s_-]", "", str(name)).lower()
+    return "".join(str(name).split()).replace("_", "").replace("-", "").lower()
 
 
 def known_fields(given: object, names: Iterable[str], where: str) -> dict[str, Any]:
