@@ -40,6 +40,13 @@ def test_a_write_can_be_read_once_its_response_has_begun(apart, tmp_path):
     assert (simulated == 0).sum() == (run == 0).sum() == (3 if apart < 1.3 else 2)
 
 
+@pytest.mark.parametrize("seed", [115, 133, 145])
+def test_a_queued_fork_keeps_what_it_shares_warm_for_an_earlier_one(seed, tmp_path):
+    twins, policy = Twins(seed, tmp_path), sl.Policy("fork", max_concurrency=2)
+    expected = sl.run(twins.task, policy).ledger.cost_usd
+    assert sl.simulate(twins.workload(), policy).cost_usd == pytest.approx(expected, rel=0.01)
+
+
 @pytest.mark.parametrize("name", ["log-triage", "one-liner", "review", "three-modules"])
 def test_the_range_from_an_independent_run_holds_the_other_strategies(name):
     """To within the 1% that is allowed for bookkeeping."""

@@ -38,12 +38,13 @@ def read_on_hit(step: Record, chat: Record, model: Record) -> float:
 def read_after_miss(r: Replay, step: Record, chat: Record, model: Record, prompt: float, ttl: float) -> float:
     """What is left to read: the system prompt, a parent's prompt, or what siblings have in common."""
     read = 0.0 if 0 < chat.ttl < ttl and chat.clock < chat.expires else read_shared(r, chat, model, ttl)
-    if chat.sibling_key != NONE:
-        sibling = prefixes.find(r, chat.sibling_key, model.cache, chat.clock, chat.requests == 0)
-        if sibling != NONE and (chat.requests == 0 or (chat.cached == 0 and not chat.is_fork)):
-            read = max(read, r.scratch.prefixes[sibling].tokens)
-        shared = prompt - step.uncached - np.rint(chat.unshared * model.scale)
-        if chat.requests == 0 and shared >= model.min_cache:
+    in_reach = chat.requests < LOOK_BACK_REQUESTS if chat.is_fork else chat.cached == 0
+    if chat.sibling_key != NONE and in_reach:
+        shared = prefixes.read(r, chat.sibling_key, chat, model)
+        read = max(read, shared)
+        if chat.requests == 0:  # it writes the entry; a later request only renews it
+            shared = prompt - step.uncached - np.rint(chat.unshared * model.scale)
+        if shared >= model.min_cache:
             readable = prefixes.response_begins(chat, prompt - read)
             prefixes.remember(r, chat.sibling_key, model, shared, chat.clock, readable, chat.clock, ttl)
     return float(read if step.warm == NONE else np.rint(step.warm * model.scale))
@@ -64,7 +65,7 @@ def read_shared(r: Replay, chat: Record, model: Record, ttl: float) -> float:
             is_warm = True
         elif chat.requests == 0:  # it writes its parent's entry again
             renew(parent, chat.clock, ttl)
-    return system_tokens(chat, model) if is_warm else prefixes.read_system(r, chat, model)
+    return system_tokens(chat, model) if is_warm else prefixes.read(r, chat.system_key, chat, model)
 
 
 @inlined

@@ -46,13 +46,13 @@ def share_system(r: Replay, chat: Record) -> None:
 
 
 @inlined
-def read_system(r: Replay, chat: Record, model: Record) -> float:
-    """The system prompt, if another conversation has kept it alive."""
-    alive = find(r, chat.system_key, model.cache, chat.clock, chat.requests == 0 and chat.siblings_wait)
+def read(r: Replay, key: int, chat: Record, model: Record) -> float:
+    """The prefix's tokens, if another conversation has kept it alive."""
+    alive = find(r, key, model.cache, chat.clock, chat.requests == 0 and chat.siblings_wait)
     if alive != NONE:
         return float(r.scratch.prefixes[alive].tokens)
     if chat.requests > 0 and chat.parent != NONE:
-        _add(r, chat.system_key, model, 0.0, chat.clock, chat.clock, chat.clock, 0.0)
+        _add(r, key, model, 0.0, chat.clock, chat.clock, chat.clock, 0.0)
         r.bill.doubts += 1
     return 0.0
 
@@ -66,7 +66,7 @@ def wait_for_sibling(r: Replay, chat: Record, model: Record) -> None:
 
 @inlined
 def missed_in_error(r: Replay) -> bool:
-    """Whether a conversation replayed later turned out to have kept a system prompt warm for an earlier one.
+    """Whether a conversation replayed later turned out to have kept a prefix warm for an earlier one.
 
     It also readies the spans for a second pass, in which no request may read its own write.
     """
