@@ -105,3 +105,9 @@ def test_in_a_browser_it_fits_a_phone_prints_and_fetches_nothing(real_report, ne
             assert [url for url in asked if not url.startswith("data:")] == [path.as_uri()]
             assert complaints == []
         browser.close()
+
+
+def test_a_history_of_side_calls_alone_gets_its_bill_and_the_reason_for_no_advice(shared_data, tmp_path):
+    ledger = sl.load(shared_data / "transcripts/projects/-claude-code-log-3/agent-2b93909d.jsonl")
+    page = sl.report(ledger, tmp_path / "side.md").read_text("utf-8")
+    assert f"{ledger.cost_usd:.4f}" in page and "side" in page

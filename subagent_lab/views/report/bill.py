@@ -6,6 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from ...ledger import MAIN, Ledger
+from ...simulation import nothing_to_replay
 from ...units import format_usd
 from .words import between, capital, distinct, last_folder, percent
 
@@ -15,6 +16,8 @@ class Bill:
         self.ledger, self.zone = ledger, zone
         self.requests: int = ledger.book.requests.size
         self.has_cost = ledger.cost_usd > 0
+        self.why_not_replayed = nothing_to_replay(ledger)
+        self.is_replayed = self.has_cost and not self.why_not_replayed
         self.has_clock = "emulated" not in ledger.basis  # the emulator's dates are virtual
         self.prices = f"at {ledger.catalog.source}"
         self.basis = f"{capital(ledger.basis)}, {self.prices}."

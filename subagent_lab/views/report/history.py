@@ -43,7 +43,9 @@ def history_document(bill: Bill, notes: tuple[str, ...], anonymous: bool) -> Doc
         section("Spend that the logs lack", spending.unlogged_spend(bill)),
     ]
     finding, points = _cost(bill), list(_unpriced(bill))
-    if bill.has_cost:
+    if bill.why_not_replayed:
+        points.append(bill.why_not_replayed)
+    if bill.is_replayed:
         fit = whatifs.Fit(bill)
         advised: Iterable[Block]
         try:

@@ -39,16 +39,16 @@ _SAID_ELSEWHERE = (
 
 def method(bill: Bill, notes: Iterable[str], anonymous: bool) -> Iterator[Block]:
     ledger = bill.ledger
-    bases = [*ledger.basis.split(" and "), *(["estimated", "simulated"] if bill.has_cost else [])]
+    bases = [*ledger.basis.split(" and "), *(["estimated", "simulated"] if bill.is_replayed else [])]
     prices = (
         f"Dollars are {ledger.catalog.source}, as known on {ledger.catalog.date}. "
         "A subscription is billed otherwise."
     )
-    if bill.has_cost:
+    if bill.is_replayed:
         prices += " The bill is priced at each request's date, and every what-if at that one date."
         notes = [*notes, *Workload.of(ledger).notes]
     yield Points([*(text for basis, text in BASES.items() if basis in bases), prices, *safe_notes(notes)])
-    if bill.has_cost:
+    if bill.is_replayed:
         yield _assumptions(ledger)
     yield colophon(anonymous)
 
