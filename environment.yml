@@ -3,7 +3,7 @@ name: subagent-lab
 channels:
   - conda-forge
 dependencies:
-  - python>=3.11,<3.15
+  - python>=3.11,<3.16
   - pip
   - pip:
       - .

@@ -5,4 +5,5 @@ import sys
 
 def is_watched() -> bool:
     """True in a terminal or a notebook, and false where standard error is a log or a pipe."""
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel") or (sys.stderr is not None and sys.stderr.isatty())

@@ -62,7 +62,6 @@ def test_a_script_without_a_main_guard_runs_once(projects, tmp_path):
 
 def test_a_long_load_shows_progress_only_in_a_terminal(projects, monkeypatch, capsys):
     monkeypatch.setattr(reading, "_QUIET_SECONDS", -1)
-    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     sl.load(projects / "-spotter")  # standard error is a pipe
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     sl.load(projects / "-spotter", progress=False)

@@ -64,6 +64,7 @@ def _walk(r: Replay) -> None:
         chat.clock += step.gap
         if step.opens and step.prompt == 0:  # a recorded gap holds this wait already
             prefixes.wait_for_sibling(r, chat, model)
+            chat.started = chat.clock
         if cache.pings(r):
             cache.keep_alive(r, step, chat)
         if model.index != chat.model:

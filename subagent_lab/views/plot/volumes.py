@@ -105,7 +105,9 @@ def day_columns(x: Any, tz: Zone = None) -> Columns:
             break
 
     def date(place: float) -> str:
-        return str(first + int(place - 1) * step) if 1 <= place <= last else ""
+        return (
+            str(first + np.array(int(place - 1) * step, f"timedelta64[{unit}]")) if 1 <= place <= last else ""
+        )
 
     series = {name: rows[part].to_numpy() for part, name in style.PART_NAMES.items()}
     return Columns(
