@@ -32,7 +32,7 @@ def speed():
     with ProcessPoolExecutor(1, spawn) as one, ProcessPoolExecutor(2, spawn) as two:
         for pool in (one, two):  # a worker's imports are not what is measured
             sl.compare("review", arms, repeats=10, executor=pool, progress=False)
-        seconds = median_seconds({1: lambda: job(one, 1), 2: lambda: job(two, 2)}, repeats=3)
+        seconds = median_seconds({1: lambda: job(one, 1), 2: lambda: job(two, 2)}, repeats=1)
     for workers, taken in seconds.items():
         print(
             f"{RUNS:,} runs, {workers} worker(s): {taken:.1f} s ({used[workers]:.1f} s of CPU in the parent)"
