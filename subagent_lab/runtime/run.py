@@ -280,7 +280,7 @@ class Run:
     def _stop_if_cancelled(self, job: Any) -> None:
         crew = self._session.crew
         if job.cancelled():
-            self._post(lambda: job.agent and crew.stop(crew.find(job.agent)))
+            self._post(lambda: crew.stop(crew.find(job.agent)) if job.agent else None)
 
     def _fail_open_jobs(self) -> None:
         for job in self._jobs:
