@@ -104,7 +104,7 @@ def test_concurrency_changes_elapsed_time_but_not_agent_work():
     wait = 1 + 17_500 / 20_000  # of those that start together, until the first one's response begins
     assert frame.seconds.tolist() == [70 + wait, 120 + wait, 220]
     children = frame.agent_minutes * 60 - frame.seconds
-    assert children.tolist() == pytest.approx([200 + 3 * wait, 200 + wait, 200])
+    assert children.tolist() == pytest.approx([200, 200, 200])  # counted from each first request
 
 
 def test_compaction_fires_at_the_window_less_the_reserve():
