@@ -123,7 +123,7 @@ def test_a_cut_thread_keeps_what_was_known_of_it(tmp_path):
 
 
 NAMED = ledger_of(
-    request(0, 0, 1, session="ab12", project="/work/shop"),
+    request(0, 0, 1, session="ab12", project="/code/shop"),
     request(0, 0, 2, session="ab34", project="C:\\code\\Blog", model="haiku"),
     request(0, 0, 3, session="cd56", project="/old/shop"),
 )
@@ -146,7 +146,7 @@ def test_names_may_be_given_in_short(choice, written):
 @pytest.mark.parametrize(
     ("choice", "message"),
     [
-        ({"project": "shop"}, "could mean '/work/shop' or '/old/shop'"),
+        ({"project": "shop"}, "could mean '/code/shop' or '/old/shop'"),
         ({"session": "ab13"}, "Did you mean"),
         ({"person": "kim"}, "has a person"),
         ({"projcet": "x"}, "Did you mean 'project'"),
