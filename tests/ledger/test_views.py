@@ -134,7 +134,7 @@ NAMED = ledger_of(
     [
         ({"session": "cd"}, [3]),
         ({"project": "blog"}, [2]),
-        ({"project": ["work/shop/", "blog"]}, [1, 2]),
+        ({"project": ["code/shop/", "blog"]}, [1, 2]),
         ({"model": "haiku"}, [2]),
         ({"role": "MAIN", "person": None}, [1, 2, 3]),
     ],
