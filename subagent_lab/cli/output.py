@@ -20,6 +20,12 @@ def say(text: str, *, aside: bool = False) -> None:
     print(_CONTROL.sub(" ", text), file=sys.stderr if aside else sys.stdout)
 
 
+def require_one_format(*, json: bool, csv: bool) -> None:
+    """A command that can spend calls this before it does."""
+    if json and csv:
+        raise LabError("Choose one of --json and --csv.")
+
+
 def show(
     frame: "pd.DataFrame",
     *,
@@ -33,8 +39,7 @@ def show(
 
     With `json` or `csv`, standard output holds every column, and the text goes to standard error.
     """
-    if json and csv:
-        raise LabError("Choose one of --json and --csv.")
+    require_one_format(json=json, csv=csv)
     for line in before:
         say(line, aside=json or csv)
     if json:

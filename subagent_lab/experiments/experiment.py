@@ -17,7 +17,6 @@ import msgspec
 import pandas as pd
 
 from .. import launch
-from ..agents import Project
 from ..catalog import Catalog
 from ..emulator import Emulator
 from ..errors import Interrupted, LabError, unknown
@@ -245,13 +244,12 @@ def _new_store() -> Path:
 
 def _fingerprint(task: Task, options: Mapping[str, Any]) -> dict[str, str]:
     """The user's own agents and settings shape a run too, though they are outside the workspace."""
-    project = Project.load(
+    project = task.project(
         task.workspace if isinstance(task.workspace, Path) else None,
-        agents=[*task.agents, *given.several(options.get("agents") or ())],
+        agents=options.get("agents"),
         settings=options.get("settings"),
         conventions=options.get("conventions", "claude-code"),
         prices=options["prices"],
-        user_settings=task.user_settings,
     )
     agents = [(replace(agent, source=""), project.instructions(agent)) for agent in project.available()]
     profiles = [replace(profile, source="") for profile in project.profiles.values()]

@@ -53,13 +53,12 @@ class Session:
 
         catalog = Catalog.of(options.prices)
         self.workspace = Workspace.open(task.workspace, copy=task.copy)
-        project = Project.load(
+        project = task.project(
             self.workspace.source or self.workspace.root,
-            agents=[*task.agents, *_listed(options.agents)],
+            agents=options.agents,
             settings=options.settings,
             conventions=options.conventions,
             prices=catalog,
-            user_settings=task.user_settings,
         )
         facts = {"session": options.session, "project": task.name, "policy": policy.label}
         prices_on = None if options.prices_on is None else catalog.day(options.prices_on)
@@ -179,7 +178,3 @@ def _status(cause: BaseException | None) -> tuple[str, str]:
     if isinstance(cause, AgentFailedError):
         return "failed", f"The main agent failed. {cause}"
     return "failed", f"{type(cause).__name__}: {cause}"
-
-
-def _listed(agents: Any) -> list[Any]:
-    return list(agents) if isinstance(agents, list | tuple) else [agents] if agents else []

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from ..agents import Project
 from ..agents.values import switch
 from ..errors import LabError
 from ..files import PathLike, known_fields, read_yaml
@@ -141,6 +142,11 @@ class Task:
             return cls(**_from_yaml(fields, base_folder))
         except LabError as error:
             raise LabError(f"{where}: {error}") from None
+
+    def project(self, folder: PathLike | None, *, agents: Any = (), **options: Any) -> Project:
+        """What is configured for this task in `folder`. `agents` come on top of the task's own."""
+        given = [*self.agents, *_several(agents or ())]
+        return Project.load(folder, agents=given, user_settings=self.user_settings, **options)
 
     def fingerprint(self) -> str:
         """Changes with whatever could change a run's result, and not with the name or the folder's place."""

@@ -15,7 +15,7 @@ from ...errors import Interrupted, LabError, LabWarning
 from ...policy import STRATEGIES, Policy
 from ...units import format_usd
 from .. import options
-from ..output import say, show
+from ..output import require_one_format, say, show
 
 if TYPE_CHECKING:
     from ...experiments import Comparison
@@ -77,8 +77,7 @@ def command(
     Without --live, a script plays the model and nothing is spent. Give a policy option more than once
     to compare its values, as in --model sonnet --model haiku.
     """
-    if json and csv:
-        raise LabError("Choose one of --json and --csv.")
+    require_one_format(json=json, csv=csv)
     policies = _arms(
         strategy=strategy,
         model=model,

@@ -12,7 +12,7 @@ from ...files import replacing
 from ...policy import Policy
 from ...units import format_usd
 from .. import options
-from ..output import say, show
+from ..output import require_one_format, say, show
 
 if TYPE_CHECKING:
     from ...runtime import Run, Task
@@ -76,8 +76,7 @@ def command(
     """Run one task. Exit code: 0 done, 1 failed or check failed, 2 bad input, 3 out of budget."""
     from ... import launch
 
-    if json and csv:
-        raise LabError("Choose one of --json and --csv.")
+    require_one_format(json=json, csv=csv)
     policy = Policy(strategy, model, subagent_model, compact_window, cache_ttl=cache_ttl)
     chosen = _task(task, workspace, allow)
     for path in filter(None, (save, patch)):
