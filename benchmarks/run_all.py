@@ -5,9 +5,10 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
+HELPERS = {"common", "run_all", "scale_jobs"}
 
 if __name__ == "__main__":
-    names = sys.argv[1:] or sorted({path.stem for path in HERE.glob("*.py")} - {"common", "run_all"})
+    names = sys.argv[1:] or sorted({path.stem for path in HERE.glob("*.py")} - HELPERS)
     failed = []
     for name in names:
         print(f"\n== {name}", flush=True)
