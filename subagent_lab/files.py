@@ -12,8 +12,8 @@ from uuid import uuid4
 import yaml
 
 from .errors import LabError, unknown
-
-PathLike = str | os.PathLike[str]
+from .paths import PathLike as PathLike
+from .paths import typed_path
 
 MAX_FILE_BYTES = 4_000_000
 MAX_YAML_DEPTH = 40  # this and the next are counted with aliases expanded
@@ -22,8 +22,8 @@ MAX_YAML_NODES = 1_000_000
 
 def read_text(path: PathLike) -> str:
     """A typed file's text, with any BOM removed and line ends as `\\n`."""
-    file = Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib raises on an unknown ~user or a long name
-    if not os.path.isfile(file):  # noqa: PTH113
+    file = typed_path(path)
+    if not os.path.isfile(file):  # noqa: PTH113 (pathlib raises on a long name)
         raise LabError(f"No such file: {file}")
     if file.stat().st_size > MAX_FILE_BYTES:
         raise LabError(f"{file} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
@@ -137,7 +137,7 @@ def known_fields(given: object, names: Iterable[str], where: str) -> dict[str, A
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """A scratch path to write to, which replaces `path` in one step if the block ends well."""
-    target = Path(path).expanduser().resolve()
+    target = typed_path(path).resolve()
     if target.is_dir():
         raise LabError(f"{target} is a folder. Give the name of a file.")
     scratch = target.with_name(f".{target.name}.{uuid4().hex}.tmp")

@@ -1,5 +1,7 @@
 """The `subagent-lab` command: parse, call a public name, print."""
 
+import atexit
+import gc
 import io
 import pkgutil
 import sys
@@ -31,6 +33,9 @@ app = click.version_option(__version__)(_Commands(help=(about or "").partition("
 
 
 def main() -> None:
+    # A command makes little garbage, and looking for it slows imports and the exit by a tenth or more.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a name's letters
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"

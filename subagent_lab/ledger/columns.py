@@ -72,6 +72,7 @@ REQUESTS = (
     Column("seconds", NUMBER, "From sending to the end of the response, where known"),
     Column("stop_reason", TEXT, "Why the response ended"),
     Column("placeholder", FLAG, "The logged output count is a placeholder, not the final count"),
+    Column("thinking_tokens", NUMBER, "The part of the output that is thinking, where the response says"),
     Column("web_searches", COUNT, "Web searches run by the API"),
     Column("refusal", TEXT, "Category of a refusal before any output, which is mostly free"),
     Column("miss_diagnosis", TEXT, "The API's own reason for a cache miss"),

@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 
 from ..catalog import Catalog, Prices
 from ..errors import LabError
-from ..files import PathLike, replacing
+from ..files import replacing
+from ..paths import PathLike, typed_path
 from .book import Book
 from .columns import FRAMES
 from .table import Array, arrow
@@ -39,7 +40,7 @@ class _Header(_Version):
 
 def is_saved_ledger(path: PathLike) -> bool:
     """Whether to open the path with `Ledger.read`, which also says what is wrong with a damaged file."""
-    file = Path(path).expanduser()
+    file = typed_path(path)
     if not file.is_file():
         return False
     with file.open("rb") as opened:
@@ -80,7 +81,7 @@ def _to_arrow(values: Array) -> Any:
 
 def read(path: PathLike, prices: Prices) -> tuple[dict[str, Any], Catalog, list[str]]:
     """The facts, the catalog to price them with, and the notes."""
-    file = Path(path).expanduser()
+    file = typed_path(path)
     if not file.is_file():
         raise LabError(f"No such file: {file}")
     try:

@@ -1,10 +1,10 @@
 """`archive`: keeping history beyond the 30 days after which Claude Code deletes it."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import LabError
+from ..paths import PathLike, typed_path
 from . import index as indexes
 from .sources import Source, Sources, Transcript, config_folder, default_archive
 
@@ -30,7 +30,7 @@ class Archived(NamedTuple):
 
 def archive(
     source: Source = None,
-    to: "str | os.PathLike[str] | None" = None,
+    to: PathLike | None = None,
     *,
     executor: "Executor | None" = None,
     progress: bool = True,
@@ -42,7 +42,7 @@ def archive(
     """
     if to is None and source is not None:
         raise LabError("Name the archive's folder (to=, or --to). The default one is for your own history.")
-    folder = Path(default_archive() if to is None else to).expanduser().resolve()
+    folder = typed_path(default_archive() if to is None else to).resolve()
     sources = Sources(source)
     sources.archives.pop(folder, None)
     _check(sources, folder)

@@ -24,6 +24,10 @@ class ServerTools(Part, gc=False):
     web_search_requests: Count = 0
 
 
+class OutputDetails(Part, gc=False):
+    thinking_tokens: Count = None
+
+
 class Counts(Part, gc=False):
     input_tokens: Count = 0
     cache_creation_input_tokens: Count = None
@@ -55,6 +59,7 @@ class Iteration(Counts, gc=False):
 
 
 class Usage(Counts, gc=False):
+    output_tokens_details: OutputDetails | None = None
     server_tool_use: ServerTools | None = None
     service_tier: str | None = None
     inference_geo: str | None = None

@@ -1,5 +1,7 @@
 """The lines of one file's responses as one sighting each."""
 
+from typing import Any
+
 from msgspec.structs import replace
 
 from .records import Counts, Iteration, Message, Record, Usage
@@ -45,6 +47,8 @@ class Responses:
                 request.geo = "us"
             if usage.service_tier != "standard":
                 request.service_tier = usage.service_tier or ""
+            if (details := usage.output_tokens_details) and details.thinking_tokens is not None:
+                request.thinking_tokens = details.thinking_tokens
             if usage.server_tool_use:
                 request.web_searches = usage.server_tool_use.web_search_requests or 0
         if message.stop_reason:
@@ -89,12 +93,13 @@ def _last_pass_alone(usage: Usage) -> Usage:
     return replace(usage, iterations=named, **_counts(own[-1]))
 
 
-def _counts(one: Iteration) -> dict[str, object]:
+def _counts(one: Iteration) -> dict[str, Any]:
     return {name: getattr(one, name) for name in Counts.__struct_fields__}
 
 
 def _usage_of(extra: Iteration, outer: Usage) -> Usage:
-    speed = (
-        outer.speed if extra.type in ("compaction", "earlier_message") else None
-    )  # other passes ran on another model
-    return replace(outer, iterations=None, server_tool_use=None, speed=speed, **_counts(extra))
+    on_same_model = extra.type in ("compaction", "earlier_message")
+    speed = outer.speed if on_same_model else None
+    return Usage(
+        **_counts(extra), service_tier=outer.service_tier, inference_geo=outer.inference_geo, speed=speed
+    )

@@ -66,6 +66,7 @@ class Sighting(Row, gc=False):
     cache_write_1h_tokens: int = 0
     cache_read_tokens: int = 0
     output_tokens: int = 0
+    thinking_tokens: float = nan
     web_searches: int = 0
     speed: str = ""
     geo: str = ""

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 from zlib import crc32
 
 from ..errors import LabError, NoHistoryError
+from ..paths import PathLike, typed_path
 from .index import NAME as ARCHIVE_MARK
 from .layout import SUFFIXES, meta_path
 
@@ -68,10 +69,10 @@ class Sources:
         else:
             raise LabError(f"Give a path, a list of paths or a map from person to path, not {source!r}.")
 
-    def _add_path(self, given: "str | os.PathLike[str]", person: str) -> None:
+    def _add_path(self, given: PathLike, person: str) -> None:
         if not str(given).strip():
             raise LabError("The path is empty. Leave it out to read your own history.")
-        path = Path(given).expanduser().resolve()
+        path = typed_path(given).resolve()
         self.looked_in.append(str(path))
         if path.is_dir():
             self._walk(str(path), person)
@@ -145,7 +146,7 @@ def from_arguments(paths: Iterable[str]) -> Source:
 
 
 def config_folder() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
+    return typed_path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")
 
 
 def default_archive() -> Path:

@@ -170,3 +170,9 @@ def test_a_compaction_agent_starts_at_its_request_and_not_at_the_prompt_that_it_
     write(file, prompt("Go on", 10, **own), reply("summary", 1230, **own))
     agent = sl.load(session).agents.set_index("agent").loc["acompact-1"]
     assert (agent["spawned_by"], agent["seconds"]) == ("late", 0)
+
+
+def test_thinking_tokens_are_kept_only_where_logged(session):
+    thought = usage(output=90) | {"output_tokens_details": {"thinking_tokens": 60}}
+    ledger = sl.load(write(session, reply("a", 1, used=thought), reply("b", 2)))
+    assert ledger.requests["thinking_tokens"].fillna(-1).tolist() == [60, -1]

@@ -124,3 +124,10 @@ def test_a_folder_named_projects_hides_nothing_beside_it(session, tmp_path):
 def test_another_kind_of_file_is_refused(tmp_path, content):
     with pytest.raises(sl.LabError, match="holds no transcript"):
         sl.load(write(tmp_path / "notes.txt", content))
+
+
+def test_a_name_may_begin_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "~old" / "s1.jsonl", reply("a"))
+    sl.load(sl.archive("~old", to="~kept")).save("~saved.parquet")
+    assert ids(sl.load("~saved.parquet")) == ["a"]

@@ -50,15 +50,9 @@ _VIEWS = "day, week, month, session, person, project, branch, model, role, kind 
 @options.paths
 @click.option("--by", multiple=True, help=f"{_VIEWS}; several with commas. Default: day.")
 @click.option("--misses", is_flag=True, help="List the cache misses instead, dearest first.")
-@options.since
-@options.until
-@options.tz
-@options.project
-@options.session
-@options.person
+@options.selection
 @options.prices
-@options.json
-@options.csv
+@options.formats
 def command(
     paths: tuple[str, ...],
     by: tuple[str, ...],

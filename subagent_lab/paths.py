@@ -1,0 +1,18 @@
+"""Paths as people type them."""
+
+import os
+from itertools import chain, count
+from pathlib import Path
+
+PathLike = str | os.PathLike[str]
+
+
+def typed_path(path: PathLike) -> Path:
+    """With `~` expanded. `Path.expanduser` would raise on a name such as `~draft.yaml`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def unused_path(path: Path) -> Path:
+    """`path`, or if that exists the first of `name-2`, `name-3` and so on that does not."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+    return next(candidate for candidate in chain([path], numbered) if not candidate.exists())
