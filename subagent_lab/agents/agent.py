@@ -11,6 +11,7 @@ import yaml
 
 from ..errors import LabError
 from ..files import PathLike, replacing
+from ..paths import typed_path
 from ..policy import SMALLEST_WINDOW, is_reviewer
 from . import values
 from .findings import Finding
@@ -127,7 +128,7 @@ class Agent:
 
     def save(self, path: PathLike) -> Path:
         """Write a Markdown file that Claude Code accepts. In a folder, the file is named after the agent."""
-        target = Path(path).expanduser()
+        target = typed_path(path)
         if target.is_dir() or not target.suffix:
             target /= re.sub(r"[^\w-]+", "-", self.name) + ".md"
         if objections := self.objections():

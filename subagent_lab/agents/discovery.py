@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from ..errors import LabError
 from ..files import PathLike, read_text
+from ..paths import typed_path
 from .agent import Agent
 from .findings import Finding, broken, differs, ignored
 from .jsontext import parse_json
@@ -69,7 +70,7 @@ def _given(given: GivenAgents, findings: list[Finding]) -> Iterator[Definition]:
     elif isinstance(given, str) and given.lstrip().startswith("{"):
         yield from agents_in_mapping(parse_json(given, "agents", findings), "agents")
     elif isinstance(given, str | os.PathLike):
-        path = Path(given).expanduser()
+        path = typed_path(given)
         if path.is_dir():
             yield from _in_folder(path, Scope("given"), agent_in_file, findings)
         elif path.suffix.lower() == ".json":

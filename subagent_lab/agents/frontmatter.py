@@ -39,6 +39,8 @@ def parse_document(
     start = next((n for n, row in enumerate(rows) if row.strip() and not row.startswith(("#", "<!--"))), 0)
     if not _FENCE.fullmatch(rows[start].strip()):
         return None
+    if start and not _KEY.fullmatch(next(filter(None, map(str.strip, rows[start + 1 :])), "")):
+        return None  # a rule under a title
     end = next((n for n in range(start + 1, len(rows)) if _closes(rows[n], rows[start])), None)
     if end is None:
         raise LabError(f"{where}, line {start + 1}: the frontmatter that opens here has no closing ---.")

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from ..catalog import Catalog, Prices
 from ..errors import LabError, unknown
 from ..files import PathLike
+from ..paths import typed_path
 from ..policy import Policy
 from .agent import Agent
 from .conventions import Conventions
@@ -31,7 +32,7 @@ def kind_of(definition: Definition) -> str:
 
 
 class Project:
-    """`Project.load` is for runs. The constructor takes the same arguments and tolerates broken settings."""
+    """Built-ins, then the user's files, the folder's, and `agents` and `settings`: the later wins."""
 
     def __init__(
         self,
@@ -43,7 +44,7 @@ class Project:
         prices: Prices = None,
         user_settings: bool = True,
     ) -> None:
-        self.root = None if folder is None else Path(folder).expanduser().resolve()
+        self.root = None if folder is None else typed_path(folder).resolve()
         if self.root is not None and not self.root.is_dir():
             raise LabError(f"No such folder: {folder}")
         self.conventions = Conventions.of(conventions)
@@ -62,25 +63,9 @@ class Project:
         self._skills: dict[tuple[str, ...], tuple[list[str], list[Finding]]] = {}
 
     @classmethod
-    def load(
-        cls,
-        folder: PathLike | None = None,
-        *,
-        agents: GivenAgents = (),
-        settings: GivenSettings = None,
-        conventions: Conventions | str = "claude-code",
-        prices: Prices = None,
-        user_settings: bool = True,
-    ) -> Self:
-        """Built-ins, then the user's files, the folder's, and `agents` and `settings`: the later wins."""
-        project = cls(
-            folder,
-            agents=agents,
-            settings=settings,
-            conventions=conventions,
-            prices=prices,
-            user_settings=user_settings,
-        )
+    def load(cls, folder: PathLike | None = None, **options: Any) -> Self:
+        """The constructor for a run: a settings file that cannot be read is an error, not a finding."""
+        project = cls(folder, **options)
         for finding in project.findings:
             if (finding.level, finding.topic) == ("error", "settings"):
                 raise LabError(f"{finding} Nothing runs until it is mended, since it may hold deny rules.")
@@ -94,9 +79,8 @@ class Project:
     @property
     def configured(self) -> list[str]:
         """The settings from files and variables that change a bill, so that no figure hides them."""
-        values = {name: getattr(self.settings, name) for name in _ON_THE_BILL} | {
-            **self.settings.model_variables
-        }
+        values = {name: getattr(self.settings, name) for name in _ON_THE_BILL}
+        values.update(self.settings.model_variables)
         return [f"{name} {value}" for name, value in values.items() if value]
 
     def state(self, definition: Definition) -> tuple[str, str]:
@@ -207,14 +191,14 @@ class Project:
         profile: Profile | str | None = None,
     ) -> ModelChoice:
         """`resolve_model` with this project's settings. A LabError means that the launch fails."""
+        if profile and isinstance(profile, str):
+            profile = self._enabled(Profile, profile)
         choice = resolve_model(
             main_model,
             agent,
             kind=kind,
             call_model=call_model,
-            profile=self._enabled(Profile, profile)
-            if profile and isinstance(profile, str)
-            else profile or None,
+            profile=profile if isinstance(profile, Profile) else None,
             policy=policy,
             variables=self.settings.model_variables,
             available=self.settings.available_models,
@@ -222,11 +206,10 @@ class Project:
             conventions=self.conventions,
             prices=self.catalog,
         )
+        model_id = self.catalog.resolve(choice.model)
         for rule, specifier in _agent_rules(self.settings.deny):
             denied = specifier.removeprefix("model:").strip()
-            if specifier.startswith("model:") and self.catalog.resolve(choice.model) in allowed_ids(
-                [denied], self.catalog
-            ):
+            if specifier.startswith("model:") and model_id in allowed_ids([denied], self.catalog):
                 raise LabError(f"A subagent on {choice.model} is denied by the rule {rule}.")
         return choice
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..errors import LabError, LabWarning
 from ..files import PathLike, plain_name, read_text
+from ..paths import typed_path
 from . import values
 from .agent import CLEANERS, FIELD_OF_KEY, Agent
 from .findings import Finding, differs, ignored
@@ -40,7 +41,7 @@ _READERS = {key: CLEANERS[name] for key, name in FIELD_OF_KEY.items()} | {
 
 def read_agent(path: PathLike) -> Agent:
     """One agent file. Warns of anything that Claude Code or the lab would not take as written."""
-    agent = require_agent(Path(path).expanduser())
+    agent = require_agent(typed_path(path))
     for finding in agent.findings:
         if finding.level == "warning":
             warnings.warn(str(finding), LabWarning, stacklevel=2)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..files import read_text
+from ..paths import typed_path
 from ..patterns import Patterns
 from .conventions import Conventions
 from .findings import Finding, broken, ignored
@@ -90,7 +91,7 @@ def is_markdown(path: Path) -> bool:
 
 
 def claude_home() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").expanduser()
+    return typed_path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
 def find_scopes(root: Path | None, conventions: Conventions) -> list[Scope]:

@@ -1,7 +1,8 @@
 """Single values of agent files and settings, as people type them."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from ..errors import LabError, unknown
 from ..files import plain_name
@@ -28,6 +29,13 @@ def one_line(value: object, what: str) -> str:
 
 def model(value: object, what: str) -> str:
     return one_line(one_line(value, what).rstrip(".,;"), what)
+
+
+def several(value: Any) -> list[Any]:
+    """One item, a collection of them or nothing, as a list."""
+    if isinstance(value, Iterable) and not isinstance(value, str | Mapping):
+        return list(value)
+    return [] if value is None or value == {} else [value]
 
 
 def one_of(value: object, what: str, choices: Iterable[str]) -> str:

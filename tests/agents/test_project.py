@@ -218,3 +218,17 @@ def test_an_unavailable_profile_fails_the_launch(folder, write, conventions, nam
     project = sl.Project.load(folder, settings=settings, conventions=conventions)
     with pytest.raises(sl.LabError, match=message):
         project.subagent_model(project.agent("Plan"), main_model="sonnet", profile=name)
+
+
+@pytest.mark.parametrize("rest", ["Use tabs.\n", "Use tabs.\n\n---\n\nWrap at 80.\n"])
+def test_a_line_under_a_title_opens_no_frontmatter(folder, rest):
+    rule = folder / ".claude/rules/style.md"
+    rule.parent.mkdir(parents=True)
+    rule.write_text(f"# Style\n\n---\n\n{rest}")
+    assert sl.Project.load(folder).instructions() == rule.read_text().strip()
+
+
+@pytest.mark.parametrize("read", [sl.read_agent, sl.Task.load, sl.Project, sl.datasets.survey])
+def test_a_name_that_starts_with_a_tilde_is_only_a_name(read):
+    with pytest.raises(sl.LabError, match="~draft"):
+        read("~draft")
