@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import LabError
-from ..ledger import MAIN, Ledger
-from ..ledger.ledger import hash_path
+from ..ledger import MAIN, Ledger, hash_path
 from ..simulation import Workload, simulate
 
 LAST_DAY = dt.date(2027, 1, 1)

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from ..errors import unknown
-from ..files import plain_name
+from ..agents.values import one_of
 from ..simulation import Workload
 
 _MADE: dict[str, tuple[str, dict[str, Any]]] = {
@@ -45,8 +44,6 @@ WORKLOADS = {name: about for name, (about, _) in _MADE.items()}
 
 def workload(name: str) -> Workload:
     """A synthetic workload. `WORKLOADS` maps each name to what it shows."""
-    known = {plain_name(one): one for one in _MADE}.get(plain_name(name))
-    if known is None:
-        raise unknown("workload", name, _MADE)
+    known = one_of(name, "workload", _MADE)
     about, shape = _MADE[known]
     return replace(Workload.written({"name": known, "teaching": shape}), notes=(f"Synthetic. {about}.",))

@@ -26,6 +26,7 @@ _SUPERVISOR = [sys.executable, "-I", "-S", str(Path(__file__).with_name("supervi
 _SETTINGS = {
     "PYTHONDONTWRITEBYTECODE": "1",  # a .pyc goes stale unseen when an edit keeps the size within one second
     "PYTHONHASHSEED": "0",
+    "PYTHONNODEBUGRANGES": "1",  # the marks under a traceback's lines differ between versions
     "PYTHONUNBUFFERED": "1",
     "PYTHONIOENCODING": "utf-8",
     "COLUMNS": "80",

@@ -1,5 +1,6 @@
 import dataclasses
 import pickle
+import re
 import subprocess
 import sys
 
@@ -29,17 +30,15 @@ def fixed():
 
 def test_three_modules_starts_with_failures_in_each_of_the_three():
     result = check(sl.datasets.task("three-modules"), "All fixed.")
-    failing = {
-        line.split()[1].partition("::")[0] for line in result.output.splitlines() if line.startswith("FAILED")
-    }
+    failing = set(re.findall(r"^(?:FAIL|ERROR): \w+ \(tests\.test_(\w+)", result.output, re.MULTILINE))
     assert result.passed is False
-    assert failing == {f"tests/test_{module}.py" for module in ("pricing", "bookings", "invoices")}
+    assert failing == {"pricing", "bookings", "invoices"}
 
 
 def test_every_arm_really_fixes_three_modules(fixed):
     for strategy, run in fixed.items():
         assert (run.status, run.passed) == ("completed", True)
-        assert "48 passed" in run.answer
+        assert "38 tests, OK" in run.answer
         assert not run.ledger.tools.query("name != 'Bash'")["is_error"].any()
         editors = run.ledger.tools.query("name == 'Edit'")["agent"]
         assert (len(editors), editors.nunique()) == (6, 1 if strategy == "inline" else 3)
@@ -109,14 +108,13 @@ def test_the_reviewed_change_passes_its_tests_and_has_the_defect():
     task = sl.datasets.task("review")
     proof = """
 from tests.test_bookings import *
-def test_a_bicycle_is_promised_twice(diary):
-    first, second = (diary.book(FIRST, Kind.ELECTRIC, hours(hour, hour + 1)) for hour in (9, 14))
-    diary.reschedule(first.number, second.period)
-    assert (first.bicycle, first.period) == (second.bicycle, second.period)
+diary = Diary([Bicycle("E1", Kind.ELECTRIC)])
+first, second = (diary.book(FIRST, Kind.ELECTRIC, hours(hour, hour + 1)) for hour in (9, 14))
+diary.reschedule(first.number, second.period)
+assert (first.bicycle, first.period) == (second.bicycle, second.period)
 """
-    assert check(
-        dataclasses.replace(task, check="python -m pytest -q"), "", **{"tests/test_proof.py": proof}
-    ).passed
+    proving = dataclasses.replace(task, check="python -m unittest && python proof.py")
+    assert check(proving, "", **{"proof.py": proof}).passed
     answer = sl.run(task, "independent").answer
     assert check(task, answer).passed
     assert not check(task, "reschedule looks fine.").passed

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from ...errors import unknown
-from ...files import plain_name
+from ...agents.values import one_of
 from ...runtime.task import Task
 from .change_review import review
 from .folder_survey import survey
@@ -19,7 +18,4 @@ TASKS = tuple(_MAKERS)
 
 def task(name: str = "three-modules") -> Task:
     """One of `TASKS`. It ignores the user's own settings files, so its figures are the same for everyone."""
-    for known, make in _MAKERS.items():
-        if plain_name(known) == plain_name(name):
-            return replace(make(), user_settings=False)
-    raise unknown("task", name, TASKS)
+    return replace(_MAKERS[one_of(name, "task", TASKS)](), user_settings=False)

@@ -18,7 +18,6 @@ _RECOVERIES = ("succeeded on retry", "completed by the standby worker", "replaye
 
 class Logs(NamedTuple):
     files: dict[str, str]
-    jobs_failed: frozenset[str]
     jobs_lost: frozenset[str]
 
 
@@ -30,7 +29,7 @@ def paths_of(service: str) -> list[str]:
 def logs() -> Logs:
     chance = random.Random(SEED)
     numbers = iter(chance.sample(range(10**5, 10**6), len(SERVICES) * FILES_PER_SERVICE * LINES_PER_FILE))
-    files, failed, lost = {}, set(), set()
+    files, lost = {}, set()
     for service in SERVICES:
         lossy = chance.sample(range(FILES_PER_SERVICE), FILES_WITH_A_LOSS)
         for hour, path in enumerate(paths_of(service)):
@@ -40,7 +39,6 @@ def logs() -> Logs:
             for first, second in map(sorted, zip(places[1::2], places[2::2], strict=True)):
                 events[first] = _failure(jobs[first], chance)
                 events[second] = f"INFO  {jobs[first]} {chance.choice(_RECOVERIES)}"
-                failed.add(jobs[first])
             if hour in lossy:
                 events[places[0]] = _failure(jobs[places[0]], chance)
                 lost.add(jobs[places[0]])
@@ -49,7 +47,7 @@ def logs() -> Logs:
                 f"2026-11-03T{hour:02d}:{second // 60:02d}:{second % 60:02d}Z {service} {event}\n"
                 for second, event in zip(seconds, events, strict=True)
             )
-    return Logs(files, frozenset(failed | lost), frozenset(lost))
+    return Logs(files, frozenset(lost))
 
 
 def _routine_event(job: str, chance: random.Random) -> str:

@@ -10,7 +10,7 @@ from ...emulator.routine import Routine, listed, once, reads, unless_known
 from ...runtime.task import Task
 from .project import Change, get_to_know_project, project_files
 
-TEST_ALL = "python -m pytest -q"
+TEST_ALL = "python -m unittest"  # a comparison runs it 21 times, and pytest takes four times as long to start
 THINKING_TOKENS_PER_FIX = 400
 
 BUGS = {
@@ -49,7 +49,7 @@ def three_modules() -> Task:
         f"`{TEST_ALL}` passes. Do not change the tests.",
         workspace=project_files(*(bug for bugs in BUGS.values() for bug in bugs)),
         check=TEST_ALL,
-        allow=["Bash(python -m pytest *)", "Bash(pytest *)"],
+        allow=[f"Bash({TEST_ALL} *)"],
         subtasks=[f"Fix rental/{module}.py so that `{_test_command(module)}` passes." for module in BUGS],
         name="three-modules",
         script=Fixer(),
@@ -89,8 +89,8 @@ class Fixer(Routine):
         yield f"{edits}\nAfter my edits:\n{outcomes}\nI have not run the other modules' tests."
 
     def note(self, result: Result) -> str:
-        counts = re.findall(r"^\d+ (?:failed|passed|error).*", result.text, re.MULTILINE)
-        return counts[-1] if result.name == "Bash" and counts else super().note(result)
+        outcome = re.search(r"^Ran (\d+ tests?)\n\n(.*)", result.text, re.MULTILINE)
+        return f"{outcome[1]}, {outcome[2]}" if result.name == "Bash" and outcome else super().note(result)
 
     def _suite(self, request: Request) -> str:
         return self.notes(request).get(TEST_ALL, "a result that I no longer have")
