@@ -58,8 +58,9 @@ def _reason(item: os.DirEntry[str], root: Path, ignored: bool) -> str:
     if ignored:
         return IGNORED
     if item.is_file(follow_symlinks=False):
-        return "" if os.access(item, os.R_OK) else UNREADABLE
-    if resolved_inside(root, item.path) is None:  # also a Windows junction, which passes for a plain folder
+        return ""
+    may_be_link = item.is_symlink() or os.name == "nt"  # a junction passes for a plain folder
+    if may_be_link and resolved_inside(root, item.path) is None:
         return OUTSIDE
     if item.is_symlink():
         return ""
@@ -67,18 +68,20 @@ def _reason(item: os.DirEntry[str], root: Path, ignored: bool) -> str:
         return SPECIAL
     if not os.access(item, os.R_OK | os.X_OK):
         return UNREADABLE
-    return ENVIRONMENT if Path(item, "pyvenv.cfg").exists() else ""
+    return ENVIRONMENT if os.path.lexists(f"{item.path}/pyvenv.cfg") else ""
 
 
 def walk(root: Path, start: Path, keeps: Keeps, *, deep: bool = True) -> Iterator[Entry]:
     """Everything under `start`, by name, without following links or entering what is left out."""
 
-    def visit(folder: Path, prefix: str, ignores: Ignores, all_ignored: bool) -> Iterator[Entry]:
+    def visit(folder: str, prefix: str, ignores: Ignores, all_ignored: bool) -> Iterator[Entry]:
         if prefix.count("/") > MAX_DEPTH:
             raise LabError(f"{root} nests folders deeper than the limit of {MAX_DEPTH}.")
-        ignores = ignores.adding(folder / ".gitignore", folder)
-        for item in sorted(os.scandir(folder), key=lambda item: item.name):
-            name, is_folder = prefix + item.name, item.is_dir(follow_symlinks=False)
+        items = {item.name: item for item in os.scandir(folder)}
+        if ".gitignore" in items:
+            ignores = ignores.adding(Path(folder, ".gitignore"), Path(folder))
+        for base_name, item in sorted(items.items()):
+            name, is_folder = prefix + base_name, item.is_dir(follow_symlinks=False)
             kept = keeps(name)
             ignored = (is_folder or not kept) and (
                 all_ignored or ignores.hide(item.path, is_folder=is_folder)
@@ -86,10 +89,10 @@ def walk(root: Path, start: Path, keeps: Keeps, *, deep: bool = True) -> Iterato
             reason = _reason(item, root, ignored and not kept)
             yield Entry(name, item, reason)
             if deep and is_folder and not reason:
-                yield from visit(Path(item), f"{name}/", ignores, ignored)
+                yield from visit(item.path, f"{name}/", ignores, ignored)
 
     prefix = "".join(f"{part}/" for part in start.relative_to(root).parts)
-    return visit(start, prefix, Ignores.above(start, root), all_ignored=False)
+    return visit(str(start), prefix, Ignores.above(start, root), all_ignored=False)
 
 
 @dataclass
@@ -114,6 +117,8 @@ class Listing:
                 listing.links[name] = os.path.relpath(os.path.realpath(item), Path(item).parent)
             elif item.is_dir():
                 listing.folders.append(name)
+            elif not os.access(item, os.R_OK):
+                listing.left_out[name] = UNREADABLE
             elif (status := item.stat()).st_size > MAX_FILE_BYTES:
                 listing.left_out[name] = TOO_LARGE
             else:
@@ -132,5 +137,13 @@ class Listing:
 
 
 def read_bytes(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - making a Path costs more than a small read
-        return file.readall()
+    """Nothing, for a file over the limit. A Path and a file object would cost more than a small read."""
+    file = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        size = os.fstat(file).st_size
+        content = b""
+        while len(content) < size <= MAX_FILE_BYTES and (more := os.read(file, size)):
+            content += more
+        return content
+    finally:
+        os.close(file)

@@ -3,7 +3,6 @@
 import codecs
 import os
 import re
-import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -35,8 +34,6 @@ def _save(path: Path, content: bytes, before: bytes) -> None:
         raise LabError(f"{path} is read-only.")
     with replacing(path) as scratch:  # a reader in another agent sees the old file or the new, never half
         scratch.write_bytes(content)
-        if path.exists():
-            shutil.copymode(path, scratch)
     if path.suffix == ".py":  # Python would trust a .pyc if the size and the second are unchanged
         for compiled in path.parent.glob("__pycache__/*.pyc"):
             if compiled.name.startswith(f"{path.stem}.") and not compiled.parent.is_symlink():

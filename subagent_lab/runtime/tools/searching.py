@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from ...errors import LabError
 from ...patterns import glob_regex, line_regex, printable
-from ..listing import MAX_FILE_BYTES, read_bytes, walk
+from ..listing import read_bytes, walk
 from ..secrecy import is_key_file, masked
 from .tool import Arguments, ToolContext, ToolResult, about, is_binary, read_file
 
@@ -113,10 +113,9 @@ class Grep(Arguments):
             return
         for name, item in _files(context, "Grep", path, self.glob):
             try:
-                if item.stat().st_size <= MAX_FILE_BYTES:
-                    yield name, read_bytes(item.path)
-            except FileNotFoundError:
-                continue  # another agent has just removed it
+                yield name, read_bytes(item.path)
+            except (FileNotFoundError, PermissionError):  # another agent may just have removed it
+                continue
 
 
 class Glob(Arguments):
