@@ -3,6 +3,7 @@
 import asyncio
 import os
 import threading
+from dataclasses import fields
 from typing import Any
 from uuid import uuid4
 from weakref import WeakKeyDictionary
@@ -14,7 +15,9 @@ from .emulator import Emulator
 from .errors import LabError
 from .files import PathLike, known_fields
 from .policy import Policy
-from .runtime import Options, Run, Session, Task
+from .runtime import Run, Task
+from .runtime.options import Options
+from .runtime.session import Session
 
 DEFAULT_BUDGET_USD = 2.0
 
@@ -111,7 +114,7 @@ def _session(task: Task, policy: Any, client: Any, given: dict[str, Any], *, att
             "sl.Task.load(path) or sl.datasets.task(name)."
         )
     policy = Policy.of(policy)
-    options = known_fields(given, [*Options.__dataclass_fields__, "pace"], "A run")
+    options = known_fields(given, [*(field.name for field in fields(Options)), "pace"], "A run")
     pace = options.pop("pace", None)
     name = options.get("session") or f"{task.name}: {policy.label}"
     client = _sdk_client(_own_emulator(task, name, options) if client is None else client)
@@ -123,7 +126,7 @@ def _session(task: Task, policy: Any, client: Any, given: dict[str, Any], *, att
         return Session(task, policy, Options(**options), client, Clock(), "measured", attended=attended)
 
     if pace is not None:
-        emulator.clock.pace = _checked_pace(pace)
+        emulator.clock.set_pace(pace)
     if emulator.billed and not options.get("session"):
         name += f" (from request {len(emulator.billed) + 1})"
     options["session"] = name
@@ -134,12 +137,6 @@ def _session(task: Task, policy: Any, client: Any, given: dict[str, Any], *, att
     session.recorder.note(emulator.assumes)
     session.assumes = emulator.assumes
     return session
-
-
-def _checked_pace(pace: Any) -> float:
-    if not isinstance(pace, int | float) or not pace > 0:
-        raise LabError(f"pace is virtual seconds per real second, and must be above 0, not {pace!r}.")
-    return pace
 
 
 def _own_emulator(task: Task, salt: str, options: dict[str, Any]) -> Emulator:

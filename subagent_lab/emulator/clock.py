@@ -11,6 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from ..clock import Clock
+from ..errors import LabError
 
 T = TypeVar("T")
 
@@ -23,8 +24,13 @@ class VirtualClock(Clock):
     def __init__(self, start: float, pace: float | None = None) -> None:
         self.start = start
         self.elapsed = 0.0
-        self.pace = pace
+        self.set_pace(pace)
         self._one_run_at_a_time = threading.Lock()
+
+    def set_pace(self, pace: float | None) -> None:
+        if pace is not None and not (isinstance(pace, int | float) and pace > 0):
+            raise LabError(f"pace is virtual seconds per real second, and must be above 0, not {pace!r}.")
+        self.pace = pace
 
     def now(self) -> float:
         return self.start + self.elapsed

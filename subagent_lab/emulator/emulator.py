@@ -17,8 +17,6 @@ from .reply import Script, Speed
 if TYPE_CHECKING:
     from anthropic import AsyncAnthropic
 
-NAMED_SCRIPTS: dict[str, Script] = {"reader": Reader()}
-
 
 class Emulator:
     """The Messages API in this process, on a virtual clock that starts on the price date.
@@ -40,8 +38,6 @@ class Emulator:
         salt: str | int = "",
         any_model: bool = False,
     ) -> None:
-        if pace is not None and not (isinstance(pace, int | float) and pace > 0):
-            raise LabError(f"pace is virtual seconds per real second, and must be above 0, not {pace!r}.")
         if not isinstance(faults, Faults | None) or not isinstance(speed, Speed | None):
             raise LabError("faults takes a Faults(...), and speed a Speed(...).")
         self.catalog = Catalog.of(prices)
@@ -61,7 +57,7 @@ class Emulator:
     @staticmethod
     def behind(client: object) -> "Emulator | None":
         """The emulator that answers a client, or None if the client is live."""
-        emulator = getattr(getattr(client, "_client", None), "emulator", None)
+        emulator = getattr(client, "emulator", None)
         return emulator if isinstance(emulator, Emulator) else None
 
     @property
@@ -109,6 +105,6 @@ def _script(given: Script | str | None) -> Script:
         return given
     if not isinstance(given, str):
         raise LabError(f"A script is a function of the request, not {given!r:.60}.")
-    if given.lower() not in NAMED_SCRIPTS:
-        raise unknown("script", given, NAMED_SCRIPTS)
-    return NAMED_SCRIPTS[given.lower()]
+    if given.lower() != "reader":
+        raise unknown("script", given, ["reader"])
+    return Reader()

@@ -26,6 +26,8 @@ def connect(emulator: "Emulator") -> anthropic.AsyncAnthropic:
 class _Client(anthropic.AsyncAnthropic):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
+        self.emulator = getattr(options.get("http_client"), "emulator", None)  # a copy may be given another
+        # The SDK has no public setting for either of these.
         self._custom_headers = options.get("default_headers") or {}  # without ANTHROPIC_CUSTOM_HEADERS
         self._platform = "Unknown"  # else looked up on a thread, which reorders requests sent together
 

@@ -1,9 +1,12 @@
 """One agent loop, and the delegation, compaction, retries, budget and permissions round it."""
 
-from .job import Job
-from .options import Options
-from .run import Run
-from .session import Session
-from .task import Subtask, Task
+from typing import TYPE_CHECKING
 
-__all__ = ["Job", "Options", "Run", "Session", "Subtask", "Task"]
+from ..lazy import on_first_use
+
+if TYPE_CHECKING:
+    from .run import Run as Run
+    from .task import Subtask as Subtask
+    from .task import Task as Task
+else:  # a Run needs the SDK, which takes a second to import, and a Task does not
+    __getattr__, __all__ = on_first_use(__name__, {"run": "Run", "task": "Subtask Task"})

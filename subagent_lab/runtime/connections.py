@@ -1,7 +1,7 @@
-"""Keeping a run off connections that another event loop opened.
+"""Giving a run connections of its own.
 
-On such a connection a request is sent, and billed, but its response cannot be read. That would happen to a
-client that a notebook cell had just used, or that goes from `sl.arun` to `sl.run`.
+On a connection that another event loop opened, a request is sent, and billed, but its response cannot be
+read. That would happen whenever one client serves both a run and the user's own code.
 """
 
 import ssl
@@ -16,18 +16,12 @@ import httpx2
 
 @asynccontextmanager
 async def on_this_loop(client: Any) -> AsyncIterator[Any]:
-    """The client, or a copy with connections of its own. An `http_client` that the user made is kept."""
-    http = client._client
-    if type(http).__name__ != "AsyncHttpxClientWrapper" or not _has_connections(http):
+    """A copy of the client, unless the user gave it an `http_client`, which no public name tells."""
+    if type(getattr(client, "_client", None)).__name__ != "AsyncHttpxClientWrapper":
         yield client
         return
     async with anthropic.DefaultAsyncHttpxClient(verify=_certificates()) as fresh:
         yield client.copy(http_client=fresh)
-
-
-def _has_connections(http: httpx2.AsyncClient) -> bool:
-    pools = (getattr(transport, "_pool", None) for transport in (http._transport, *http._mounts.values()))
-    return any(pool.connections for pool in pools if pool)
 
 
 @cache

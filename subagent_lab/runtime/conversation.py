@@ -32,6 +32,10 @@ def byte_size(value: object) -> int:
     return len(msgspec.json.encode(value))
 
 
+def text_size(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
 def estimated_tokens(size: int, tokenizer: float) -> int:
     return round(size * tokenizer / BYTES_PER_TOKEN)
 

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from ..clock import Clock
 from ..errors import unknown
+from .prompts import CUT_OFF
 from .stopping import AgentFailedError, TurnLimitError
 from .thread import Thread
 
@@ -22,13 +23,10 @@ class Crew:
     ) -> None:
         self.main, self.limit = main, limit
         self.threads = {main.id: main}
+        self.active: dict[str, Thread] = {}  # the children whose reports are not in yet
         self.news = asyncio.Event()  # something that the main agent may be waiting for has happened
         self._clock, self._work, self._abort = clock, work, abort
         self._slots = asyncio.Semaphore(limit)
-
-    @property
-    def active(self) -> list[Thread]:
-        return [thread for thread in self.threads.values() if thread is not self.main and not thread.is_over]
 
     def find(self, agent: str) -> Thread:
         if agent not in self.threads:
@@ -37,7 +35,7 @@ class Crew:
 
     def start(self, child: Thread, on_end: Callable[[], None] | None = None) -> Thread:
         """With `on_end`, the report is the caller's and never reaches the main agent."""
-        self.threads[child.id] = child
+        self.threads[child.id] = self.active[child.id] = child
         child.note("task", child.brief)
         child.job = asyncio.create_task(self._attend(child))
         # A callback, since a task that is cancelled before its first step runs none of its own code.
@@ -54,7 +52,7 @@ class Crew:
             child.job.cancel()
 
     def stop_all(self) -> None:
-        for child in self.active:
+        for child in self.active.values():
             self.stop(child)
 
     async def wait_for_all(self) -> None:
@@ -65,7 +63,8 @@ class Crew:
         try:
             async with self._slots:
                 child.started = self._clock.now()
-                child.report, child.state = await self._work(child), "completed"
+                report = await self._work(child)
+            child.report, child.state = report + (CUT_OFF if child.cut_off else ""), "completed"
         except TurnLimitError as limit:
             child.report, child.state = str(limit), "max_turns"
         except AgentFailedError as failure:
@@ -79,6 +78,7 @@ class Crew:
         if child.state != "completed":
             child.note("event", child.report)
         child.ended = self._clock.now()
+        del self.active[child.id]
         if on_end:
             on_end()
         elif child.background:

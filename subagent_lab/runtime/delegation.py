@@ -44,8 +44,8 @@ class Delegation:
         )
         if not prompt:
             raise LabError("The prompt is missing.")
-        if len(active := self._crew.active) >= self._crew.limit:
-            names = ", ".join(thread.id for thread in active)
+        if len(self._crew.active) >= self._crew.limit:
+            names = ", ".join(self._crew.active)
             raise LabError(
                 f"The limit of {self._crew.limit} subagents is reached. Wait, or stop one of: {names}."
             )

@@ -54,7 +54,7 @@ class Gateway:
             try:
                 await request.send(self.client, model_id, reservation.max_tokens, response, on_begin)
             except anthropic.APIError as error:
-                failure = failure_of(error)
+                failure = failure_of(error, renews_token=bool(getattr(self.client, "credentials", None)))
             except (JSONDecodeError, UnicodeDecodeError, UnreadableError):
                 failure = UNREADABLE
             finally:
@@ -83,7 +83,8 @@ class Gateway:
         """What a cut, dropped or uncounted request cost is unknown, so its whole reservation stays spent."""
         rows, usd, tokens = [], held.usd, held.tokens
         if response.began:
-            request.thread.last_sent, request.thread.last_choice = began, request.choice
+            request.thread.last_sent = began
+            request.thread.cached_for = request.choice if response.is_cached else None
             response.estimate_missing(request.estimated_tokens, request.tokenizer)
             rows = self._recorder.response(request, began, response)
         elif failure and failure.never_served:

@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from ..ledger import MAIN
 from ..policy import KEEP_ALIVE_MARGIN_SECONDS, KEEP_ALIVE_MAX_PINGS, TTL_SECONDS, Policy
 from ..units import format_tokens
 from . import prompts
@@ -24,7 +23,6 @@ T = TypeVar("T")
 Delegate = Callable[[Thread, Block], Awaitable[ToolResult | Thread]]
 
 MAX_TURNS = 2_000  # for one assignment; only a loop that would never end gets this far
-WHOLE_REPLY = ("end_turn", "tool_use", "stop_sequence")
 
 
 class AgentLoop:
@@ -52,8 +50,7 @@ class AgentLoop:
             if response.calls:
                 thread.conversation.add_user(await self.kept_warm(thread, self._answer(thread, response)))
             elif response.text:
-                is_cut_report = thread.id != MAIN and response.stop_reason not in WHOLE_REPLY
-                return response.text + (prompts.CUT_OFF if is_cut_report else "")
+                return response.text
             elif reminded < self._reminders:
                 reminded += 1
                 thread.conversation.add_user([text_block(prompts.REMINDER)])
@@ -62,25 +59,6 @@ class AgentLoop:
             else:
                 raise AgentFailedError(f"It ended without a report, after {reminded} reminder(s).")
         raise TurnLimitError(f"Partial: it reached its limit of {turns} turns. {said}".strip())
-
-    async def kept_warm(self, thread: Thread, waiting: Awaitable[T]) -> T:
-        """Wait, and under `keep_alive` read the thread's cache entry each time it is about to expire."""
-        if not self._policy.keep_alive or thread.ttl == "off" or not thread.conversation.sent:
-            return await waiting
-        outcome, clock = asyncio.ensure_future(waiting), self._recorder.clock
-        try:
-            with suppress(AgentFailedError, OverBudgetError):  # a lost ping only costs a cache write
-                for _ in range(KEEP_ALIVE_MAX_PINGS):
-                    expiry = thread.last_sent + TTL_SECONDS[thread.ttl]
-                    await asyncio.wait([outcome], timeout=expiry - KEEP_ALIVE_MARGIN_SECONDS - clock.now())
-                    if outcome.done() or not thread.is_cached(clock.now()):
-                        break
-                    last_request = thread.conversation.branch(with_reply=False)
-                    await self._gateway.ask(thread, "keep_alive", last_request)
-            return await outcome
-        finally:
-            outcome.cancel()
-            await asyncio.wait([outcome])
 
     async def _turn(self, thread: Thread) -> Response:
         conversation, trigger = thread.conversation, thread.usable_window - self._policy.compact_reserve
@@ -98,8 +76,9 @@ class AgentLoop:
             response, compacted = await self._gateway.ask(thread, "turn", conversation), True
         if response.text:
             thread.note("text", response.text)
-        if response.stop_reason not in WHOLE_REPLY:
-            self._recorder.note(f"A reply of {thread.id} was cut off ({response.stop_reason}).")
+        thread.cut_off = response.cut_off
+        if thread.cut_off:
+            self._recorder.note(f"A reply of {thread.id} was cut off ({thread.cut_off}).")
         if compacted and response.calls and response.usage.context_tokens >= trigger:
             raise AgentFailedError(
                 f"Its compact window is too small: it fires at {format_tokens(trigger)} tokens, and the "
@@ -133,3 +112,22 @@ class AgentLoop:
         if child.background:
             return ToolResult(f"{child.id} is working in the background. Its report will come by itself.")
         return ToolResult(child.hand_in(self._recorder.clock.now()), child.state in ("failed", "stopped"))
+
+    async def kept_warm(self, thread: Thread, waiting: Awaitable[T]) -> T:
+        """Wait, and under `keep_alive` read the thread's cache entry each time it is about to expire."""
+        if not self._policy.keep_alive or thread.ttl == "off" or not thread.conversation.sent:
+            return await waiting
+        outcome, clock = asyncio.ensure_future(waiting), self._recorder.clock
+        try:
+            with suppress(AgentFailedError, OverBudgetError):  # a lost ping only costs a cache write
+                for _ in range(KEEP_ALIVE_MAX_PINGS):
+                    expiry = thread.last_sent + TTL_SECONDS[thread.ttl]
+                    await asyncio.wait([outcome], timeout=expiry - KEEP_ALIVE_MARGIN_SECONDS - clock.now())
+                    if outcome.done() or not thread.is_cached(clock.now()):
+                        break
+                    last_request = thread.conversation.branch(with_reply=False)
+                    await self._gateway.ask(thread, "keep_alive", last_request)
+            return await outcome
+        finally:
+            outcome.cancel()
+            await asyncio.wait([outcome])

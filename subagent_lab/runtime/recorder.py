@@ -10,7 +10,7 @@ from ..catalog import Catalog, Usage, is_regional
 from ..clock import Clock
 from ..ledger import MAIN, Ledger, hash_path
 from ..ledger.columns import RECORDED
-from .conversation import estimated_tokens
+from .conversation import estimated_tokens, text_size
 from .prompts import DELEGATION_TOOLS
 from .request import Request
 from .response import Pass, Response
@@ -26,7 +26,7 @@ def _moment(seconds: float) -> dt.datetime | None:
 
 
 def _tokens(thread: Thread, text: str) -> int:
-    return estimated_tokens(len(text), thread.tokenizer)
+    return estimated_tokens(text_size(text), thread.tokenizer)
 
 
 class Recorder:
@@ -153,6 +153,7 @@ class Recorder:
             speed=speed,
             geo=geo,
             service_tier=tier,
+            thinking_tokens=response.thinking_tokens if len(response.passes) == 1 else None,
             project=self.session["project"],
             **self._priced,
             **one.usage._asdict(),

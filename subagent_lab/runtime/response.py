@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ..catalog import Usage
-from .conversation import Block, estimated_tokens
+from .conversation import Block, estimated_tokens, text_size
 
 _DELTA_FIELDS = {
     "text_delta": "text",
@@ -17,6 +17,7 @@ _DELTA_FIELDS = {
     "compaction_delta": "content",
     "input_json_delta": "partial_json",
 }
+_WHOLE = ("end_turn", "tool_use", "stop_sequence")
 _PURPOSES = {"compaction": "compaction", "advisor_message": "side"}
 
 
@@ -39,12 +40,13 @@ class Response:
         self.content: list[Block] = []
         self.passes: list[Pass] = []
         self.reported: dict[str, Any] = {}  # the API's own usage object
+        self.thinking_tokens: int | None = None  # a part of the output
         self.is_estimated = False
         self.broken_calls: set[str] = set()  # tool calls whose arguments were cut off
         self._message: dict[str, Any] = {}
         self._blocks: dict[int, Block] = {}
         self._pieces: dict[tuple[int, str], list[str]] = {}
-        self._received_chars = 0
+        self._received_bytes = 0
         self._output_counted = False
 
     def add(self, event: dict[str, Any]) -> None:
@@ -59,7 +61,7 @@ class Response:
         if not any(one.usage.context_tokens for one in self.passes):
             usage, self.is_estimated = usage._replace(input_tokens=prompt_tokens), True
         if not (self.stop_reason and self._output_counted):
-            output = max(usage.output_tokens, estimated_tokens(self._received_chars, tokenizer))
+            output = max(usage.output_tokens, estimated_tokens(self._received_bytes, tokenizer))
             usage, self.is_estimated = usage._replace(output_tokens=output), True
         self.passes[-1] = self.passes[-1]._replace(usage=usage)
 
@@ -71,6 +73,16 @@ class Response:
     def usage(self) -> Usage:
         """Of the reply itself, whose prompt is the context."""
         return next((one for one in reversed(self.passes) if not one.purpose), self.passes[-1]).usage
+
+    @property
+    def is_cached(self) -> bool:
+        """False for a prompt under the model's minimum, which the API leaves uncached without a word."""
+        return bool(self.usage.context_tokens > self.usage.input_tokens)
+
+    @property
+    def cut_off(self) -> str:
+        """The stop reason of a reply that the model did not get to finish, or ""."""
+        return "" if self.stop_reason in _WHOLE else self.stop_reason
 
     @property
     def text(self) -> str:
@@ -93,7 +105,7 @@ class Response:
                 if field := _DELTA_FIELDS.get(event["delta"]["type"]):
                     piece = event["delta"].get(field) or ""
                     self._pieces.setdefault((event["index"], field), []).append(piece)
-                    self._received_chars += len(piece)
+                    self._received_bytes += text_size(piece)
             case "content_block_start":
                 self._blocks[event["index"]] = event["content_block"]
             case "message_start":
@@ -116,6 +128,9 @@ class Response:
         if stop_reason := delta.get("stop_reason"):
             self._assemble()
             self.stop_reason = str(stop_reason)
+            last = next(reversed(self._blocks.values()), {})
+            if self.cut_off and last.get("type") == "tool_use":
+                self.broken_calls.add(last["id"])  # even if its arguments so far are valid JSON
 
     def _count(self, usage: dict[str, Any]) -> None:
         """Counts are cumulative. The top level leaves out compaction and advisor calls; `iterations` not."""
@@ -129,6 +144,8 @@ class Response:
             for entry in reported.get("iterations") or [reported]
         ]
         self.reported = reported
+        thinking = (reported.get("output_tokens_details") or {}).get("thinking_tokens")
+        self.thinking_tokens = None if thinking is None else _tokens(thinking)
 
     def _assemble(self) -> None:
         for (index, field), pieces in self._pieces.items():

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..agents import Project
-from ..agents.values import switch
+from ..agents.values import several, switch
 from ..errors import LabError
 from ..files import PathLike, known_fields, read_yaml
+from ..paths import typed_path
 from ..patterns import Patterns
 from .fingerprint import content_digest, digest
 from .permissions.rules import grants
@@ -30,10 +31,9 @@ def _text(value: object, what: str) -> str:
     return value
 
 
-def _several(value: Any) -> tuple[Any, ...]:
-    """One item or a list of them, without the empty rows that a YAML list may have."""
-    single = isinstance(value, str | Mapping) or not hasattr(value, "__iter__")
-    return tuple(item for item in ([value] if single else value) if item is not None)
+def _items(value: object) -> list[Any]:
+    """Without the empty rows that a YAML list may have."""
+    return [item for item in several(value) if item is not None]
 
 
 def _is_path(agent: object) -> bool:
@@ -41,7 +41,7 @@ def _is_path(agent: object) -> bool:
 
 
 def _absolute(path: Any, base: PathLike = ".") -> Path:
-    return (Path(base) / Path(path).expanduser()).absolute()
+    return (Path(base) / typed_path(path)).absolute()
 
 
 @dataclass(frozen=True)
@@ -112,12 +112,12 @@ class Task:
             prompt=prompt,
             workspace=_workspace(workspace),
             check=check if check is None or callable(check) else _text(check, "The check"),
-            allow=grants(_text(rule, "A rule in allow") for rule in _several(allow)),
+            allow=grants(_text(rule, "A rule in allow") for rule in _items(allow)),
             subtasks=_subtasks(subtasks),
             name=_default_name(workspace) if name is None else _text(name, "The name").strip(),
             script=script if script is None or callable(script) else _text(script, "The script").strip(),
             copy=copy,
-            agents=tuple(_absolute(agent) if _is_path(agent) else agent for agent in _several(agents)),
+            agents=tuple(_absolute(agent) if _is_path(agent) else agent for agent in _items(agents)),
             protect=_protect(protect),
             check_seconds=check_seconds,
             user_settings=user_settings,
@@ -145,7 +145,7 @@ class Task:
 
     def project(self, folder: PathLike | None, *, agents: Any = (), **options: Any) -> Project:
         """What is configured for this task in `folder`. `agents` come on top of the task's own."""
-        given = [*self.agents, *_several(agents or ())]
+        given = [*self.agents, *_items(agents)]
         return Project.load(folder, agents=given, user_settings=self.user_settings, **options)
 
     def fingerprint(self) -> str:
@@ -173,7 +173,7 @@ def _from_yaml(fields: dict[str, Any], base: PathLike) -> dict[str, Any]:
         fields[key] = switch(fields.get(key, True), key)
     if isinstance(fields.get("check_seconds"), str) and fields["check_seconds"].isdecimal():
         fields["check_seconds"] = int(fields["check_seconds"])
-    fields["agents"] = [path(agent) if _is_path(agent) else agent for agent in _several(fields.get("agents"))]
+    fields["agents"] = [path(agent) if _is_path(agent) else agent for agent in _items(fields.get("agents"))]
     return fields
 
 
@@ -188,14 +188,14 @@ def _workspace(given: object) -> Path | dict[str, str] | None:
 
 
 def _subtasks(given: object) -> tuple[Subtask, ...]:
-    items = _several(given)
+    items = _items(given)
     if len(items) > MAX_SUBTASKS:
         raise LabError(f"{len(items):,} subtasks are more than the limit of {MAX_SUBTASKS:,}.")
     return tuple(Subtask.of(item, f"Subtask {number}") for number, item in enumerate(items, 1))
 
 
 def _protect(given: object) -> tuple[str, ...]:
-    lines = tuple(_text(line, "A pattern in protect") for line in _several(given))
+    lines = tuple(_text(line, "A pattern in protect") for line in _items(given))
     Patterns(lines)  # refuses a malformed one now, not after the money is spent
     return lines
 

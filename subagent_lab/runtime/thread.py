@@ -68,7 +68,8 @@ class Thread:
     ended: float = math.nan
     reported: float = math.nan
     last_sent: float = math.nan
-    last_choice: ModelChoice | None = None
+    cached_for: ModelChoice | None = None  # None if its last request left nothing in the cache
+    cut_off: str = ""  # the stop reason of its last reply, if that reply was not whole
     last_message_id: str = ""
     context_tokens: int = 0
     requests: int = 0
@@ -97,7 +98,7 @@ class Thread:
 
     def is_cached(self, now: float) -> bool:
         """Whether repeating its last request would be a cache read."""
-        last, same = self.last_choice, (self.choice.model, self.choice.effort)
+        last, same = self.cached_for, (self.choice.model, self.choice.effort)
         is_fresh = now <= self.last_sent + TTL_SECONDS[self.ttl]
         return is_fresh and last is not None and (last.model, last.effort) == same
 

@@ -50,11 +50,7 @@ class Toolbox:
         with self._idle:
             self._running += 1
         try:
-            return (
-                ToolResult("Stopped.", is_error=True)
-                if context.cancelled.is_set()
-                else use(name, arguments, context)
-            )
+            return use(name, arguments, context)
         finally:
             with self._idle:
                 self._running -= 1

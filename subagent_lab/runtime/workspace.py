@@ -14,6 +14,7 @@ from typing import Self
 
 from ..errors import LabError
 from ..files import PathLike
+from ..paths import typed_path
 from ..patterns import is_plain_text, printable
 from .ignoring import with_folders
 from .listing import HISTORY_NAMES, SECRET, Listing, resolved_inside
@@ -26,7 +27,7 @@ NAMES_IN_NOTE = 5
 
 
 def existing_folder(path: PathLike) -> Path:
-    folder = Path(os.path.realpath(Path(path).expanduser()))
+    folder = Path(os.path.realpath(typed_path(path)))
     if not folder.is_dir():
         problem = "is a file, not a folder" if folder.exists() else "does not exist"
         raise LabError(f"The workspace folder {path} {problem}.")
@@ -99,7 +100,7 @@ class Workspace:
         else:
             folder = existing_folder(source)
             workspace = cls(folder, in_place=not copy)
-            workspace.places += [folder, Path(source).expanduser().absolute()]
+            workspace.places += [folder, typed_path(source).absolute()]
         try:
             if workspace.source:
                 workspace._take_folder(Listing.of(workspace.source))

@@ -89,6 +89,14 @@ def test_keep_alive_holds_the_parents_cache_while_it_waits():
     assert warm.query("purpose == 'keep_alive'").output_tokens.tolist() == [0] * 4
 
 
+@pytest.mark.parametrize(("model", "pings"), [("claude-haiku-4-5", 0), ("sonnet", 4)])
+def test_keep_alive_leaves_alone_a_prompt_too_short_to_be_cached(model, pings):
+    slow = in_steps([launch("Explore")], child=[sl.Reply("Report.", seconds=1000)])
+    requests = sl.run(slow, sl.Policy(model=model, keep_alive=True)).ledger.requests
+    assert 512 < requests.context_tokens[0] < 4096, "between the two models' minimums"
+    assert (requests.purpose == "keep_alive").sum() == pings
+
+
 def test_salted_runs_share_no_cache():
     task = survey()
     client = sl.Emulator(task.script).client()

@@ -194,3 +194,22 @@ def test_launched_agents_can_be_awaited_and_a_failure_is_raised_by_its_own_job()
     (report, error), run = asyncio.run(main())
     assert (report, run.status) == ("Hi", "completed")
     assert isinstance(error, sl.LabError) and "without a report" in str(error)
+
+
+@pytest.mark.parametrize("seconds", [1, 2, 3, 4])
+def test_a_report_that_arrives_just_as_the_main_agent_answers_is_not_lost(seconds):
+    busy = [sl.Reply(calls=[sl.Call("Nothing")], seconds=1)] * (seconds - 1)
+    main = [launch("Explore", run_in_background=True), *busy, sl.Reply("So far.", seconds=1)]
+    run = sl.run(in_steps(main, child=[sl.Reply("Report.", seconds=seconds)]))
+    assert (run.answer, run.ledger.agents.reported.notna().sum()) == ("Done.", 1)
+
+
+def test_thinking_is_recorded_as_a_part_of_the_output():
+    requests = sl.run(in_steps([sl.Reply("Yes.", thinking_tokens=300, output_tokens=500)])).ledger.requests
+    assert (requests.thinking_tokens.item(), requests.output_tokens.item()) == (300, 500)
+
+
+def test_text_outside_ascii_is_sized_as_it_is_billed():
+    task = in_steps([sl.Call("Read", file_path="a.txt")], workspace={"a.txt": "缓存读取的价格\n" * 500})
+    ledger = sl.run(task).ledger
+    assert ledger.tools.result_tokens[0] == pytest.approx(ledger.requests.context_tokens.diff()[1], rel=0.05)

@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+import time
+from email.utils import formatdate
 
+import anthropic
 import pytest
 
 import subagent_lab as sl
@@ -109,9 +112,63 @@ def test_the_parent_is_told_of_a_report_that_was_cut_off():
     assert "I found thr\n[This report was cut off.]" in results(run)[0]
 
 
-def test_a_retry_after_of_days_is_not_waited_for():
-    run, bodies = answered((*refused(429, "Slow down", "rate_limit_error"), ("retry-after", "200000")))
+@pytest.mark.parametrize("stop", ["max_tokens", "server_timeout"])
+def test_an_answer_that_was_cut_off_is_kept_and_fails_the_run(stop):
+    run, _ = answered(events("The cause is th", stop=stop))
+    assert (run.status, run.answer) == ("failed", "The cause is th")
+    assert f"cut off ({stop})" in run.reason
+
+
+def test_bearings_that_were_cut_off_do_not_fail_the_run():
+    run, _ = answered(events("I se", stop="max_tokens"), DONE, task=sl.Task("Go", subtasks=["a"]))
+    assert (run.status, run.answer) == ("completed", "Done.")
+
+
+def test_only_the_call_that_was_cut_off_is_not_carried_out():
+    writes = [call("Write", name, file_path=name, content="Half") for name in ("whole", "cut")]
+    run, _ = answered(events(*writes, stop="max_tokens"), DONE)
+    assert results(run) == ["Created whole.", "The call was cut off. Send less at a time."]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        ("retry-after", "200000"),
+        ("retry-after-ms", "200000000"),
+        ("retry-after", formatdate(time.time() + 200_000)),
+    ],
+    ids=["seconds", "milliseconds", "date"],
+)
+def test_a_retry_after_of_days_is_not_waited_for(header):
+    run, bodies = answered((*refused(429, "Slow down", "rate_limit_error"), header))
     assert (run.status, len(bodies)) == ("failed", 1)
+
+
+@pytest.mark.parametrize(("status", "wish", "requests"), [(400, "true", 2), (500, "false", 1)])
+def test_the_server_may_say_whether_to_retry(status, wish, requests):
+    _, bodies = answered((*refused(status, "No"), ("x-should-retry", wish)), DONE)
+    assert len(bodies) == requests
+
+
+@pytest.mark.parametrize(("kind", "status"), [("validationException", 400), ("throttlingException", 429)])
+def test_bedrocks_errors_inside_a_stream(kind, status):
+    error = b"event: error\ndata: %b\n\n" % refused(200, "No", kind)[1][0]
+    run, bodies = answered((200, [error]), DONE)
+    assert (run.ledger.retries.http_status.tolist(), len(bodies)) == ([status], 1 + (status == 429))
+
+
+@pytest.mark.parametrize(("refusals", "status"), [(1, "completed"), (2, "failed")])
+def test_a_rejected_token_is_renewed_once(refusals, status):
+    fetched, replies = [], [refused(401, "Expired", "authentication_error")] * refusals + [streamed(DONE)]
+
+    def fetch(**_):
+        fetched.append(f"made-up-{len(fetched)}")
+        return anthropic.AccessToken(token=fetched[-1], expires_at=int(time.time()) + 3600)
+
+    with serving(lambda _: replies.pop(0)) as address:
+        client = anthropic.AsyncAnthropic(credentials=fetch, base_url=address)
+        run = sl.run(sl.Task("Hello"), client=client, settings=QUICK)
+    assert (run.status, len(fetched)) == (status, 2)
 
 
 def test_hostile_calls_stay_in_the_copy(tmp_path):
@@ -166,6 +223,18 @@ def test_a_client_that_another_loop_has_used_sends_nothing_twice():
     with serving(lambda body: bodies.append(body) or streamed(DONE), keep_alive=True) as address:
         runs = asyncio.run(cell(client_for(address)))
     assert [run.answer for run in runs] == ["Done."] * len(bodies)
+
+
+def test_a_client_that_a_run_has_used_sends_nothing_twice():
+    async def ask(client):
+        async with client, client.messages.stream(model="m", max_tokens=1, messages=[]) as stream:
+            return await asyncio.wait_for(stream.get_final_text(), 20)
+
+    bodies = []
+    with serving(lambda body: bodies.append(body) or streamed(DONE), keep_alive=True) as address:
+        client = client_for(address)
+        sl.run(sl.Task("Hello"), client=client)
+        assert (asyncio.run(ask(client)), len(bodies)) == ("Done.", 2)
 
 
 def test_one_message_id_for_every_reply_loses_no_request():

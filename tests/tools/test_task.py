@@ -145,3 +145,8 @@ def test_the_fingerprint_is_the_same_in_every_process(folder):
     """
     run = partial(subprocess.check_output, [sys.executable, "-c", program], cwd=folder({"a.py": "1"}))
     assert run(env=os.environ | {"PYTHONHASHSEED": "1"}) == run(env=os.environ | {"PYTHONHASHSEED": "2"})
+
+
+def test_a_task_does_not_load_the_sdk():
+    program = "import sys, subagent_lab as sl; sl.Task('Go'); sl.datasets.task(); print(*sys.modules)"
+    assert "anthropic" not in subprocess.check_output([sys.executable, "-c", program], text=True).split()
