@@ -35,5 +35,5 @@ class Budget:
         return None if is_empty or (reserved and self._share.exceeds(share)) else share
 
 
-def _within(share: float | None, limit: float | None, used: float | None) -> Any:
-    return share if limit is None else min(share or limit, limit - (used or 0))
+def _within(share: Any, limit: Any, used: Any) -> Any:
+    return share if limit is None else min(share, limit - used)

@@ -66,12 +66,18 @@ class Comparison:
         rows = rows.sort_values(
             ["task", "label", "repeat"], key=lambda by: by.map(places) if by.name == "label" else by
         )
-        return rows.reset_index(drop=True)
+        # A run that was cut off would pass for a cheap one, and for a failure.
+        has_result = rows.groupby(["task", "label"])["finished"].transform("any")
+        return rows.assign(in_summary=rows["finished"] | ~has_result).reset_index(drop=True)
+
+    @cached_property
+    def _summarized(self) -> pd.DataFrame:
+        return self.runs[self.runs["in_summary"]]
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row for each arm, indexed by its label."""
-        arms = summary.arm_table(self.runs, self._design)
+        arms = summary.arm_table(self._summarized, self._design)
         if self.basis == "measured":
             arms = arms.join(forecast.predicted(self.runs, self.ledger, self.policies))
         return arms
@@ -79,9 +85,8 @@ class Comparison:
     @cached_property
     def by_task(self) -> pd.DataFrame:
         """The summary of each task by itself, indexed by task and label."""
-        tables = {
-            task: summary.arm_table(self.runs[self.runs["task"] == task], self._design) for task in self.tasks
-        }
+        runs = self._summarized
+        tables = {task: summary.arm_table(runs[runs["task"] == task], self._design) for task in self.tasks}
         return pd.concat(tables, names=["task"])
 
     @property
@@ -118,7 +123,7 @@ class Comparison:
         """For an emulated experiment, how much more or less rereading would change the winner."""
         if self.basis != "emulated" or self.winner is None:
             return ""
-        return rereading_margin(contenders(self.summary), self.runs, self.ledger)
+        return rereading_margin(contenders(self.summary), self._summarized, self.ledger)
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -146,18 +151,14 @@ class Comparison:
 
     @cached_property
     def _verdict(self) -> Verdict:
-        return judge(self.runs, self._design)
+        return judge(self._summarized, self._design)
 
     def _unfinished(self) -> str:
         if not self.remaining:
             return ""
         left = f"{self.remaining:,} of {counted(len(self._design.cells()), 'run')} did not finish."
-        return " ".join(
-            filter(
-                None,
-                [self._reason, left, "To resume, run it again with the same store." if self.store else ""],
-            )
-        )
+        resume = "To resume, run it again with the same store." if self.store else ""
+        return f"{self._reason} {left} {resume}".strip()
 
     def _capped(self) -> str:
         if not (self.runs["finished"] & (self.runs["status"] == "budget")).any():

@@ -133,7 +133,8 @@ def _spread(result: "Comparison") -> _Columns:
 def _outcome(arm: _Arm, result: "Comparison") -> str:
     if arm["runs"] > 1:
         return f"{arm['successes']}/{arm['runs']}" + (" done" if math.isnan(arm["success_rate"]) else "")
-    status = result.runs.loc[result.runs["label"] == arm["label"], "status"].iloc[0]
+    runs = result.runs
+    status = runs.loc[(runs["label"] == arm["label"]) & runs["in_summary"], "status"].item()
     if status != "completed":
         return {"failed": "error", "lost": "lost"}.get(status, "stopped")
     return "none" if math.isnan(arm["success_rate"]) else "passed" if arm["successes"] else "FAILED"

@@ -14,13 +14,14 @@ from typing import Any, Self
 from uuid import uuid4
 
 import msgspec
-import pandas as pd
 
 from .. import launch
+from ..agents import values
 from ..catalog import Catalog
 from ..emulator import Emulator
 from ..errors import Interrupted, LabError, unknown
 from ..files import PathLike
+from ..paths import typed_path
 from ..runtime import Task
 from ..runtime.fingerprint import digest
 from ..units import parse_tokens
@@ -64,14 +65,14 @@ class Experiment:
     ) -> None:
         self.policies = given.policies_by_label(policies)
         self.tasks = given.tasks_by_name(tasks)
-        self.repeats = given.whole_number(repeats, "repeats", 1)
-        self.seed = given.whole_number(seed, "seed", 0)
+        self.repeats = values.whole_number(repeats, "repeats")
+        self.seed = seed if type(seed) is int else values.whole_number(seed, "seed", 0)
         self.baseline = given.label_among(baseline, self.policies)
         self.budget_usd = given.dollars(budget_usd, "budget_usd")
         self.budget_tokens = None if budget_tokens is None else parse_tokens(budget_tokens, "budget_tokens")
         self.run_budget_usd = given.dollars(run_budget_usd, "run_budget_usd")
-        self.share_cache = given.switch(share_cache, "share_cache")
-        self.store = None if store is None else Path(store).expanduser().resolve()
+        self.share_cache = values.switch(share_cache, "share_cache")
+        self.store = None if store is None else typed_path(store).resolve()
         self.name = str(name or (next(iter(self.tasks)) if len(self.tasks) == 1 else "experiment"))
         for name in options.keys() - RUN_OPTIONS:
             raise unknown("argument", name, [*vars(self), *RUN_OPTIONS])
@@ -96,8 +97,8 @@ class Experiment:
         shape = f"{len(self.tasks)} x {len(self.policies)} x {self.repeats}"
         return f"<Experiment {self.name}: {len(self):,} runs (tasks x policies x repeats: {shape})>"
 
-    def estimate(self) -> pd.DataFrame:
-        """What the runs still to be made would cost live, by task and arm. It sends nothing."""
+    def estimate(self) -> forecast.Estimate:
+        """What the runs still to be made would cost live, by task and arm and in all. It sends nothing."""
         options = self._options(None, live=True)
         design = self._design(options, live=True, fingerprints=self.store is not None)
         self._rehearse(design, options)

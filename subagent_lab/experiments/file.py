@@ -1,11 +1,12 @@
 """An experiment as one YAML file. It can name no client, so it can never go live by itself."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
+from ..agents.values import several
 from ..errors import LabError
 from ..files import PathLike, known_fields, plain_name, read_yaml
+from ..paths import typed_path
 from . import given
 
 _KEYS = (
@@ -17,14 +18,14 @@ _SINGULARS = {"task": "tasks", "policy": "policies"}
 
 def is_experiment_file(path: PathLike) -> bool:
     """Whether a YAML file is an experiment, as opposed to a task."""
-    content = read_yaml(path) if Path(path).expanduser().is_file() else None
+    content = read_yaml(path) if typed_path(path).is_file() else None
     keys = set(map(plain_name, content)) if isinstance(content, Mapping) else set()
     return "prompt" not in keys and bool(keys & {*_SINGULARS, *_SINGULARS.values(), "repeats"})
 
 
 def read_experiment(path: PathLike) -> dict[str, Any]:
     """The arguments of `Experiment`. Paths in the file are relative to it."""
-    file, content = Path(path).expanduser(), read_yaml(path)
+    file, content = typed_path(path), read_yaml(path)
     if isinstance(content, Mapping) and {"live", "client", "apikey"} & set(map(plain_name, content)):
         raise LabError(f"{path}: a file cannot go live. Take that key out, and pass --live or client=.")
     typed = known_fields(content, [*_KEYS, *_SINGULARS], str(path))
@@ -36,7 +37,7 @@ def read_experiment(path: PathLike) -> dict[str, Any]:
         if key in fields and not (key == "prices" and isinstance(fields[key], Mapping)):
             fields[key] = given.path_in(file.parent, str(fields[key]))
     try:
-        tasks = [given.task_named(task, file.parent) for task in given.several(fields.get("tasks"))]
+        tasks = [given.task_named(task, file.parent) for task in several(fields.get("tasks"))]
         policies = given.policies_by_label(fields.get("policies"))
     except LabError as error:
         raise LabError(f"{path}: {error}") from None

@@ -18,6 +18,8 @@ from ..ledger.display import counted
 from ..ledger.verdict import listed
 from ..policy import Policy
 from ..runtime import Task
+from ..simulation import sweep
+from ..simulation.studies.findings import as_html
 from ..units import MAX_TOKENS, format_tokens, format_usd
 from .attempt import Attempt, ledger_of
 from .design import Design
@@ -29,13 +31,39 @@ _SCRIPTED = "emulated with the task's script"
 _STAND_IN = "emulated by a stand-in that only reads the files named"
 
 
+class Estimate(pd.DataFrame):
+    """A row for each task and arm that has runs to make. A part of it is a plain frame."""
+
+    @property
+    def total_usd(self) -> float:
+        """NaN if any run is on a model without a price."""
+        return float(self["cost_usd"].sum(skipna=False))
+
+    @property
+    def headline(self) -> str:
+        if self.empty:
+            return "Every run has been made, so there is nothing more to pay."
+        amount = f"cost about {format_usd(self.total_usd)}"
+        if math.isnan(self.total_usd):
+            amount = f"use about {format_tokens(self['tokens'].sum())} tokens (unpriced)"
+        runs, sources = counted(int(self["runs"].sum()), "live run"), sorted(set(self["basis"]))
+        caution = "" if sources == [_EARLIER] else " A real model may take several times that."
+        return f"{runs}, expected to {amount}, as {listed(sources)}.{caution}"
+
+    def __repr__(self) -> str:
+        return f"{pd.DataFrame(self)!r}\n{self.headline}"
+
+    def _repr_html_(self) -> str:
+        return as_html(self.headline, self.to_html(max_rows=60), [])
+
+
 def expected(
     design: Design, attempts: list[Attempt], tasks: dict[str, Task], options: dict[str, Any]
-) -> pd.DataFrame:
-    """A row for each task and arm that has runs to make. Nothing is spent."""
+) -> Estimate:
+    """Earlier runs count however they ended: those that used up their share are the dearest."""
     earlier: dict[tuple[str, str], list[Attempt]] = {}
     for attempt in attempts:
-        if attempt.status == "completed" and design.basis == "measured":
+        if attempt.is_final(design.share):
             earlier.setdefault(attempt.cell[:2], []).append(attempt)
     rows, left = [], Counter(cell[:2] for cell in design.unfinished(attempts))
     for task, label in product(design.tasks, design.arms):
@@ -49,7 +77,7 @@ def expected(
         usd = math.nan if ledger.unpriced_requests else ledger.cost_usd / made
         tokens = int(ledger.requests[list(Usage._fields)].to_numpy().sum()) // made
         rows.append((task, label, runs, usd, usd * runs, tokens * runs, basis))
-    return pd.DataFrame(rows, columns=["task", "label", "runs", "run_usd", "cost_usd", "tokens", "basis"])
+    return Estimate(rows, columns=["task", "label", "runs", "run_usd", "cost_usd", "tokens", "basis"])
 
 
 def _emulated(task: Task, policy: Policy, design: Design, options: dict[str, Any]) -> Ledger:
@@ -59,25 +87,17 @@ def _emulated(task: Task, policy: Policy, design: Design, options: dict[str, Any
         return run.ledger
 
 
-def notice(estimate: pd.DataFrame, design: Design, spent_usd: float) -> str:
+def notice(estimate: Estimate, design: Design, spent_usd: float) -> str:
     """What is said before any money is spent."""
-    usd, limit = float(estimate["cost_usd"].sum(skipna=False)), design.budget.usd or 0
-    amount = f"use about {format_tokens(estimate['tokens'].sum())} tokens (unpriced)"
-    amount = amount if math.isnan(usd) else f"cost about {format_usd(usd)}"
-    sources = set(estimate["basis"])
-    caution = "" if sources == {_EARLIER} else " A real model may take several times that."
-    budget = f"{format_usd(limit)} in all" + (
-        f", of which {format_usd(spent_usd)} is spent" if spent_usd else ""
-    )
+    limit, share = design.budget.usd or 0, design.share.usd or 0
+    budget = f"{format_usd(limit)} in all"
+    if spent_usd:
+        budget += f", of which {format_usd(spent_usd)} is spent"
     if design.budget.tokens is not None:
         budget += f", and {format_tokens(design.budget.tokens)} tokens"
-    dearest, share = estimate["run_usd"].max(), design.share.usd or 0
-    tight = " That is likely to stop runs early." if usd + spent_usd > limit or dearest > share else ""
-    return (
-        f"{counted(int(estimate['runs'].sum()), 'live run')}, expected to {amount}, "
-        f"as {listed(sorted(sources))}.{caution} The budget is {budget}, "
-        f"and at most {format_usd(share)} for one run.{tight}"
-    )
+    text = f"{estimate.headline} The budget is {budget}, and at most {format_usd(share)} for one run."
+    is_tight = estimate.total_usd + spent_usd > limit or estimate["run_usd"].max() > share
+    return f"{text} That is likely to stop runs early." if is_tight else text
 
 
 def predicted(runs: pd.DataFrame, ledger: Ledger, policies: dict[str, Policy]) -> pd.DataFrame:
@@ -111,8 +131,6 @@ def _overrides(policy: Policy, recorded: Policy) -> bool:
 
 
 def _replayed(work: Ledger, policies: list[Policy]) -> np.ndarray:
-    from ..simulation import sweep  # compiles on first use
-
     day = work.requests["prices_on"].fillna(work.requests["time"]).max()
 
     def cost(policy: Policy) -> float:

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from .. import datasets
+from ..agents.values import several
 from ..errors import LabError, unknown
 from ..files import PathLike, plain_name
+from ..paths import typed_path
 from ..policy import STRATEGIES, Policy
 from ..runtime import Task
 
@@ -39,7 +41,7 @@ def task_named(given: object, base_folder: PathLike = ".") -> Task:
 
 
 def path_in(folder: PathLike, typed: str) -> Path:
-    return Path(folder, Path(typed.replace("\\", "/")).expanduser())
+    return Path(folder, typed_path(typed.replace("\\", "/")))
 
 
 def tasks_by_name(given: Any) -> dict[str, Task]:
@@ -68,14 +70,6 @@ def label_among(given: object, policies: dict[str, Policy]) -> str:
     raise unknown("baseline", given, policies)
 
 
-def whole_number(given: object, what: str, least: int) -> int:
-    if not re.fullmatch(r"\d{1,30}(\.0*)?", text := str(given).strip()) or re.search(r"\.000$", text):
-        raise LabError(f"{what} must be a whole number, not {given!r:.60}.")
-    if (number := int(text.partition(".")[0])) < least:
-        raise LabError(f"{what} must be {least} or more, not {number}.")
-    return number
-
-
 def dollars(given: object, what: str) -> float | None:
     if given is None:
         return None
@@ -86,18 +80,6 @@ def dollars(given: object, what: str) -> float | None:
     if not 0 <= amount < math.inf:
         raise LabError(f"{what} must be dollars from 0 up, written like 2 or 0.50, not {given!r:.60}.")
     return amount
-
-
-def switch(given: object, what: str) -> bool:
-    if (word := str(given).strip().lower()) not in ("true", "false"):
-        raise LabError(f"{what} must be true or false, not {given!r:.60}.")
-    return word == "true"
-
-
-def several(given: Any) -> list[Any]:
-    if isinstance(given, Iterable) and not isinstance(given, str | Mapping):
-        return list(given)
-    return [] if given in (None, {}) else [given]
 
 
 def _some(given: Any, what: str) -> list[Any]:

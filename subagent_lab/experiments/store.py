@@ -20,6 +20,7 @@ import msgspec
 
 from ..errors import LabError
 from ..files import PathLike, replacing
+from ..paths import typed_path
 from .attempt import Attempt
 from .design import FORMAT, Design
 
@@ -31,14 +32,14 @@ _OWN_NAMES = ("runs", ".lock", ".lock-journal", ".gitignore", ".DS_Store")
 
 def is_store(path: PathLike) -> bool:
     """Whether this is the folder of a saved experiment."""
-    folder = Path(path).expanduser()
+    folder = typed_path(path)
     return (folder / MANIFEST).is_file() and (folder / "runs").is_dir()
 
 
 class Store:
     def __init__(self, folder: PathLike, *, kept: bool = True) -> None:
         self._kept = kept
-        self.folder = Path(folder).expanduser().resolve()
+        self.folder = typed_path(folder).resolve()
         self._runs = self.folder / "runs"
         self._turn = uuid4().hex
 

@@ -1,7 +1,6 @@
 """A row for each run, and a row for each arm with its intervals."""
 
 import math
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -71,8 +70,7 @@ def arm_table(runs: pd.DataFrame, design: Design) -> pd.DataFrame:
     rows = {}
     for label, policy in design.arms.items():
         own = runs[runs["label"] == label]
-        settings = {field.name: getattr(Policy.of(policy), field.name) for field in fields(Policy)}
-        rows[label] = _arm(own, design) | _against(own, baseline, design, label) | settings
+        rows[label] = _arm(own, design) | _against(own, baseline, design, label) | vars(Policy.of(policy))
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("label")
     return table.astype({"distinguishable": "boolean"})
 

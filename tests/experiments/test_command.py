@@ -96,6 +96,7 @@ def test_an_unfinished_experiment_exits_with_1(compare):
     ("arguments", "message"),
     [
         (["no/such/folder"], "No such folder or task file: no/such/folder."),
+        (["~draft.yaml"], "No such folder or task file: ~draft.yaml."),
         (["tree-modules"], "The bundled tasks are three-modules"),
         (["--model", "sonet"], "Unknown model 'sonet'"),
         (["--strategy", "frok"], "Unknown strategy 'frok'"),
@@ -104,7 +105,7 @@ def test_an_unfinished_experiment_exits_with_1(compare):
         (["--compact-window", "big"], "whole number of tokens"),
         (["--compact-window", "20k"], "too small"),
         (["--live"], "needs an API key"),
-        (["--repeats", "0"], "1 or more"),
+        (["--repeats", "0"], "from 1 up"),
     ],
 )
 def test_bad_input_gets_one_line(compare, arguments, message):

@@ -216,7 +216,7 @@ def test_what_is_shown_says_it_is_emulated_and_keeps_names_as_text():
         ({"policies": ["fork", sl.Policy(model="sonet")]}, "Unknown model 'sonet'"),
         ({"policies": ["fork", sl.Policy(compact_window="20k")]}, "too small"),
         ({"policies": []}, "at least one policy"),
-        ({"repeats": 0}, "1 or more"),
+        ({"repeats": 0}, "from 1 up"),
         ({"repeats": 2.5}, "whole number"),
         ({"repeats": 10**6}, "limit of 100,000"),
         ({"budget_usd": float("nan")}, "dollars from 0 up"),

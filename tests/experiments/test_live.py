@@ -12,6 +12,8 @@ import httpx2
 import pytest
 
 import subagent_lab as sl
+from subagent_lab.units import format_usd
+from subagent_lab.views.plot.spending import cost_bars
 from tests.experiments.scripts import HIGH, MEDIUM, Reader, single_task, split_task
 
 TASK = single_task(lambda request: "done")
@@ -46,9 +48,10 @@ def test_a_live_experiment_has_a_budget_shows_its_cost_first_and_is_kept(provide
     experiment = sl.Experiment(TASK, [MEDIUM, HIGH], repeats=2)
     estimate = experiment.estimate()
     assert not provider.bodies
-    assert estimate["cost_usd"].sum() == pytest.approx(
-        sl.compare(TASK, [MEDIUM, HIGH], repeats=2).ledger.cost_usd
-    )
+    emulated = sl.compare(TASK, [MEDIUM, HIGH], repeats=2).ledger.cost_usd
+    assert estimate.total_usd == pytest.approx(emulated)
+    for shown in (repr(estimate), estimate._repr_html_()):
+        assert f"4 live runs, expected to cost about {format_usd(emulated)}" in shown
     result = experiment.run(client=provider.client(), progress=False)
     assert "4 live runs, expected to cost about $" in capsys.readouterr().err
     assert (result.basis, result.budget_usd) == ("measured", 2)
@@ -61,9 +64,36 @@ def test_a_live_experiment_has_a_budget_shows_its_cost_first_and_is_kept(provide
 def test_earlier_runs_replace_the_emulated_estimate(provider, tmp_path):
     sl.compare(TASK, [MEDIUM], client=provider.client, store=tmp_path / "results")
     estimate = sl.Experiment(TASK, [MEDIUM], repeats=4, store=tmp_path / "results").estimate()
-    assert estimate["cost_usd"].sum() == pytest.approx(3 * 2 * provider.request_usd)
+    assert estimate.total_usd == pytest.approx(3 * 2 * provider.request_usd)
+    finished = sl.Experiment(TASK, [MEDIUM], store=tmp_path / "results").estimate()
+    assert finished.total_usd == 0 and "nothing more to pay" in repr(finished)
     with pytest.raises(sl.LabError, match="its runs are measured"):
         sl.compare(TASK, [MEDIUM], store=tmp_path / "results")
+
+
+def test_the_estimate_counts_the_runs_that_used_up_their_share(provider, tmp_path):
+    settings = {"store": tmp_path / "results", "budget_usd": 5, "run_budget_usd": 0.1}
+    sl.compare(TASK, [MEDIUM], client=provider.client, **settings)
+    provider.turns = 10**6
+    runs = sl.compare(TASK, [MEDIUM], repeats=2, client=provider.client, **settings).runs
+    assert list(runs["status"]) == ["completed", "budget"]
+    estimate = sl.Experiment(TASK, [MEDIUM], repeats=3, **settings).estimate()
+    assert estimate.total_usd == pytest.approx(len(provider.bodies) * provider.request_usd / 2)
+
+
+def test_a_run_budget_of_nothing_spends_nothing(provider):
+    result = sl.compare(TASK, [MEDIUM], client=provider.client, run_budget_usd=0)
+    assert (provider.bodies, result.remaining) == ([], 1)
+
+
+def test_a_run_that_will_be_made_again_does_not_pass_for_a_cheap_failure(provider, tmp_path):
+    sl.compare(TASK, [MEDIUM, HIGH], repeats=2, client=provider.client, store=tmp_path / "results")
+    provider.refuses = True
+    result = sl.compare(TASK, [MEDIUM, HIGH], repeats=3, client=provider.client, store=tmp_path / "results")
+    assert list(result.runs["in_summary"]) == [True, True, False] * 2
+    assert list(result.summary["cost_usd"]) == pytest.approx([2 * provider.request_usd] * 2)
+    assert list(result.summary["success_rate"]) == [1, 1]
+    assert cost_bars(result).notes == [format_usd(2 * provider.request_usd)] * 2
 
 
 def test_one_budget_covers_every_run(provider):
@@ -101,6 +131,15 @@ def test_killed_at_random_moments_it_ends_with_each_run_once(provider, start_com
     assert len(result.attempts) == 12 + len(lost) > 12
     assert result.charged_usd == pytest.approx(36 * provider.request_usd + 0.5 * len(lost))
     assert 0 <= len(provider.bodies) - len(result.ledger.requests) <= len(lost)  # at most the one in flight
+
+
+def test_a_run_is_saved_even_if_nobody_reads_its_output(tmp_path, home):
+    command = [sys.executable, "-u", "-m", "subagent_lab", "run", "one-liner"]
+    saving = ["--save", "run.parquet", "--patch", "run.patch"]
+    with subprocess.Popen([*command, *saving], cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert sl.load(tmp_path / "run.parquet").cost_usd > 0
+    assert "\n+" in (tmp_path / "run.patch").read_text()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")

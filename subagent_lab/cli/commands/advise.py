@@ -1,6 +1,7 @@
 """`subagent-lab advise`"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -19,35 +20,23 @@ from ..output import say, show
     show_default=True,
     help="How many of the history's last days count, or all. --since replaces it.",
 )
-@options.since
-@options.until
-@options.tz
-@options.project
-@options.session
-@options.person
+@options.selection
 @click.option("--top", type=int, help="Only this many changes, which work together.")
 @click.option("--keep-models", is_flag=True, help="Move no work to another model.")
 @options.sample
 @options.prices
 @click.option("--prices-on", help="Date of the prices. Default: the price table's.")
-@options.json
-@options.csv
+@options.formats
 def command(
     paths: tuple[str, ...],
-    days: str,
-    since: str | None,
-    until: str | None,
-    tz: str | None,
     project: tuple[str, ...],
     session: tuple[str, ...],
     person: tuple[str, ...],
-    top: int | None,
-    keep_models: bool,
     sample: bool,
     prices: Path | None,
-    prices_on: str | None,
     json: bool,
     csv: bool,
+    **scope: Any,
 ) -> None:
     """What to change in your configuration, and what that would have saved."""
     if sample and paths:
@@ -62,20 +51,10 @@ def command(
 
     if filters := options.given(project=project, session=session, person=person):
         ledger = ledger.select(**filters)
-    advice = advise(
-        ledger,
-        days=days,
-        since=since,
-        until=until,
-        tz=tz,
-        top=top,
-        keep_models=keep_models,
-        prices_on=prices_on,
-    )
+    advice = advise(ledger, **scope)
     if json or csv:
-        table = advice.to_frame().assign(
-            policy=[one.to_dict() if json else one.label for one in advice["policy"]]
-        )
+        policies = [one.to_dict() if json else one.label for one in advice["policy"]]
+        table = advice.to_frame().assign(policy=policies)
         show(table, json=json, csv=csv, before=[advice.headline], after=[advice.verdict, *advice.notes])
     else:
         for line in advice.lines():

@@ -1,10 +1,12 @@
 """`subagent-lab agents`: list, enable and disable."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ...errors import LabError
+from ...paths import typed_path
 from .. import options
 from ..output import say, show
 
@@ -14,25 +16,17 @@ _SHOWN = {"name": "name", "type": "type", "origin": "source", "state": "state", 
 @click.command(epilog="WORDS: A project's folder, or `enable NAME [FOLDER]`, or `disable NAME [FOLDER]`.")
 @click.argument("words", nargs=-1)
 @click.option("--profile", is_flag=True, help="Enable or disable a profile.")
-@options.model
-@options.subagent_model
-@options.agents
-@options.settings
-@options.conventions
-@options.prices
-@options.json
-@options.csv
+@options.policy("model", "subagent-model")
+@options.configuration
+@options.formats
 def command(
     words: tuple[str, ...],
     profile: bool,
     model: str | None,
     subagent_model: str | None,
-    agents: str | None,
-    settings: Path | None,
-    conventions: str,
-    prices: Path | None,
     json: bool,
     csv: bool,
+    **configuration: Any,
 ) -> None:
     """List agents and profiles with their source, state and real model, or enable or disable one."""
     from ...agents import disable, enable, list_agents
@@ -51,22 +45,20 @@ def command(
             )
 
     policy = Policy(model=model, subagent_model=subagent_model)
-    table = list_agents(
-        folder, policy, agents=agents, settings=settings, conventions=conventions, prices=prices
-    )
+    table = list_agents(folder, policy, **options.given(**configuration))
     after = [f"Warning: {problem}" for problem in table.attrs["problems"]]
     if warned := int((table.warnings != "").sum()):
         after.append(f"Agents that come with warnings: {warned}. `subagent-lab check` shows them.")
     if not (json or csv):
         table["origin"] = [short_path(source, folder) for source in table.source]
-        table["why"] = table.model_reason.where(table.state == "enabled", table.state_reason)
-        table["why"] = [short_path(text, folder) for text in table.why]
-    show(table, json=json, csv=csv, columns={**_SHOWN, "why": "why"}, after=after)
+        reasons = table.model_reason.where(table.state == "enabled", table.state_reason)
+        table["why"] = [short_path(reason, folder) for reason in reasons]
+    show(table, json=json, csv=csv, columns=_SHOWN | {"why": "why"}, after=after)
 
 
 def short_path(text: str, folder: str | Path) -> str:
     """Paths in a text, from the project's folder or from home."""
-    for base, short in ((Path(folder).expanduser().resolve(), ""), (Path.home(), "~/")):
+    for base, short in ((typed_path(folder).resolve(), ""), (Path.home(), "~/")):
         if base.name:
             text = text.replace(str(base / "_")[:-1], short)
     return text

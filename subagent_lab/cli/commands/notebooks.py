@@ -10,6 +10,7 @@ import click
 
 from ...errors import LabError
 from ...files import replacing
+from ...paths import typed_path
 from ..output import say
 
 _PACKAGE = Path(__file__).resolve().parents[2]
@@ -20,7 +21,7 @@ _PACKAGE = Path(__file__).resolve().parents[2]
 @click.option("--open/--no-open", "open_lab", default=True, help="Open JupyterLab there.")
 def command(folder: Path, open_lab: bool) -> None:
     """Copy the course to a folder and open it in JupyterLab. A file that is there already is kept."""
-    folder = folder.expanduser().resolve()
+    folder = typed_path(folder).resolve()
     if folder.exists() and not folder.is_dir():
         raise LabError(f"{folder} is a file. Give the name of a folder.")
     course = _course()

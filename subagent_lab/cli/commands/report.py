@@ -2,6 +2,7 @@
 
 import gc
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,7 +15,7 @@ from ..output import say
 @click.command(
     epilog="PATHS: A saved experiment, or histories, each as PATH or PERSON=PATH. Default: your history."
 )
-@click.argument("paths", nargs=-1)
+@options.paths
 @click.option(
     "--output",
     "-o",
@@ -25,44 +26,16 @@ from ..output import say
     "--anonymize", "--anonymise", is_flag=True, help="Replace project, branch, person and agent names."
 )
 @click.option("--title", help="The report's heading.")
-@options.since
-@options.until
-@options.tz
-@options.project
-@options.session
-@options.person
+@options.selection
 @options.sample
 @options.prices
-def command(
-    paths: tuple[str, ...],
-    output: Path | None,
-    anonymize: bool,
-    title: str | None,
-    since: str | None,
-    until: str | None,
-    tz: str | None,
-    project: tuple[str, ...],
-    session: tuple[str, ...],
-    person: tuple[str, ...],
-    sample: bool,
-    prices: Path | None,
-) -> None:
+def command(paths: tuple[str, ...], sample: bool, **settings: Any) -> None:
     """Write a report to mail: what a history or an experiment cost, and what would be cheaper."""
-    gc.set_threshold(100_000)  # frequent collections would search the large libraries again and again
+    gc.disable()  # each collection would search all that the large libraries hold, and free next to nothing
     from ... import datasets
     from ...views.report import report
 
     if sample and paths:
-        raise LabError("Choose one of --sample and a path.")
-    written = report(
-        datasets.history() if sample else from_arguments(paths),
-        output,
-        anonymize=anonymize,
-        title=title,
-        since=since,
-        until=until,
-        tz=tz,
-        prices=prices,
-        **options.given(project=project, session=session, person=person),
-    )
-    say(f"Wrote {written}")
+        raise LabError("Give either paths or --sample.")
+    source = datasets.history() if sample else from_arguments(paths)
+    say(f"Wrote {report(source, **options.given(**settings))}")

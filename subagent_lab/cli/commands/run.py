@@ -2,13 +2,15 @@
 
 import os
 import warnings
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ...errors import Interrupted, LabError, LabWarning
 from ...files import replacing
+from ...paths import typed_path, unused_path
 from ...policy import Policy
 from ...units import format_usd
 from .. import options
@@ -34,77 +36,45 @@ EXIT_FAILED, EXIT_BUDGET, EXIT_INTERRUPTED = 1, 3, 130
 @click.argument("task", default="three-modules")
 @click.option("--workspace", type=click.Path(path_type=Path), help="The folder that a prompt is about.")
 @click.option("--allow", multiple=True, help="A grant, such as 'Bash(pytest *)'.")
-@click.option("--strategy", help="inline, fork or independent.")
-@options.model
-@options.subagent_model
-@options.compact_window
-@options.cache_ttl
-@options.agents
-@options.settings
-@options.conventions
+@options.policy()
+@options.configuration
 @click.option("--permission-mode", help="Such as acceptEdits or plan.")
-@options.live
-@options.budget_usd
-@options.budget_tokens
-@options.prices
+@options.spending
 @click.option("--save", type=click.Path(path_type=Path), help="Save the ledger here, as Parquet.")
 @click.option("--patch", type=click.Path(path_type=Path), help="Save the agents' changes here, as a diff.")
-@options.json
-@options.csv
+@options.formats
 def command(
     task: str,
     workspace: Path | None,
     allow: tuple[str, ...],
-    strategy: str | None,
-    model: str | None,
-    subagent_model: str | None,
-    compact_window: str | None,
-    cache_ttl: str | None,
-    agents: str | None,
-    settings: Path | None,
-    conventions: str,
-    permission_mode: str | None,
     live: bool,
-    budget_usd: float | None,
-    budget_tokens: int | None,
-    prices: Path | None,
     save: Path | None,
     patch: Path | None,
     json: bool,
     csv: bool,
+    **settings: Any,
 ) -> None:
     """Run one task. Exit code: 0 done, 1 failed or check failed, 2 bad input, 3 out of budget."""
     from ... import launch
 
     require_one_format(json=json, csv=csv)
-    policy = Policy(strategy, model, subagent_model, compact_window, cache_ttl=cache_ttl)
+    settings = options.given(**settings)
+    policy = Policy(**{name: settings.pop(name) for name in vars(Policy()) if name in settings})
     chosen = _task(task, workspace, allow)
     for path in filter(None, (save, patch)):
         _check_writable(path)
     if not live:  # its notes repeat them at the end, and a live run should warn before it spends
         warnings.simplefilter("ignore", LabWarning)
-    run = launch.start(
-        chosen,
-        policy,
-        client=launch.live_client() if live else None,
-        budget_usd=budget_usd,
-        budget_tokens=budget_tokens,
-        prices=prices,
-        agents=agents or (),
-        settings=settings,
-        conventions=conventions,
-        permission_mode=permission_mode,
-    )
+    run = launch.start(chosen, policy, client=launch.live_client() if live else None, **settings)
     interrupted = _follow(run)
-    if live and not patch and run.diff():
-        patch = _unused(Path("changes.patch"))  # work that was paid for must outlive the copy
-    show(run.ledger.agents, json=json, csv=csv, columns=COLUMNS, before=[run.answer, ""], after=_closing(run))
-    if save:
-        run.ledger.save(save)
-    if patch:
-        with replacing(patch) as scratch:
-            scratch.write_bytes(run.diff().encode(errors="replace"))
-        say(f"The changes are in {patch}.", aside=True)
+    try:
+        closing = _closing(run)
+        show(run.ledger.agents, json=json, csv=csv, columns=COLUMNS, before=[run.answer, ""], after=closing)
+    finally:  # what was paid for must outlive the workspace's copy, and a closed pipe
+        if patch or (live and run.diff()):
+            _save_patch(run, patch or unused_path(Path("changes.patch")))
+        if save:
+            run.ledger.save(save)
     run.close()
     failed = run.status != "completed" or run.passed is False
     raise SystemExit(
@@ -113,28 +83,18 @@ def command(
 
 
 def _task(text: str, workspace: Path | None, allow: tuple[str, ...]) -> "Task":
-    from dataclasses import replace
-    from os.path import isdir, isfile  # unlike pathlib's, these take a long prompt without raising
-
-    from ... import datasets
+    from ...experiments.given import task_named
     from ...runtime import Task
 
-    if isfile(text):  # noqa: PTH113
-        task = Task.load(text)
-    elif isdir(text) and text not in datasets.TASKS:  # noqa: PTH112
-        task = datasets.survey(text)
-    elif len(text.split()) == 1 or text.endswith((".yaml", ".yml")):
-        if Path(text).suffix or "/" in text:
-            raise LabError(f"No such file or folder: {text}")
-        task = datasets.task(text)
-    else:
-        task = Task(text, workspace=workspace or ".")
+    # Unlike pathlib, os.path takes a long prompt without raising.
+    is_prompt = len(text.split()) != 1 and not (os.path.lexists(text) or text.endswith((".yaml", ".yml")))
+    task = Task(text, workspace=workspace or ".") if is_prompt else task_named(text)
     return replace(task, allow=(*task.allow, *allow), workspace=workspace or task.workspace)
 
 
 def _check_writable(path: Path) -> None:
     """Before the run, so that what was paid for is not lost afterwards."""
-    target = path.expanduser().absolute()
+    target = typed_path(path).absolute()
     folder = next(parent for parent in target.parents if parent.exists())
     if target.is_dir():
         raise LabError(f"{target} is a folder. Give the name of a file.")
@@ -180,6 +140,7 @@ def _closing(run: "Run") -> list[str]:
     ]
 
 
-def _unused(path: Path) -> Path:
-    numbered = (path.with_stem(f"{path.stem}-{number}") for number in range(2, 1_000_000))
-    return next(candidate for group in ([path], numbered) for candidate in group if not candidate.exists())
+def _save_patch(run: "Run", path: Path) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(run.diff().encode(errors="replace"))
+    say(f"The changes are in {path}.", aside=True)

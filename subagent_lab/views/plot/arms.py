@@ -23,6 +23,7 @@ def arms_of(x: Any) -> list[Arm]:
     ledger = _ledger_of(x)
     sessions = ledger.book.sessions
     if isinstance(table := getattr(x, "runs", None), pd.DataFrame):  # a comparison: agree with its summary
+        table = table[table["in_summary"]]
         runs = {label: table.loc[table["label"] == label, "session"] for label in x.policies}
         return [
             Arm(label, ledger.select(session=own[own.isin(sessions["session"])]), max(len(own), 1))
