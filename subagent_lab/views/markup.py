@@ -1,5 +1,6 @@
 """The pieces of HTML that the widgets share. Whatever a user or a model wrote goes through `text`."""
 
+from collections.abc import Iterable
 from functools import cache
 from html import escape
 from importlib.resources import files
@@ -23,6 +24,20 @@ def tag(name: str, classes: str, *inner: str, **attributes: str) -> str:
     named = {"class": classes, **attributes}
     written = "".join(f' {key}="{text(value)}"' for key, value in named.items() if value)
     return f"<{name}{written}>{''.join(inner)}</{name}>"
+
+
+def table(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    """Of cells that are already safe."""
+
+    def line(kind: str, cells: Iterable[str]) -> str:
+        return tag("tr", "", *(tag(kind, "", cell) for cell in cells))
+
+    return tag("table", "sl-table", line("th", headings), *(line("td", cells) for cells in rows))
+
+
+def grid_row(cells: Iterable[str], classes: str) -> str:
+    """A row of a table whose lines are widgets of their own."""
+    return tag("div", classes, *(tag("div", "", cell) for cell in cells))
 
 
 def remarks(*lines: str) -> str:

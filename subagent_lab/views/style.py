@@ -6,7 +6,7 @@ Nothing here changes Matplotlib's settings. Text and lines take the colours of t
 import textwrap
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from matplotlib import rcParams
@@ -52,21 +52,30 @@ SMALL = 9  # points
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # for any text with a name or two prices
 
 
+class Drawing(Protocol):
+    """What a plot computes. The explorer and the report draw the same objects."""
+
+    def draw(self, ax: Axes | None = None) -> Axes: ...
+
+
 def colour(meaning: str) -> Any:
     """A main thread, like anything without a colour of its own, is drawn in the colour of text."""
     return COLOURS.get(meaning, rcParams["text.color"])
 
 
+def ground() -> tuple[float, float, float]:
+    """The background of the user's style, made opaque so that a notebook's theme cannot show through."""
+    return to_rgb(rcParams["figure.facecolor"])
+
+
 def axes(ax: Axes | None, height_inches: float = 4.2) -> Axes:
-    """The user's axes, or new ones on an opaque figure, which a notebook's theme cannot show through."""
+    """The user's axes, or new ones on a figure of their own."""
     if ax is not None:
         return ax
     from matplotlib import pyplot
 
-    background = to_rgb(rcParams["figure.facecolor"])
-    return pyplot.subplots(figsize=(WIDTH_INCHES, height_inches), layout="constrained", facecolor=background)[
-        1
-    ]
+    figure = pyplot.figure(figsize=(WIDTH_INCHES, height_inches), layout="constrained", facecolor=ground())
+    return figure.add_subplot()
 
 
 def short(name: object, width: int = 36) -> str:
@@ -95,6 +104,11 @@ def boxes(ax: Axes, meaning: str, left: Any, right: Any, bottom: Any, top: Any) 
     drawn = PolyCollection(list(corners[(right > left) & (top > bottom)]), label=meaning, snap=False, **look)
     ax.add_collection(drawn, autolim=False)
     return drawn
+
+
+def compaction_marks(ax: Axes, x: Any, y: Any) -> Artist:
+    size = 7 if len(x) < 100 else 3
+    return ax.plot(x, y, "v", label="compaction", color=colour("compaction"), markersize=size)[0]
 
 
 def dollar_ticks(axis: Axis) -> None:

@@ -234,6 +234,18 @@ def test_a_history_is_narrowed_by_project_dates_and_session(history):
     assert "There are no requests to explore in this selection." in words(explorer.wait())
 
 
+def test_a_session_or_project_is_named_as_select_takes_it(history):
+    explorer, session = sl.explore(history), history.sessions.iloc[0]
+    explorer.set(session=session["session"].upper(), project=session["project"].rpartition("/")[2].upper())
+    assert [explorer.controls[name].value for name in ("session", "project")] == [
+        session["session"],
+        session["project"],
+    ]
+    assert f"Recorded bill: {format_usd(session['cost_usd'])}" in words(explorer)
+    with pytest.raises(sl.LabError, match="takes one project"):
+        explorer.set(project=list(history.sessions["project"].unique()))
+
+
 def test_every_tab_draws_real_transcripts_and_a_run(shared_data):
     run = sl.run(sl.datasets.task("review"), "fork")
     for source in (sl.load(shared_data / "transcripts", progress=False), run):

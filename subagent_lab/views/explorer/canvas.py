@@ -8,20 +8,17 @@ import struct
 import textwrap
 import zlib
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
-from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.collections import PolyCollection
-from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.path import Path
 from PIL import Image
 
-from ..style import AS_TEXT, WIDTH_INCHES
-from .ticks import Across, Up
+from ..style import AS_TEXT, WIDTH_INCHES, Drawing, ground
 
 INCHES = (7.0, 3.5)
 DPI = 144  # half as sharp again as it is shown
@@ -31,16 +28,12 @@ _LINE_HEIGHT, _BASELINE, _INDENT = 72, 20, 8  # pixels of the sheet on which a l
 Stamp = tuple[int, int, Any]  # left, bottom, and pixels with the bottom row first
 
 
-class Plot(Protocol):
-    def draw(self, ax: Axes) -> object: ...
-
-
 class Canvas:
     """For plots of one kind. The margins are in inches."""
 
     def __init__(self, left: float, right: float, top: float = 0.58, bottom: float = 0.8) -> None:
         width, height = INCHES[0] - left - right, INCHES[1] - bottom - top
-        self._figure = Figure(INCHES, DPI, facecolor=to_rgb(rcParams["figure.facecolor"]))
+        self._figure = Figure(INCHES, DPI, facecolor=ground())
         self._figure.set_layout_engine("none")
         box = np.array([left, bottom, width, height]) / (INCHES * 2)
         self._ax: Any = self._figure.add_axes(tuple(box), axes_class=_Axes)
@@ -49,7 +42,7 @@ class Canvas:
         self._ax.yaxis.set_label_coords((0.22 - left) / width, 0.5)
         self._renderer = _Renderer()
 
-    def png(self, plot: Plot) -> bytes:
+    def png(self, plot: Drawing) -> bytes:
         ax, renderer = self._ax, self._renderer
         ax.empty()
         plot.draw(ax)
@@ -74,19 +67,13 @@ def _png(pixels: Any) -> bytes:
     )
 
 
-def still(plot: Plot, headline: str) -> bytes:
+def still(plot: Drawing, headline: str) -> bytes:
     """A picture that stands alone, for where widgets do not run."""
-    ground = to_rgb(rcParams["figure.facecolor"])
-    figure, file = Figure((WIDTH_INCHES, 4.4), 100, facecolor=ground, layout="constrained"), io.BytesIO()
+    figure, file = Figure((WIDTH_INCHES, 4.4), 100, facecolor=ground(), layout="constrained"), io.BytesIO()
     plot.draw(figure.add_subplot())
     figure.suptitle(textwrap.fill(headline, 105), x=0.01, ha="left", fontsize=10, **AS_TEXT)
     figure.savefig(file, format="png", dpi="figure", transparent=False)
     return file.getvalue()
-
-
-def is_light() -> bool:
-    """Whether the user's Matplotlib style draws on a light ground, which a dark theme should invert."""
-    return sum(to_rgb(rcParams["figure.facecolor"])) > 1.5
 
 
 class _Axes(Axes):
@@ -97,12 +84,6 @@ class _Axes(Axes):
         self.legend_stamp: Stamp | None = None
         self._legend_labels: list[str] = []
         self._last_stamp: Stamp | None = None
-
-    def _init_axis(self) -> None:
-        """The hook by which Matplotlib's own projections choose their kinds of axis."""
-        self.xaxis, self.yaxis = Across(self), Up(self)
-        for side, spine in self.spines.items():
-            spine.register_axis(self.xaxis if side in ("bottom", "top") else self.yaxis)
 
     def empty(self) -> None:
         """Unlike `clear`, this keeps the ticks, which are slow to make."""

@@ -9,6 +9,7 @@ from ...units import format_usd
 from ..markup import remarks, tag, text
 from ..plot.whatifs import rows_of, total_ranges
 from ..style import COLOURS
+from ..words import capital
 from .scenario import YOURS, Scenario, Subject, chosen_row
 
 _ABOUT = {
@@ -115,7 +116,3 @@ def _differences(pinned: Scenario, current: Scenario) -> str:
     work = [f"{name}={was.get(name, 'all')}" for name in was | now if was.get(name) != now.get(name)]
     assumed = ["other assumptions"] * (pinned.assumptions != current.assumptions)
     return ", ".join([pinned.policy.label, *work, *assumed])
-
-
-def capital(words: str) -> str:
-    return words[:1].upper() + words[1:]

@@ -116,17 +116,15 @@ def _policy_choices(subject: Subject) -> dict[str, Choice]:
 
 
 def _label(value: Any) -> str:
-    return (
-        "by role" if isinstance(value, Mapping) else format_tokens(value) if isinstance(value, int) else value
-    )
+    if isinstance(value, Mapping):
+        return "by role"
+    return format_tokens(value) if isinstance(value, int) else str(value)
 
 
 def _assumed_label(name: str) -> Callable[[Any], str]:
-    number = (
-        format_tokens
-        if name.endswith("_tokens")
-        else "{:g}x".format
-        if name != "forks_renew_parent"
-        else "{:g}".format
-    )
+    unit = "" if name == "forks_renew_parent" else "x"
+
+    def number(value: float) -> str:
+        return format_tokens(value) if name.endswith("_tokens") else f"{value:g}{unit}"
+
     return lambda one: f"{number(one.low)} to {number(one.high)}" if isinstance(one, Range) else number(one)

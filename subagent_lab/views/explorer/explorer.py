@@ -14,9 +14,11 @@ from ...errors import unknown
 from ...policy import Policy
 from ...simulation import Assumptions
 from ..markup import remarks, stylesheet, tag, text
+from ..style import ground
 from ..widget import Panel, column, error_line, html, row, show
+from ..words import capital
 from . import cards, code
-from .canvas import Canvas, is_light, still
+from .canvas import Canvas, still
 from .controls import Controls
 from .latest import Latest
 from .scenario import Scenario, Subject
@@ -49,7 +51,8 @@ class Explorer(Panel):
         self._latest = Latest(lambda: self._update(ranges=False), lambda: self._update(ranges=True))
         self._reading = threading.RLock()  # the controls, so that several changes are seen as one
 
-        self.picture = w.Image(format="png", _dom_classes=["sl-picture", *["sl-light"] * is_light()])
+        is_light = sum(ground()) > 1.5  # a dark theme inverts such a picture
+        self.picture = w.Image(format="png", _dom_classes=["sl-picture", *["sl-light"] * is_light])
         self.summary, self._remark, self._code = html(), html(), html()
         self._tabs = w.Tab([column([]) for _ in TABS], titles=[tab.title for tab in TABS.values()])
         self._whose = w.Checkbox(indent=False)
@@ -126,7 +129,7 @@ class Explorer(Panel):
         if self.picture.value:
             request = self._request(ranges=True)._replace(stands_alone=True)
             plot, _ = TABS[request.tab].compute(self._subject, request)
-            bundle["image/png"] = b64encode(still(plot, cards.capital(self.verdict))).decode()
+            bundle["image/png"] = b64encode(still(plot, capital(self.verdict))).decode()
         return bundle
 
     def _toggle_pin(self) -> None:
@@ -185,4 +188,4 @@ class Explorer(Panel):
         plot, remark = tab.compute(self._subject, request)
         if request.tab not in self._canvases:
             self._canvases[request.tab] = Canvas(*tab.margins)
-        return self._canvases[request.tab].png(plot), remarks(cards.capital(remark))
+        return self._canvases[request.tab].png(plot), remarks(capital(remark))

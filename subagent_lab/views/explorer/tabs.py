@@ -7,17 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from ...policy import STRATEGIES
 from ...simulation import Infeasible, simulate, studies
 from ...simulation.studies.study import Study
-from .. import style
 from ..plot.contexts import context_lines
 from ..plot.curves import window_line
 from ..plot.whatifs import model_bars, strategy_bars
 from ..plot.winners import winner_map
-from .canvas import Plot
+from ..style import Drawing
 from .cards import Pin
 from .scenario import COARSE, Scenario, Subject
 
@@ -33,7 +31,7 @@ class Request(NamedTuple):
 
 class Tab(NamedTuple):
     title: str
-    compute: Callable[[Subject, Request], tuple[Plot, str]]
+    compute: Callable[[Subject, Request], tuple[Drawing, str]]
     margins: tuple[float, ...]  # left, right and top, in inches
     varies: str = ""  # a field of the policy
     refines: bool = False  # it is drawn again, with ranges or on a finer grid, when the controls rest
@@ -44,15 +42,19 @@ def _captioned(found: Any, request: Request) -> Any:
     return found if request.stands_alone else replace(found, caption="Simulated.")
 
 
-def _cost(subject: Subject, request: Request) -> tuple[Plot, str]:
+def _cost(subject: Subject, request: Request) -> tuple[Drawing, str]:
     found = subject.compared(request.scenario, request.ranges)
     if request.pin:
         pinned = request.pin.found.frame.loc[[request.pin.row]].set_axis(["pinned"])
         found = replace(found, frame=pd.concat([found.frame, pinned.assign(saving_share=np.nan)]))
-    return strategy_bars(_captioned(found, request)), ""
+    if request.stands_alone or not (found.recorded_usd or 0) > 0:
+        return strategy_bars(_captioned(found, request)), ""
+    # A caption with the amount would have to be rendered afresh for each selection.
+    plot = strategy_bars(replace(found, caption="Simulated.", recorded_usd=None))
+    return plot._replace(recorded_usd=found.recorded_usd), "Dotted: the recorded bill."
 
 
-def _context(subject: Subject, request: Request) -> tuple[Plot, str]:
+def _context(subject: Subject, request: Request) -> tuple[Drawing, str]:
     scenario = request.scenario
     work, remark = subject.sample(scenario.work)
     study = Study(work, **subject.terms(scenario))
@@ -78,28 +80,19 @@ def _varied(study: Any, subject: Subject, request: Request) -> tuple[Any, Any]:
     return _captioned(found, request), getattr(scenario.policy, field)
 
 
-class _WithChoice(NamedTuple):
-    plot: Plot
-    window: int
-
-    def draw(self, ax: Axes) -> None:
-        self.plot.draw(ax)
-        ax.axvline(self.window, color=style.colour("main"), linewidth=1, linestyle=":")
-
-
-def _window(subject: Subject, request: Request) -> tuple[Plot, str]:
+def _window(subject: Subject, request: Request) -> tuple[Drawing, str]:
     curve, chosen = _varied(studies.window_curve, subject, request)
     if isinstance(chosen, int):
-        return _WithChoice(window_line(curve), chosen), f"{curve.verdict} Dotted: your window."
+        return window_line(curve)._replace(chosen=chosen), f"{curve.verdict} Dotted: your window."
     return window_line(curve), curve.verdict
 
 
-def _models(subject: Subject, request: Request) -> tuple[Plot, str]:
+def _models(subject: Subject, request: Request) -> tuple[Drawing, str]:
     costs, _ = _varied(studies.model_costs, subject, request)
     return model_bars(costs), costs.verdict
 
 
-def _break_even(subject: Subject, request: Request) -> tuple[Plot, str]:
+def _break_even(subject: Subject, request: Request) -> tuple[Drawing, str]:
     found = subject.winners(request.scenario, fine=request.ranges)
     star = "the sliders' work" if subject.is_teaching else "this work's typical subtask"
     plot = winner_map(_captioned(found, request))

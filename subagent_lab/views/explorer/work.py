@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...catalog import parse_date
+from ...errors import LabError
 from ...ledger import Ledger, time_zone
 from ...simulation import Workload
 from ...simulation.fields import Fields
@@ -84,7 +85,7 @@ class ShapeControls(WorkControls):
 
 class HistoryControls(WorkControls):
     def __init__(self, ledger: Ledger, part: Callable[[Work], Ledger]) -> None:
-        self._ledger, self._part = ledger, part
+        self._part = part
         sessions = ledger.sessions
         self._sessions = dict(
             zip(sessions["session"], zip(sessions["started"], sessions["cost_usd"], strict=True), strict=True)
@@ -114,14 +115,22 @@ class HistoryControls(WorkControls):
         days = {
             name: given[name] and parse_date(given[name], name) for name in given.keys() & self._days.keys()
         }
-        self._ledger.select(**given)  # refuses an unknown name
+        names = {name: self._in_full(name, given[name]) for name in given.keys() - self._days.keys()}
         for name, day in days.items():
             self._days[name].value = day
-        if "project" in given:
-            self._project.set(given["project"])
-        if "session" in given:
+        if "project" in names:
+            self._project.set(names["project"])
+        if "session" in names:
             self._offer_sessions()
-            self._session.set(given["session"])
+            self._session.set(names["session"])
+
+    def _in_full(self, what: str, typed: Any) -> str | None:
+        """As `select` reads it, which takes the start of a session's id or the end of a project's path."""
+        if typed is None or typed == "":
+            return None
+        if not isinstance(typed, str):
+            raise LabError(f"The explorer takes one {what}. For several, explore ledger.select({what}=...).")
+        return next(iter(self._part(((what, typed),)).book.sessions[what].tolist()), typed)
 
     def _scope(self) -> Work:
         chosen = {"project": self._project.value} | {name: one.value for name, one in self._days.items()}

@@ -1,7 +1,6 @@
 """The agents and profiles of a project, each with a switch."""
 
 from functools import partial
-from pathlib import Path
 from textwrap import shorten
 from typing import Any
 
@@ -9,8 +8,9 @@ import pandas as pd
 
 from ...agents import disable, enable, list_agents
 from ...files import PathLike
+from ...paths import typed_path
 from ...units import format_tokens
-from ..markup import remarks, static, tag, text
+from ..markup import grid_row, remarks, static, table, tag, text
 from ..style import short
 from ..widget import Panel, column, discard, html, row
 
@@ -25,7 +25,7 @@ def agents_panel(folder: PathLike = ".") -> "AgentsPanel":
 class AgentsPanel(Panel):
     def __init__(self, folder: PathLike) -> None:
         super().__init__()
-        self.folder = Path(folder).expanduser().absolute()
+        self.folder = typed_path(folder).absolute()
         self._rows, self._problems = column([]), html()
         reload = self.button("Reload", self.refresh, "Read the files again")
         self.arrange(
@@ -37,11 +37,8 @@ class AgentsPanel(Panel):
         self._list(list_agents(self.folder))
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        rows = [HEADINGS, *map(_cells, self.frame.to_dict("records"))]
-        table = tag(
-            "table", "sl-table", *(tag("tr", "", *(tag("td", "", c) for c in cells)) for cells in rows)
-        )
-        return {**super()._repr_mimebundle_(**options), "text/html": static(table), "text/plain": repr(self)}
+        page = static(table(HEADINGS, map(_cells, self.frame.to_dict("records"))))
+        return {**super()._repr_mimebundle_(**options), "text/html": page, "text/plain": repr(self)}
 
     def __repr__(self) -> str:
         return f"<AgentsPanel: {(self.frame['state'] == 'enabled').sum()} of {len(self.frame)} enabled>"
@@ -66,7 +63,7 @@ class AgentsPanel(Panel):
 
 
 def _line(cells: Any, classes: str) -> Any:
-    return html(tag("div", f"sl-definition {classes}", *(tag("div", "", cell) for cell in cells)), "sl-grow")
+    return html(grid_row(cells, f"sl-definition {classes}"), "sl-grow")
 
 
 def _cells(agent: dict[Any, Any]) -> list[str]:

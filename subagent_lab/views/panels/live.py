@@ -16,6 +16,7 @@ from ...ledger import MAIN
 from ...runtime import Run
 from ...runtime.approvals import PermissionRequest
 from ...runtime.thread import ENDED, AgentState
+from ..markup import grid_row
 from ..widget import Panel, column, discard, html, row, show
 from . import summary
 from .subshell import Subshell
@@ -61,7 +62,7 @@ class LivePanel(Panel):
         self._steering = row(
             [self._message, self.button("Send", self._tell_main), self._mode, finish], "sl-bar"
         )
-        headings = row([html(summary.grid_row(summary.HEADINGS, "sl-faint"), "sl-grow")], "sl-headings")
+        headings = row([html(grid_row(summary.HEADINGS, "sl-agent sl-faint"), "sl-grow")], "sl-headings")
         self.arrange(
             *(self._headline, headings, self._row_box, self._left_out, self._question_box),
             *(self.error, self._log, self._steering, self._outcome),
@@ -151,7 +152,7 @@ class LivePanel(Panel):
     def _fill(self, line: Any, agent: AgentState, is_over: bool) -> None:
         figures, opener, background, stop = line.children
         is_opened = agent.agent == self._opened
-        figures.value = summary.grid_row(summary.cells(agent), "sl-opened" if is_opened else "")
+        figures.value = grid_row(summary.cells(agent), "sl-agent" + " sl-opened" * is_opened)
         opener.description = "Close" if is_opened else "Open"
         stop.disabled = is_over or agent.state in ENDED
         background.disabled = stop.disabled or agent.background or agent.agent == MAIN

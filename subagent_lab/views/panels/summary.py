@@ -10,7 +10,7 @@ from ...runtime import Run
 from ...runtime.approvals import PermissionRequest
 from ...runtime.thread import ENDED, AgentState, Entry
 from ...units import format_tokens, format_usd
-from ..markup import meter, remarks, static, tag, text
+from ..markup import meter, remarks, static, table, tag, text
 from ..style import COLOURS, short
 
 MAX_ROWS = 24
@@ -30,9 +30,8 @@ class RunSummary:
     def _repr_html_(self) -> str:
         run, agents = self.run, self.run.agents
         shown = shown_agents(agents)
-        rows = [tag("tr", "", *(tag("td", "", cell) for cell in cells(agent))) for agent in shown]
-        table = tag("table", "sl-table", tag("tr", "", *(tag("th", "", name) for name in HEADINGS)), *rows)
-        return static(headline(run, agents), table, left_out(agents, shown), outcome(run))
+        rows = table(HEADINGS, map(cells, shown))
+        return static(headline(run, agents), rows, left_out(agents, shown), outcome(run))
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
@@ -95,10 +94,6 @@ def cells(agent: AgentState) -> list[str]:
         f"{agent.cached_share:.0%}",
         format_usd(agent.cost_usd),
     ]
-
-
-def grid_row(contents: Sequence[str], classes: str = "") -> str:
-    return tag("div", f"sl-agent {classes}", *(tag("div", "", cell) for cell in contents))
 
 
 def outcome(run: Run) -> str:

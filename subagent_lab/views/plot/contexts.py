@@ -34,7 +34,7 @@ class Contexts(NamedTuple):
     caption: str
 
     def draw(self, ax: Axes | None = None) -> Axes:
-        ax, keys = style.axes(ax), []
+        ax, keys = style.axes(ax), list[Any]()
         agents = sum(np.isnan(points[:, 2]).sum() for points in self.lines.values())
         is_crowded = agents > 8 * len(self.panels.labels)
         for kind, points in self.lines.items():
@@ -59,11 +59,7 @@ class Contexts(NamedTuple):
         if any(np.isfinite(times).any() for times in self.waits.values()):
             keys += ax.plot([], [], ":", label=WAITING, color=style.colour("baseline"))
         if len(self.compactions):
-            size = 7 if len(self.compactions) < 100 else 3
-            marks = self._placed(self.compactions)
-            keys += ax.plot(
-                *marks, "v", label="compaction", color=style.colour("compaction"), markersize=size
-            )
+            keys.append(style.compaction_marks(ax, *self._placed(self.compactions)))
         peaks = [np.nanmax(points[:, 2], initial=0) for points in (*self.lines.values(), self.compactions)]
         self.panels.draw(ax, max(peaks))
         style.token_ticks(ax.yaxis)

@@ -10,13 +10,13 @@ from matplotlib.ticker import MaxNLocator
 from ...simulation import studies
 from ...units import format_tokens, format_usd
 from .. import style
+from .elapsed import time_unit
 from .whatifs import total_ranges
 
 DEAREST_SHOWN = 3  # times the cheapest
 MARKED_POINTS = 40  # past it, a curve is a plain line
 _ROUND_WINDOWS = [1000 * k for k in (2, 5, 10, 20, 50, 70, 100, 150, 200, 300, 500, 1000, 2000)]
 _MARKERS = "sD^Po"
-_TIME_UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 
 class WindowLine(NamedTuple):
@@ -28,6 +28,7 @@ class WindowLine(NamedTuple):
     best: int | None
     reference_usd: float
     caption: str
+    chosen: int | None = None  # a window to mark
 
     def draw(self, ax: Axes | None = None) -> Axes:
         ax, ink, keys = style.axes(ax), style.colour("compaction"), list[Artist]()
@@ -55,6 +56,8 @@ class WindowLine(NamedTuple):
             at, place = self.windows[self.infeasible], ax.get_xaxis_transform()
             look: dict[str, Any] = {"color": style.colour("main"), "transform": place, "label": "infeasible"}
             keys += ax.plot(at, np.full(len(at), 0.96), "x", **look)
+        if self.chosen:
+            ax.axvline(self.chosen, color=style.colour("main"), linewidth=1, linestyle=":")
         low, high = self.windows[0] / 1.08, self.windows[-1] * 1.08
         ticks = [size for size in _ROUND_WINDOWS if low <= size <= high]
         ticks = ticks if len(ticks) > 2 else sorted({self.windows[0], self.windows[-1], *ticks})
@@ -76,8 +79,7 @@ class FrontierPoints(NamedTuple):
 
     def draw(self, ax: Axes | None = None) -> Axes:
         ax, best, keys = style.axes(ax), np.flatnonzero(self.on_frontier), list[Artist]()
-        longest = self.seconds.max(initial=0)
-        unit, size = next((pair for pair in _TIME_UNITS if longest >= 5 * pair[1]), _TIME_UNITS[-1])
+        unit, size = time_unit(self.seconds.max(initial=0))
         times, ink = self.seconds / size, style.colour("main")
         if not self.on_frontier.all():
             rest = times[~self.on_frontier], self.dollars[~self.on_frontier]

@@ -18,9 +18,7 @@ def dearest_sessions(arms: list[Arm], count: int) -> tuple[list[Ledger], str]:
     ledgers, most = [], 0
     for arm in arms:
         ledger = arm.ledger
-        size = len(
-            ledger.book.agents["session"].unique()
-        )  # the sessions' totals are slow, and often not needed
+        size = len(ledger.book.agents["session"].unique())  # quicker than the sessions' totals
         most = max(most, size)
         if size > count:
             sessions = ledger.book.sessions
@@ -63,7 +61,12 @@ class Elapsed:
 
 def time_axis(longest_seconds: float, clocks: list[Elapsed]) -> tuple[float, str, str]:
     """The seconds in the axis's unit, its label, and a remark if pauses were shortened."""
-    unit = next((unit for unit in (3600, 60) if longest_seconds > 4 * unit), 1)
-    name = {3600: "Hours", 60: "Minutes", 1: "Seconds"}[unit]
-    shortened = any(clock.shortened for clock in clocks)
-    return unit, f"{name} since the session began", "Pauses are cut to 10 minutes" if shortened else ""
+    name, size = time_unit(longest_seconds)
+    remark = "Pauses are cut to 10 minutes" if any(clock.shortened for clock in clocks) else ""
+    return size, f"{name.capitalize()} since the session began", remark
+
+
+def time_unit(longest_seconds: float) -> tuple[str, int]:
+    """Its name, and the seconds in it."""
+    units = (("hours", 3600), ("minutes", 60))
+    return next((unit for unit in units if longest_seconds > 4 * unit[1]), ("seconds", 1))

@@ -8,6 +8,8 @@ from matplotlib.ticker import MaxNLocator
 
 from .. import style
 
+_NAMES = {"ha": "center", "va": "top", "fontsize": style.SMALL, **style.AS_TEXT}
+
 
 class Panels(NamedTuple):
     """Each panel runs from 0 to `span`, and the next begins a little further right."""
@@ -38,17 +40,7 @@ class Panels(NamedTuple):
             headroom += 0.07 * (1 + max(name.count("\n") for name in names))
             place = ax.get_xaxis_transform()
             for panel, name in enumerate(names):
-                middle = self.start(panel) + self.span / 2
-                ax.text(
-                    middle,
-                    0.985,
-                    name,
-                    transform=place,
-                    ha="center",
-                    va="top",
-                    fontsize=style.SMALL,
-                    **style.AS_TEXT,
-                )
+                ax.text(self.start(panel) + self.span / 2, 0.985, name, transform=place, **_NAMES)
             borders = [self.start(panel) - 0.05 * self.span for panel in range(1, count)]
             ax.vlines(borders, 0, 1, transform=place, color=style.colour("baseline"), linewidth=0.6)
         ax.set(

@@ -41,11 +41,7 @@ class Timeline(NamedTuple):
             row, time = self.requests.T
             ax.vlines(time, row + 0.05, row + 0.36, color=ax.get_facecolor(), linewidth=0.7)
         if len(self.compactions):
-            size = 7 if len(self.compactions) < 100 else 3
-            marks = self.compactions.T[::-1]
-            keys += ax.plot(
-                *marks, "v", label="compaction", color=style.colour("compaction"), markersize=size
-            )
+            keys.append(style.compaction_marks(ax, *self.compactions.T[::-1]))
         ax.set_yticks(list(self.names), list(self.names.values()), **style.AS_TEXT)
         ax.tick_params(axis="y", length=0)
         margin = max(0.7, (4 - self.rows) / 2, self.rows / 50)
@@ -78,11 +74,8 @@ def timeline_spans(x: Any, sessions: int = 1) -> Timeline:
         row[np.lexsort((start, agents["kind"] != "main", agents["session"].factorize()[0]))] = top + threads
         for kind, has_it in kinds_of(agents).items():
             spans[kind].append(np.column_stack([row, start, end])[has_it])
-        requests.append(
-            np.column_stack(
-                [row[book.threads.of_request], clock(book.threads.of_request, book.requests["time"])]
-            )
-        )
+        senders = book.threads.of_request
+        requests.append(np.column_stack([row[senders], clock(senders, book.requests["time"])]))
         compacted = book.threads.of(book.compactions)
         times = book.compactions["time"][compacted >= 0]
         compacted = compacted[compacted >= 0]

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
-from ..style import WIDTH_INCHES
-from .document import Aside, Block, Code, Document, Drawing, Picture, Points, Step, Table, Text
+from ..style import WIDTH_INCHES, Drawing
+from .document import Aside, Block, Code, Document, Picture, Points, Step, Table, Text
 from .pictures import rendered
 
 MAX_BARS = 60  # in a picture; the table beside it has every row

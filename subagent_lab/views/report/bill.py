@@ -8,7 +8,7 @@ import pandas as pd
 from ...ledger import MAIN, Ledger
 from ...simulation import nothing_to_replay
 from ...units import format_usd
-from .words import between, capital, distinct, last_folder, percent
+from ..words import between, capital, distinct, last_folder, percent
 
 
 class Bill:
@@ -24,7 +24,6 @@ class Bill:
         self._views: dict[tuple[str, ...], pd.DataFrame] = {}
 
     def by(self, *views: str) -> pd.DataFrame:
-
         if views not in self._views:
             rows = self.ledger.by(*views, tz=self.zone)
             self._views[views] = rows[rows["requests"] > 0]

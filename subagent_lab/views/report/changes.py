@@ -7,8 +7,8 @@ from ...simulation.advice import Advice
 from ...simulation.advice.wording import with_range
 from ...simulation.studies.findings import ASSUMPTION_NAMES
 from ...units import format_usd
+from ..words import between, joined, percent
 from .document import Aside, Block, Code, Step, Table, Text, table
-from .words import between, joined, percent
 
 
 def saving(advice: Advice) -> str:
@@ -25,12 +25,13 @@ def saving(advice: Advice) -> str:
 def first_steps(advice: Advice) -> Iterator[str]:
     """A change of model needs a trial first, so the first change that needs none is named too."""
     rows = advice.to_dict("records")
-    for row in rows[:1]:
-        untested = "Quality is untested." * row["changes_model"]
-        yield joined(f"{row['change']}. That saves most: a simulated {with_range(row)}.", untested)
-    for row in [row for row in rows if not row["changes_model"]][:1]:
-        if row is not rows[0]:
-            yield f"{row['change']}. That keeps the models, and saves a simulated {with_range(row)}."
+    if not rows:
+        return
+    best, safe = rows[0], next((row for row in rows if not row["changes_model"]), None)
+    untested = "Quality is untested." * best["changes_model"]
+    yield joined(f"{best['change']}. That saves most: a simulated {with_range(best)}.", untested)
+    if safe and safe is not best:
+        yield f"{safe['change']}. That keeps the models, and saves a simulated {with_range(safe)}."
 
 
 def what_to_change(advice: Advice, baseline: str) -> Iterator[Block]:

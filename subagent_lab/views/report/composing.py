@@ -9,10 +9,10 @@ from ...ledger import Ledger, time_zone
 from ...ledger.days import Zone
 from ...simulation.workload import ledger_of
 from ..style import short
+from ..words import last_folder, path_models
 from .bill import Bill
 from .document import Document
 from .history import history_document, run_document
-from .words import last_folder, path_models
 
 MAX_TEXT = 2_000  # characters in a paragraph, which only a name of absurd length reaches
 

@@ -5,14 +5,10 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from ..plot.bars import Bars
 from ..plot.whatifs import RangedBars
-
-
-class Drawing(Protocol):
-    def draw(self, ax: Axes | None = None) -> Axes: ...
+from ..style import Drawing
 
 
 class Plot(Drawing, Protocol):

@@ -13,12 +13,12 @@ from ...ledger.display import counted
 from ...units import format_tokens, format_usd
 from ..plot.contexts import context_lines
 from ..style import PART_NAMES
+from ..words import between, capital, duration, joined, percent, signed, whole
 from .bill import Bill
 from .document import Block, Document, KeyFigure, Picture, Points, Table, Text, section, table
 from .method import BASES, colophon, safe_notes
 from .spending import by_part
 from .whatifs import UNCHECKED
-from .words import between, capital, duration, joined, percent, signed, whole
 
 MAX_KEY_FIGURES = 4
 MAX_PANELS = 4
@@ -45,7 +45,8 @@ def experiment_document(result: Comparison, zone: dt.tzinfo, anonymous: bool) ->
     scope = " · ".join(filter(None, [bill.period, *counts]))
     figures = [
         KeyFigure(str(label), format_usd(arm["cost_usd"]), f"a run, {result.basis} · {_successes(arm)}")
-        for label, arm in arms.head(MAX_KEY_FIGURES * (len(arms) <= MAX_KEY_FIGURES)).to_dict("index").items()
+        for label, arm in arms.to_dict("index").items()
+        if len(arms) <= MAX_KEY_FIGURES
     ]
     points = [*_unfinished(result), *_about(remarks, result.basis.title(), "Rereading")]
     title = "Experiment report" + f": {result.name}" * (result.name != "experiment")
@@ -60,8 +61,8 @@ def _about(remarks: list[tuple[str, str]], *topics: str) -> list[str]:
 def _unfinished(result: Comparison) -> Iterator[str]:
     if result.remaining:
         yield f"Not finished: {counted(result.remaining, 'run')}."
-    if (cut := len(result.attempts) - len(result.runs)) > 0:
-        yield f"Cut off and run again, so counted in the spend but in no arm: {counted(cut, 'attempt')}."
+    if (cut := len(result.attempts) - result.runs["in_summary"].sum()) > 0:
+        yield f"Cut off, so counted in the spend but in no arm: {counted(cut, 'attempt')}."
 
 
 def _successes(arm: dict[Any, Any]) -> str:

@@ -10,11 +10,11 @@ from ...ledger.display import counted
 from ...simulation.advice import advise
 from ...units import format_usd
 from ..plot.contexts import context_lines
+from ..words import joined
 from . import changes, spending, whatifs
 from .bill import Bill, added
 from .document import Block, Document, KeyFigure, Picture, Section, Text, section
 from .method import method
-from .words import joined
 
 if TYPE_CHECKING:
     from ...runtime import Run

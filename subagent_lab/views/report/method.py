@@ -9,9 +9,9 @@ from ...ledger.display import counted
 from ...simulation import Workload
 from ...simulation.studies.findings import ASSUMPTION_NAMES
 from ...units import format_tokens
+from ..words import between, capital
 from .bill import Bill
 from .document import Aside, Block, Points, Table, table
-from .words import between, capital
 
 BASES = {
     "measured": "Measured: token counts that the API reported, each request counted once.",

@@ -5,9 +5,9 @@ import warnings
 
 import matplotlib.style
 from matplotlib.figure import Figure, SubplotParams
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from ..style import SMALL, WIDTH_INCHES
-from .document import Drawing
+from ..style import SMALL, WIDTH_INCHES, Drawing
 
 # Text stays text in an SVG, so that the reader's own fonts draw any script. The salt makes it repeatable.
 _LOOK = {"svg.fonttype": "none", "svg.hashsalt": "subagent-lab", "savefig.dpi": 150}
@@ -18,7 +18,8 @@ def rendered(drawing: Drawing, inches: tuple[float, float], kind: str) -> bytes:
     file = io.BytesIO()
     with matplotlib.style.context(["default", _LOOK]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the text beside it has the name
-        figure = Figure(inches, layout="constrained", subplotpars=SubplotParams(left=0, right=1))
+        layout = ConstrainedLayoutEngine()
+        figure = Figure(inches, layout=layout, subplotpars=SubplotParams(left=0, right=1))
         ax = drawing.draw(figure.add_subplot())
         ax.set_title("", loc="left", y=1)
         if inches[0] < WIDTH_INCHES / 1.5 and (legend := ax.get_legend()):  # it would squeeze the plot
@@ -26,5 +27,7 @@ def rendered(drawing: Drawing, inches: tuple[float, float], kind: str) -> bytes:
             figure.legend(loc="outside upper left", ncols=2, frameon=False, fontsize=SMALL, columnspacing=1)
         for shapes in ax.collections:  # printed to PDF, each hatched box would take 40 kB
             shapes.set_rasterized(bool(shapes.get_hatch()))
+        layout.execute(figure)  # left to savefig, it would draw everything twice
+        figure.set_layout_engine(None)
         figure.savefig(file, format=kind, metadata={"Date": None} if kind == "svg" else None)
     return file.getvalue()

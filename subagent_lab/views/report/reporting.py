@@ -1,12 +1,12 @@
 """`report`: from anything with a bill to a file."""
 
-import itertools
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...errors import LabError
 from ...files import PathLike
+from ...paths import typed_path, unused_path
 from ...transcripts.loading import load
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ...ledger.days import Moment, Zone
     from ...ledger.selection import Choice
 
-DEFAULT_STEM = "subagent-lab-report"
+DEFAULT_PATH = Path("subagent-lab-report.html")
 HTML, MARKDOWN = (".html", ".htm"), (".md", ".markdown")
 
 
@@ -58,9 +58,8 @@ def report(
 def _target(output: PathLike | None) -> Path:
     """Only a file that the user named is ever replaced."""
     if output is None:
-        stems = itertools.chain([DEFAULT_STEM], (f"{DEFAULT_STEM}-{n}" for n in itertools.count(2)))
-        return Path(next(f"{stem}.html" for stem in stems if not os.path.lexists(f"{stem}.html")))
-    path = Path(output).expanduser()
+        return unused_path(DEFAULT_PATH)
+    path = typed_path(output)
     if path.is_dir():
         raise LabError(f"{path} is a folder. Give the name of a file.")
     if path.suffix.lower() not in HTML + MARKDOWN:
@@ -72,7 +71,7 @@ def _read(source: Any, prices: "Prices") -> Any:
     paths = source if isinstance(source, list | tuple) else [source]
     for path in paths:
         # The first test spares a history the import of the SDK.
-        if isinstance(path, str | os.PathLike) and Path(path, "runs").expanduser().is_dir():
+        if isinstance(path, str | os.PathLike) and (typed_path(path) / "runs").is_dir():
             from ...experiments import Comparison, is_store
 
             if is_store(path) and len(paths) > 1:

@@ -11,9 +11,9 @@ from ...ledger.verdict import listed
 from ...units import format_tokens, format_usd
 from ..plot.volumes import day_columns
 from ..style import PART_NAMES, UNLOGGED, short
+from ..words import NAME_WIDTH, between, capital, joined, whole
 from .bill import Bill, added
 from .document import Block, Picture, Table, Text, table
-from .words import NAME_WIDTH, between, capital, joined, whole
 
 MAX_ROWS = 8
 USES = {

@@ -13,9 +13,9 @@ from ...simulation.studies import side_by_side, window_curve
 from ...units import format_tokens, format_usd
 from ..plot.curves import window_line
 from ..plot.whatifs import strategy_bars
+from ..words import between, capital, joined, short_sentences, signed
 from .bill import Bill
 from .document import Aside, Block, Picture, Text, table
-from .words import between, capital, joined, short_sentences, signed
 
 UNCHECKED = "No changed policy has been checked against a real bill."
 LONG_SESSION = 10  # requests

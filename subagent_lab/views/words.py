@@ -1,13 +1,13 @@
-"""Figures and names as a report's reader sees them."""
+"""Figures and names as a reader sees them."""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable
 
-from ...ledger import Ledger
-from ...units import format_usd
-from ..style import short
+from ..ledger import Ledger
+from ..units import format_usd
+from .style import short
 
 NAME_WIDTH = 80
 _ANONYMOUS_MARK = re.compile(r"^(project|person)-[0-9a-f]{8}(?=-\d+$)")
