@@ -2,22 +2,17 @@
 
 from .agent import Agent
 from .checklist import check
-from .conventions import Conventions
-from .discovery import GivenAgents
 from .listing import disable, enable, list_agents
 from .models import ModelChoice, resolve_model
 from .profile import Profile
 from .project import Project
 from .reading import read_agent
-from .settings import GivenSettings, Settings
+from .settings import Settings
 from .toolnames import TOOLS
 
 __all__ = [
     "TOOLS",
     "Agent",
-    "Conventions",
-    "GivenAgents",
-    "GivenSettings",
     "ModelChoice",
     "Profile",
     "Project",

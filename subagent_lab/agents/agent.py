@@ -12,7 +12,7 @@ import yaml
 from ..errors import LabError
 from ..files import PathLike, replacing
 from ..paths import typed_path
-from ..policy import SMALLEST_WINDOW, is_reviewer
+from ..policy import SMALLEST_WINDOW
 from . import values
 from .findings import Finding
 from .toolnames import (
@@ -120,11 +120,6 @@ class Agent:
         if ("Bash", None) in rules or ("*", None) in rules:
             return ()
         return tuple(f"Bash({rule[1]})" for rule in rules if rule and rule[0] == "Bash")
-
-    @property
-    def is_reviewer(self) -> bool:
-        """Whether its name says that it judges work instead of doing it."""
-        return is_reviewer(self.name)
 
     def save(self, path: PathLike) -> Path:
         """Write a Markdown file that Claude Code accepts. In a folder, the file is named after the agent."""

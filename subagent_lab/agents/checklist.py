@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ..catalog import Prices
 from ..errors import LabError
 from ..files import PathLike
-from ..policy import Policy
+from ..policy import Policy, is_reviewer
 from ..units import format_tokens, format_usd
 from .agent import Agent
 from .automation import unbudgeted_calls
@@ -145,7 +145,7 @@ def _on_agent(project: Project, agent: Agent, main: str, policy: Policy) -> Iter
 
 def _write_tools(agent: Agent) -> Iterator[Finding]:
     writers = [tool for tool in agent.usable_tools if tool in WRITING_TOOLS]
-    if writers and (agent.is_reviewer or _SAYS_READ_ONLY.search(agent.description)):
+    if writers and (is_reviewer(agent.name) or _SAYS_READ_ONLY.search(agent.description)):
         cause = " (no `tools` means every tool)" if agent.tools is None else ""
         message = f"It reads as a read-only agent, yet it can write with {', '.join(writers)}{cause}."
         yield Finding("warning", "write tools", agent.source, message)

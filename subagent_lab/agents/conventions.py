@@ -6,7 +6,6 @@ from .values import one_of
 
 
 class Conventions(NamedTuple):
-    name: str
     folder: str  # within one scope, this folder's agents, skills and settings beat the other tool's
     reminders: int  # given to a child that ends without a report, before it fails
     fork_mid_turn: bool  # a fork starts at the spawning call, or else at the last completed turn
@@ -21,8 +20,7 @@ class Conventions(NamedTuple):
 
 _TABLE = {
     "claude-code": Conventions(
-        "claude-code",
-        ".claude",
+        folder=".claude",
         reminders=1,
         fork_mid_turn=True,
         agent_sets_mode=True,
@@ -30,8 +28,7 @@ _TABLE = {
         substitutes_models=True,
     ),
     "veai": Conventions(
-        "veai",
-        ".veai",
+        folder=".veai",
         reminders=3,
         fork_mid_turn=False,
         agent_sets_mode=False,
