@@ -33,7 +33,7 @@ class Gateway:
     async def ask(self, thread: Thread, purpose: str, conversation: Conversation) -> Response:
         """A whole response, after as many attempts as the settings allow. It is added to `conversation`."""
         for attempt in count(1):
-            request = Request(thread, purpose, conversation, self._max_tokens)
+            request = Request(self.client, thread, purpose, conversation, self._max_tokens)
             response, failure = await self._attempt(request)
             if failure is None:
                 break
@@ -48,11 +48,11 @@ class Gateway:
     async def _attempt(self, request: Request) -> tuple[Response, Failure | None]:
         response, failure, catalog = Response(), None, self._recorder.catalog
         async with self._siblings.turn(request) as on_begin:
-            rates = catalog.rates(request.choice.model, self._recorder.price_day(), geo="us")
+            rates = catalog.rates(request.choice.model, self._recorder.price_day(), geo=request.geo or "us")
             reservation = await self._budget.reserve(request.dearest_prompt, rates, request.max_tokens)
             began, model_id = self._recorder.clock.now(), catalog.api_id(request.choice.model)
             try:
-                await request.send(self.client, model_id, reservation.max_tokens, response, on_begin)
+                await request.send(model_id, reservation.max_tokens, response, on_begin)
             except anthropic.APIError as error:
                 failure = failure_of(error, renews_token=bool(getattr(self.client, "credentials", None)))
             except (JSONDecodeError, UnicodeDecodeError, UnreadableError):
@@ -95,7 +95,9 @@ class Gateway:
             usages = [one.usage for one in response.passes]
             usd, tokens = sum(row["cost_usd"] for row in rows), sum(map(sum, usages))
             if math.isnan(usd):  # answered under a name without a price: count it as the model asked for
-                rates = self._recorder.catalog.rates(request.choice.model, self._recorder.price_day())
+                rates = self._recorder.catalog.rates(
+                    request.choice.model, self._recorder.price_day(), geo=request.geo
+                )
                 usd = sum(map(rates.cost, usages)) if rates else 0.0
         self._budget.settle(held, usd, tokens)
         self._recorder.announce(rows)

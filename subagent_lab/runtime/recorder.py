@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from .. import __version__
-from ..catalog import Catalog, Usage, is_regional
+from ..catalog import Catalog, Usage
 from ..clock import Clock
 from ..ledger import MAIN, Ledger, hash_path
 from ..ledger.columns import RECORDED
@@ -128,7 +128,7 @@ class Recorder:
             message_id = f"{message_id or self.session['session']}#{len(self._message_ids)}"
         self._message_ids.add(message_id)
         speed, tier = reported.get("speed") or "", reported.get("service_tier") or ""
-        geo = "regional" if is_regional(request.choice.model) else reported.get("inference_geo") or ""
+        geo = request.geo or reported.get("inference_geo") or ""
         cost = self.catalog.cost(model, one.usage, self.price_day(), speed=speed, geo=geo, tier=tier)
         if not self.catalog.bills(response.refusal, self.price_day()):
             cost *= 0

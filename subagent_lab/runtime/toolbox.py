@@ -6,6 +6,7 @@ from typing import Any
 
 from ..clock import Clock
 from .approvals import Approvals
+from .permissions.rules import WRITERS
 from .thread import Thread
 from .tools import TOOLS, ToolContext, ToolResult, use
 from .workspace import Workspace
@@ -37,7 +38,7 @@ class Toolbox:
             )
         finally:
             context.cancelled.set()
-        if TOOLS[name].writes and result.path and not result.is_error:
+        if name in WRITERS and result.path and not result.is_error:
             thread.files_changed.add(result.path)
         return ToolResult(self._clock.steady(result.text), result.is_error) if name == "Bash" else result
 

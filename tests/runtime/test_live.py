@@ -45,7 +45,8 @@ def test_run_and_arun_work_inside_an_event_loop():
     assert awaited.ledger.requests.equals(blocking.ledger.requests)
 
 
-def test_a_vertex_client_gets_a_body_it_can_rewrite():
+@pytest.mark.parametrize(("region", "premium"), [("global", 1), ("us-east5", 1.1)])
+def test_a_vertex_client_gets_a_body_it_can_rewrite_and_its_regions_price(region, premium):
     emulator = sl.Emulator(surveyor)
 
     def answer(body):
@@ -55,10 +56,12 @@ def test_a_vertex_client_gets_a_body_it_can_rewrite():
 
     with serving(answer) as address:
         client = anthropic.AsyncAnthropicVertex(
-            region="global", project_id="p", access_token="t", base_url=address
+            region=region, project_id="p", access_token="t", base_url=address
         )
         run = sl.run(survey(()), sl.Policy(model="claude-haiku-4-5@20251001"), client=client)
     assert (run.status, set(run.ledger.requests.model)) == ("completed", {"claude-haiku-4-5-20251001"})
+    listed = sum(emulator.catalog.cost(bill.model, bill.usage) for bill in emulator.billed)
+    assert [run.ledger.cost_usd, run.charged_usd] == pytest.approx([premium * listed] * 2)
 
 
 def test_without_a_client_nothing_is_sent_even_with_a_key(monkeypatch):

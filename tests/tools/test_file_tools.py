@@ -27,7 +27,6 @@ def calls_on(path):
 
 def test_every_tool_and_argument_is_described():
     assert tuple(TOOLS) == NAMES
-    assert [name for name, tool in TOOLS.items() if tool.writes] == ["Edit", "Write", "Bash"]
     for name, tool in TOOLS.items():
         definition = json.loads(json.dumps(tool.definition))
         assert definition["name"] == name and definition["description"]

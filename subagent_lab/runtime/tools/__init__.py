@@ -26,9 +26,9 @@ TOOLS = {
         Tool(Grep, 0.2),
         Tool(Glob, 0.1),
         Tool(LS, 0.05),
-        Tool(Edit, 0.05, writes=True),
-        Tool(Write, 0.05, writes=True),
-        Tool(Bash, 2.0, writes=True),
+        Tool(Edit, 0.05),
+        Tool(Write, 0.05),
+        Tool(Bash, 2.0),
     )
 }
 

@@ -45,7 +45,6 @@ def about(description: str, **limits: Any) -> msgspec.Meta:
 class Tool:
     arguments: type[Arguments]
     nominal_seconds: float  # how long a call takes on a virtual clock; declared, not measured
-    writes: bool = False
 
     @property
     def name(self) -> str:
