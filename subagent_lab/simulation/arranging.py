@@ -1,7 +1,5 @@
 """A workload's steps as they would run under one strategy. Policies with that strategy share the result."""
 
-from collections import defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +8,14 @@ from ..ledger import MAIN
 from ..ledger.table import Table
 from ..policy import Policy
 from .assumptions import Values
-from .clients import CLIENTS, of_client
 from .handover import Handover, handed_over
-from .records import CHAT, NONE, RECORDED_COMPACTION, SESSION, STEP, Array, Work
+from .records import CHAT, NONE, NOTHING, RECORDED_COMPACTION, SESSION, STEP, Array, Work
 from .workload import Workload
 
 KEPT_ARRANGEMENTS = 2_000_000  # steps; beyond it the oldest arrangements are dropped
 _SIZES = ("growth", "output", "unlogged_output", "keeps", "prompt", "drift")
+_INHERITED = ("growth", "output", "unlogged_output", "gap")  # from a skipped step, by the next that is sent
+_TRAITS = ("instruction", "underestimate", "summarises_aside", "summary_call_writes", "caps_subagent_window")
 
 
 class Arrangement(NamedTuple):
@@ -27,37 +26,25 @@ class Arrangement(NamedTuple):
 
 
 def arranged(workload: Workload, policy: Policy, values: Values) -> Arrangement:
-    key = (
-        strategy_key(workload, policy),
-        values.rereading,
-        values.fork_brief,
-        values.opening,
-        values.tokenizer,
-    )
+    strategies = strategy_key(workload, policy)
+    key = strategies, values.rereading, values.fork_brief, values.opening, values.tokenizer
     kept = workload.arrangements
     if (found := kept.get(key)) is None:
         for old in list(kept)[: -max(1, min(200, KEPT_ARRANGEMENTS // workload.steps.size))]:
             kept.pop(old, None)
-        found = kept[key] = _arrange(workload, _kinds(workload.threads, policy), values)
+        found = kept[key] = _arrange(workload, _kinds(workload, strategies), values)
     return found
 
 
 def strategy_key(workload: Workload, policy: Policy) -> tuple[str | None, ...]:
-    return tuple(policy.strategy_for(role) for role in workload.roles)
+    return tuple(map(policy.strategy_for, workload.roles))
 
 
-def tokenizers(workload: Workload, values: Values) -> Array:
-    """Each seat's tokens for one unit."""
-    models = [workload.catalog.find(seat.model) for seat in workload.seats]
-    return np.array([model.tokenizer if model else 1.0 for model in models]) ** values.tokenizer
-
-
-def _kinds(threads: Table, policy: Policy) -> Array:
-    kinds = threads["kind"].tolist()
-    recorded = list(kinds)
-    holders = list(kinds)  # the kind of the conversation that holds each thread's steps
+def _kinds(workload: Workload, strategies: tuple[str | None, ...]) -> Array:
+    threads, recorded = workload.threads, workload.kinds.tolist()
+    kinds, holders = list(recorded), list(recorded)  # its own, and that of the conversation that holds it
     roles, parents = threads["role"].tolist(), threads["parent"].tolist()
-    chosen = {role: policy.strategy_for(role) for role in set(roles)}
+    chosen = dict(zip(workload.roles, strategies, strict=True))
     for n in np.flatnonzero(threads["movable"]).tolist():
         kind = chosen[roles[n]] or kinds[n]
         was_nested = recorded[n] == recorded[parents[n]] == "fork"
@@ -71,110 +58,106 @@ def _kinds(threads: Table, policy: Policy) -> Array:
 
 def _arrange(workload: Workload, kinds: Array, values: Values) -> Arrangement:
     threads = workload.threads
-    per_unit = tokenizers(workload, values)[workload.steps["seat"]]
+    per_unit = (workload.tokenizers**values.tokenizer)[workload.steps["seat"]]
     change = handed_over(workload, kinds, values)
     holder = _holders(threads, kinds)
-    thread_of = np.repeat(np.arange(threads.size), threads["end"] - threads["first"])
     steps = change.steps.plus(
         **{name: change.steps[name] / per_unit for name in _SIZES},
         warm=np.where(change.steps["warm"] == NONE, NONE, change.steps["warm"] / per_unit),
-        thread=holder[thread_of],
-        source=np.arange(len(thread_of)),
+        thread=np.repeat(holder, threads["end"] - threads["first"]),
+        source=np.arange(len(per_unit)),
     )
-    played, heirs = _played(steps, _depth_first(threads, kinds), change.skipped)
+    played, heir, is_sent = _played(steps, _in_turn(threads, kinds), change.skipped)
     chats = _chats(workload, kinds, holder, 1 / per_unit[threads["first"]], change)
-    waits = threads["waits"] & (kinds != "inline")
-    chats["join"] = np.where(waits, heirs[threads["join"]], NONE)
-    played["waits"][chats["join"][chats["join"] != NONE]] = True
-    sessions = _sessions(workload.sessions, threads["session"][played["thread"]])
-    sessions["only_main"] = np.bincount(threads["session"], ~chats["is_main"] & (kinds != "inline")) == 0
-    return Arrangement(Work(played, sessions, _compactions(workload, values)), chats, kinds, change.briefs)
+    bounds = np.searchsorted(played["thread"], np.arange(threads.size + 1))
+    chats["first_step"], chats["end_step"] = bounds[:-1], bounds[1:]
+    chats["join"] = np.where(threads["waits"], heir[threads["join"]], NONE)
+
+    # What a skipped step handed out, the step before it does, if there is one.
+    dispatch = np.maximum((heir - ~is_sent)[threads["dispatch"]], bounds[chats["parent"]])
+    children = np.flatnonzero((chats["parent"] != NONE) & (kinds != "inline"))
+    children = children[np.argsort(dispatch[children], kind="stable")]
+    handed_out = np.cumsum(np.bincount(dispatch[children], minlength=len(played)))
+    played["handed_out"], chats["first_child"] = handed_out, np.append(0, handed_out)[bounds[:-1]]
+    work = Work(played, children, _sessions(workload, chats, kinds), _compactions(workload, values))
+    return Arrangement(work, chats, kinds, change.briefs)
 
 
 def _holders(threads: Table, kinds: Array) -> Array:
     """The thread in whose conversation each one runs."""
     holder = np.arange(threads.size)
-    for n in np.flatnonzero(kinds == "inline"):
-        holder[n] = holder[threads["parent"][n]]
+    while (is_inline := (kinds == "inline")[holder]).any():
+        holder[is_inline] = threads["parent"][holder[is_inline]]
     return holder
 
 
-def _depth_first(threads: Table, kinds: Array) -> Array:
-    """Each subtask's steps come after the step that hands it out. Inline ones come after their siblings."""
-    first, end, dispatch = (threads[name].tolist() for name in ("first", "end", "dispatch"))
-    children = defaultdict(list)
-    for n in np.lexsort((kinds == "inline", threads["dispatch"])).tolist():
-        children[int(threads["parent"][n])].append(n)
-
-    def spans(thread: int) -> Iterator[tuple[int, int]]:
-        start = first[thread]
-        for child in children.get(thread, ()):
-            yield start, dispatch[child] + 1
-            start = dispatch[child] + 1
-            yield from spans(child)
-        yield start, end[thread]
-
-    starts, ends = np.array([span for root in sorted(children[NONE]) for span in spans(root)]).T
-    sizes = ends - starts
-    return np.asarray(np.repeat(ends - np.cumsum(sizes), sizes) + np.arange(sizes.sum()))
+def _in_turn(threads: Table, kinds: Array) -> Array:
+    """The steps, conversation by conversation. Inline work comes after the step that hands it out."""
+    lengths, is_placed = threads["end"] - threads["first"], kinds != "inline"
+    order = np.arange(lengths.sum())
+    while (jobs := ~is_placed & is_placed[threads["parent"]]).any():  # once for each level of nesting
+        place = np.argsort(order, kind="stable")
+        after_dispatch = np.repeat(place[threads["dispatch"]] + 0.5, lengths)
+        order = np.argsort(np.where(np.repeat(jobs, lengths), after_dispatch, place), kind="stable")
+        is_placed |= jobs
+    return order
 
 
-def _played(steps: Table, order: Array, skipped: Array) -> tuple[Array, Array]:
-    """The steps that are sent, and the place among them of each step or of the one that takes it over."""
-    in_turn = order[np.argsort(steps["thread"][order], kind="stable")]
-    thread = steps["thread"][in_turn]
-    is_sent = ~skipped[in_turn] | (np.diff(thread, append=-1) != 0)  # the last has nobody to take it over
-    next_sent = np.minimum.accumulate(np.where(is_sent, np.arange(len(order)), len(order))[::-1])[::-1]
-    heir = np.empty_like(order)
-    heir[in_turn] = in_turn[next_sent]
-    sent = order[heir[order] == order]
-    place = np.empty_like(order)
-    place[sent] = np.arange(len(sent))
-    heirs = place[heir]
-
+def _played(steps: Table, order: Array, skipped: Array) -> tuple[Array, Array, Array]:
+    """The steps that are sent; and for every step, the place of its heir among them, and if it is sent."""
+    is_sent = ~skipped
+    is_sent[order[np.diff(steps["thread"][order], append=NONE) != 0]] = True  # the last has no heir
+    heir, sent = np.empty_like(order), order[is_sent[order]]
+    heir[order] = np.cumsum(is_sent[order]) - is_sent[order]
     played = np.zeros(len(sent), STEP)
     for name in steps.keys() & set(STEP.names):
-        adds_up = name in ("growth", "output", "unlogged_output", "gap")
-        played[name] = np.bincount(heirs, steps[name]) if adds_up else steps[name][sent]
-    played["opens"][heirs[in_turn[np.diff(thread, prepend=-1) != 0]]] = True
-    played["closes"][heirs[in_turn[np.diff(thread, append=-1) != 0]]] = True
-    return played, heirs
+        played[name] = np.bincount(heir, steps[name]) if name in _INHERITED else steps[name][sent]
+    return played, heir, is_sent
 
 
 def _chats(workload: Workload, kinds: Array, holder: Array, unit: Array, change: Handover) -> Array:
     threads, has_parent = workload.threads, workload.threads["parent"] != NONE
-    shares = of_client(workload.sessions, threads, "siblings_share")
+    shares = workload.clients["siblings_share"]
     chats = np.zeros(threads.size, CHAT)
-    chats["unit"], chats["is_main"], chats["is_fork"] = unit, kinds == MAIN, (kinds == "fork") & has_parent
+    chats["index"], chats["unit"] = np.arange(threads.size), unit
+    chats["is_main"], chats["is_fork"] = kinds == MAIN, (kinds == "fork") & has_parent
     chats["parent"] = np.where(has_parent, holder[threads["parent"]], NONE)
-    chats["system"], chats["base"] = (
-        threads[name] * change.opening_factor * unit for name in ("system", "base")
-    )
     chats["unshared"] = change.unshared * unit
     chats["recorded_window"], chats["own_window"] = threads["window"], threads["own_window"]
     chats["siblings_wait"] = shares | (kinds == "workflow")
-    chats["system_key"] = threads["prefix_key"]
-    siblings = threads.size + np.where(
-        chats["is_fork"], threads.size + threads["dispatch"], threads["prefix_key"]
-    )
-    chats["sibling_key"] = np.where(shares & has_parent, siblings, NONE)
-    origin = np.arange(threads.size)
+    origin = np.arange(threads.size)  # whose system prompt each has
     while (is_fork := chats["is_fork"][origin]).any():
         origin[is_fork] = chats["parent"][origin[is_fork]]
-    for name in ("system", "base", "system_key"):
-        chats[name] = chats[name][origin]
+    for name in ("system", "base"):
+        chats[name] = (threads[name] * change.opening_factor * unit)[origin]
+    # Of a session's keys, system prompts have the odd ones, and what siblings share has the even ones.
+    prefix = _numbered(threads["session"], threads["prefix_key"][origin])
+    siblings = np.where(chats["is_fork"], threads["dispatch"], -1 - prefix)
+    chats["system_key"] = 2 * prefix + 1
+    chats["sibling_key"] = np.where(
+        shares & has_parent, 2 * _numbered(threads["session"], siblings) + 2, NOTHING
+    )
     return chats
 
 
-def _sessions(sessions: Table, session_of_step: Array) -> Array:
-    clients = [CLIENTS[name] for name in sessions["client"]]
+def _numbered(session: Array, values: Array) -> Array:
+    """Each session's distinct values, numbered from 0."""
+    distinct, number = np.unique(session + 1j * values, return_inverse=True)
+    return np.asarray(number - np.searchsorted(distinct.real, session))
+
+
+def _sessions(workload: Workload, chats: Array, kinds: Array) -> Array:
+    sessions, session = workload.sessions, workload.threads["session"]
     records = np.zeros(sessions.size, SESSION)
-    bounds = np.searchsorted(session_of_step, np.arange(sessions.size + 1))
-    records["first_step"], records["end_step"] = bounds[:-1], bounds[1:]
-    for name in ("keep_alive", "concurrency"):
-        records[name] = sessions[name]
-    for name in ("instruction", "summarises_aside", "summary_call_writes", "caps_subagent_window"):
-        records[name] = [getattr(client, name) for client in clients]
+    bounds = np.searchsorted(session, np.arange(sessions.size + 1))
+    records["first_chat"], records["end_chat"] = bounds[:-1], bounds[1:]
+    records["keys"] = (
+        np.maximum.reduceat(np.maximum(chats["system_key"], chats["sibling_key"]), bounds[:-1]) + 1
+    )
+    records["only_main"] = np.logical_and.reduceat(chats["is_main"] | (kinds == "inline"), bounds[:-1])
+    records["keep_alive"], records["concurrency"] = sessions["keep_alive"], sessions["concurrency"]
+    for name in _TRAITS:
+        records[name] = workload.clients[name][bounds[:-1]]
     return records
 
 

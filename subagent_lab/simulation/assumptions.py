@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -82,7 +83,9 @@ class Assumptions:
 
     def over(self, others: "Assumptions") -> Self:
         """These, and `others` for what these leave open."""
-        return type(self)(**(others.ranges | self.ranges))
+        merged = copy(self)  # both are checked already
+        vars(merged).update(others.ranges | self.ranges)
+        return merged
 
     @property
     def central(self) -> Values:
@@ -101,19 +104,18 @@ class Assumptions:
         return self.to_frame().to_html()
 
 
+Assumed: TypeAlias = Assumptions | Mapping[str, Any] | None
+
+
 def _range(given: Any, name: str) -> Range:
     if isinstance(given, Mapping):
         ends = known_fields(given, Range._fields[:3], name)
         given = [ends.get(end, ends.get("central")) for end in Range._fields[:3]]
-    typed = (
-        list(given[:3] if isinstance(given, Range) else given)
-        if isinstance(given, list | tuple)
-        else [given] * 3
-    )
-    values = [_value(one, name) for one in typed]
+    typed, source = (given[:3], given.source) if isinstance(given, Range) else (given, "given")
+    values = [_value(one, name) for one in (typed if isinstance(typed, list | tuple) else [typed] * 3)]
     if len(values) != 3 or values != sorted(values):
         raise LabError(f"{name} takes one value, or low, central and high in that order, not {given!r}.")
-    return Range(values[0], values[1], values[2], given.source if isinstance(given, Range) else "given")
+    return Range(values[0], values[1], values[2], source)
 
 
 def _value(given: Any, name: str) -> float:

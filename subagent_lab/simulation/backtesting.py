@@ -53,8 +53,7 @@ def backtest(source: Any, *, first_reads: bool = True) -> pd.DataFrame:
 
 def _costs(ledger: Ledger, workload: Workload) -> Array:
     """Each logged request priced with the replay's prompt side. Its output is as logged."""
-    replayer = Replayer(workload, at_own_dates=True)
-    rows = replayer.play(Policy(), replayer.assumptions.central).rows
+    rows = Replayer(workload, at_own_dates=True).play(Policy()).rows
     step = rows["step"]
     call = workload.compactions["request"][workload.steps["compaction"][step]]
     request = np.select(

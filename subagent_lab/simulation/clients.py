@@ -20,6 +20,7 @@ class Client(NamedTuple):
     uncached: int = 0  # what follows the last cache breakpoint
     concurrency: float = math.inf
     caps_subagent_window: bool = False  # a subagent's window is never larger than the session's
+    underestimate: int = 0  # markup in the next prompt that it misses when it decides whether to compact
     instruction: int = 0  # the request for a summary
     summary_call_writes: bool = True  # that call writes what is new, as the API's own compaction does
     summarises_aside: bool = False  # it runs like a fork, and leaves out the newest round
@@ -32,6 +33,7 @@ CLIENTS = {
         report_frame=15,
         uncached=3,
         concurrency=MAX_CONCURRENCY,
+        underestimate=12,
         instruction=72,
         summary_call_writes=False,
     ),
@@ -51,7 +53,8 @@ CLIENTS = {
 }
 
 
-def of_client(sessions: Table, threads: Table, trait: str) -> Array:
-    """One trait of each thread's client."""
-    traits = np.array([getattr(CLIENTS[client], trait) for client in sessions["client"].tolist()])
-    return np.asarray(traits[threads["session"]])
+def traits_of(clients: Array) -> Table:
+    """A row for each of these clients' names."""
+    codes, names = clients.factorize()
+    rows = [CLIENTS[name] for name in names]
+    return Table(zip(Client._fields, map(np.array, zip(*rows, strict=True)), strict=True)).take(codes)

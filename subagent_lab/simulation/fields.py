@@ -52,7 +52,9 @@ class Fields:
         return word in ("true", "yes")
 
     def choice(self, name: str, default: str, choices: Iterable[str]) -> str:
-        typed, spelled = self.get(name, default), {plain_name(choice): choice for choice in choices}
+        if name not in self:
+            return default
+        typed, spelled = self.get(name), {plain_name(choice): choice for choice in choices}
         word = "off" if typed is False else plain_name(typed)  # YAML reads `off` as false
         if word not in spelled:
             raise LabError(f"{self.where}: {unknown(name, typed, spelled.values())}")

@@ -18,7 +18,7 @@ _PRICING = {"model": "model", "speed": "speed", "geo": "geo", "service_tier": "t
 class Frames:
     def __init__(self, replayer: Replayer, played: Played, policy: Policy) -> None:
         self._replayer, self._workload, self._policy = replayer, replayer.workload, policy
-        self._rows, self._arrangement = played.rows, played.arrangement
+        self._rows, self._arrangement, self._windows = played.rows, played.arrangement, played.windows
         self._session = self._workload.threads["session"][self._rows["thread"]]
         self._time = self._moments(self._session, self._rows["time"])
         self._is_turn = self._rows["purpose"] == TURN
@@ -94,7 +94,7 @@ class Frames:
         return self._with_untouched("unlogged", rows)
 
     def _agents(self) -> Table:
-        threads, rows, policy = self._workload.threads, self._rows, self._policy
+        threads, rows = self._workload.threads, self._rows
         started, ended = np.full(threads.size, np.inf), np.zeros(threads.size)
         np.minimum.at(started, rows["thread"], rows["time"])
         np.maximum.at(ended, rows["thread"], rows["time"] + rows["seconds"])
@@ -103,9 +103,6 @@ class Frames:
         at = np.flatnonzero(self._arrangement.kinds != "inline")
         own, parent = threads.take(at), self._arrangement.chats["parent"][at]
         is_child, dispatch = own["kind"] != MAIN, row_of[own["dispatch"]]
-        chosen = [policy.compact_window, policy.subagent_compact_window or policy.compact_window]
-        main, sub = (own["window"] if one is None else np.inf if one == "off" else one for one in chosen)
-        window = np.where(is_child, sub, main)
         return Table(
             session=self._workload.sessions["session"][own["session"]],
             agent=own["agent"],
@@ -120,7 +117,7 @@ class Frames:
             background=own["background"],
             spawned_by=where(dispatch == NONE, "", _message_ids(dispatch)),
             reported=pick(self._time, row_of[own["join"]]),
-            compact_window=np.where(np.isinf(window), np.nan, window),
+            compact_window=np.where(np.isinf(self._windows), np.nan, self._windows)[at],
         )
 
     def _sessions(self) -> Table:

@@ -6,11 +6,12 @@ import numpy as np
 
 from ..ledger.table import Table
 from .assumptions import Values
-from .clients import of_client
 from .records import NONE, STEP, Array
+from .tables import THREADS
 from .workload import Workload
 
 SMALLEST_FORK_BRIEF = 0.1  # as a share, so that a fork's brief gives a finite one for an independent agent
+_NUMBERS = [name for name, blank in THREADS.items() if not isinstance(blank, str)]  # text is slow to take
 
 
 class Handover(NamedTuple):
@@ -22,9 +23,8 @@ class Handover(NamedTuple):
 
 
 def handed_over(workload: Workload, kinds: Array, values: Values) -> Handover:
-    threads = workload.threads
+    threads, was = Table({name: workload.threads[name] for name in _NUMBERS}), workload.kinds
     steps = Table({name: workload.steps[name].copy() for name in workload.steps.keys() & set(STEP.names)})
-    was = np.array(threads["kind"].tolist())
     is_inline, is_fork = kinds == "inline", (kinds == "fork") & (threads["parent"] != NONE)
     is_fresh = ~is_inline & ~is_fork
     first, brief = threads["first"], threads["brief"]
@@ -41,7 +41,7 @@ def handed_over(workload: Workload, kinds: Array, values: Values) -> Handover:
         threads["fork_overhead"] + _seen_by_fork(workload, briefs - brief),
     ]
     steps["growth"][first] = np.select([is_fresh, is_fork], shared, 0) + unshared
-    restated = ~is_fresh * briefs + is_fork * of_client(workload.sessions, threads, "fork_rules")
+    restated = ~is_fresh * briefs + is_fork * workload.clients["fork_rules"]
     steps["keeps"] += np.repeat(restated, threads["end"] - first)
     children = threads.plus(parent_end=threads["end"][threads["parent"]])
     _change_briefs(steps, children.take(briefs != brief), (briefs - brief)[briefs != brief])
@@ -50,7 +50,7 @@ def handed_over(workload: Workload, kinds: Array, values: Values) -> Handover:
     skipped = _without_rereading(steps, workload, is_fork, "reread", values.rereading)
     skipped |= _without_rereading(steps, workload, is_inline, "inline_reread", values.rereading)
     _in_parents_place(steps, threads, is_inline, is_fork & (threads["inherits"] | (kinds != was)))
-    jobs = threads.plus(frame=of_client(workload.sessions, threads, "report_frame")).take(is_inline)
+    jobs = threads.plus(frame=workload.clients["report_frame"]).take(is_inline)
     _inline(steps, skipped, jobs.take(np.argsort(jobs["dispatch"], kind="stable")), workload.steps)
     skipped &= (steps["compaction"] == 0) & (workload.steps["web_searches"] == 0)
     return Handover(steps, skipped, briefs, opening_factor, unshared)
@@ -59,7 +59,7 @@ def handed_over(workload: Workload, kinds: Array, values: Values) -> Handover:
 def _seen_by_fork(workload: Workload, briefs: Array) -> Array:
     """A fork has a second copy of its brief in its parent's call and, in some clients, its siblings' too."""
     dispatch = workload.threads["dispatch"] + 1
-    sees_reply = of_client(workload.sessions, workload.threads, "fork_sees_reply")
+    sees_reply = workload.clients["fork_sees_reply"]
     return np.where(sees_reply, np.bincount(dispatch, briefs)[dispatch], briefs)
 
 

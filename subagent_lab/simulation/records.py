@@ -15,7 +15,7 @@ PURPOSES = ("turn", "compaction", "keep_alive")
 FEASIBLE, OVERFLOW, NO_ROOM = range(3)
 AS_RECORDED = -1
 NONE = -1  # in place of an index or a size
-REMEMBERED_PREFIXES = 64
+NOTHING = 0  # a cache entry that is never written
 SUMMARY_TOKENS_PER_SECOND = 60
 
 
@@ -26,25 +26,30 @@ def _record(*others: Any, numbers: str, indexes: str = "", places: str = "", fla
     return np.dtype([*others, *fields], align=True)
 
 
-# One request, as in `tables.STEPS`. `source` is its row there.
+# One request, as in `tables.STEPS`. `source` is its row there. Once it is answered, its conversation has
+# handed out `Work.children` up to `handed_out`.
 STEP = _record(
     numbers="growth output unlogged_output uncached gap seconds keeps prompt drift warm grace ttl",
-    places="thread seat compaction source",
-    flags="opens closes waits logged breaks restarts",
+    places="thread seat compaction source handed_out",
+    flags="logged breaks restarts",
 )
-# A conversation: what `tables.THREADS` says of it, then its state. `unit` is one of its recorded tokens.
-# `cached` tokens can be read until `expires`, and `earlier` is the cache entry before that one.
+# A conversation. The first line of each kind is given, as in `tables.THREADS`, and the rest is its state.
+#   unit           one of its recorded tokens
+#   clock, ready   when its last response ended, and when its wait for reports or for a place did
+#   prompt         the entry of its last prompt, of `cached` tokens; the one before had `earlier`
+#   fork_point     the entry of the prompt at which it last forked, or was forked
+#   requests       how far back that point lies, or its opening
 CHAT = _record(
     numbers="unit system base unshared recorded_window own_window "
-    "context cached earlier ttl expires sent answered warm_since readable system_ttl "
-    "clock started window trigger rework",
-    indexes="parent join system_key sibling_key requests slot",
-    places="model",
+    "context cached earlier ttl sent clock ready started window trigger rework",
+    indexes="index parent join requests pings running",
+    places="first_step end_step first_child system_key sibling_key "
+    "step model prompt fork_point handed_out launched",
     flags="is_main is_fork siblings_wait read_earlier",
 )
 SESSION = _record(
-    numbers="instruction concurrency",
-    places="first_step end_step",
+    numbers="instruction underestimate concurrency",
+    indexes="first_chat end_chat keys",
     flags="only_main keep_alive summarises_aside summary_call_writes caps_subagent_window",
 )
 RECORDED_COMPACTION = _record(
@@ -64,24 +69,16 @@ PLAN = _record(
     "summary kept rework",
     flags="forks_renew_parent only_widens same_for_main",
 )
-# A prefix that other conversations can read. Its writer was sent at `since`, and answered from `readable`.
-PREFIX = _record(numbers="tokens since readable until ttl", indexes="key", places="cache")
-SUMS = (
-    *(
-        "input_usd",
-        "cache_write_usd",
-        "cache_read_usd",
-        "output_usd",
-        "unlogged_usd",
-        "seconds",
-        "agent_seconds",
-    ),
-    *("tokens", "requests", "unpriced_requests", "unpriced_turns", "compactions"),
-)
+# A cached prefix. The response to its writer began at `readable`, and ended at `answered`.
+ENTRY = _record(numbers="tokens ttl expires readable answered")
+EVENT = _record(numbers="time", places="chat")
+DOLLARS = ("input_usd", "cache_write_usd", "cache_read_usd", "output_usd")
+COUNTS = ("tokens", "requests", "unpriced_requests", "unpriced_turns", "compactions")
+SUMS = (*DOLLARS, "unlogged_usd", "seconds", "agent_seconds", *COUNTS)
 FAILURE = ("failure", "failed_step", "failed_model", "failed_tokens", "failed_limit")
 BILL = _record(
     numbers=" ".join([*SUMS, *FAILURE, "peak_context_tokens"]),
-    indexes="rows prefixes doubts slots",
+    indexes="rows",
     flags="filled_window",
 )
 ROW = _record(
@@ -102,7 +99,8 @@ USAGE = {
 class Work(NamedTuple):
     """A workload arranged for one strategy. The kernel only reads it."""
 
-    steps: Array
+    steps: Array  # a conversation's lie together
+    children: Array  # chats, by the step that hands them out
     sessions: Array
     compactions: Array
 
@@ -111,9 +109,10 @@ class Scratch(NamedTuple):
     """What the kernel writes as it goes. Each worker has its own."""
 
     chats: Array
-    prefixes: Array
-    reports: Array  # by step: when the last report that it waits for is ready
-    slots: Array  # when each place for a subagent comes free
+    prompts: Array  # NOTHING, then an entry for each step's prompt
+    shared: Array  # entries by key and by a model's `cache`, for one session
+    awaited: Array  # by step: how many reports it still waits for
+    agenda: Array
     bills: Array  # the session's bill, and a blank one
     rows: Array  # a row a request, as far as there is room
 

@@ -1,33 +1,26 @@
-"""Policies as the kernel's plans, and the kernel run over them."""
+"""The kernel, run over a workload under some policies."""
 
 import os
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..catalog import Day, Prices
 from ..errors import LabError, LabWarning, unknown
-from ..ledger import MAIN, Ledger
+from ..ledger import Ledger
+from ..ledger.columns import PARTS
 from ..ledger.table import Table
 from ..policy import Policy
 from ..units import format_tokens
 from .arranging import Arrangement, arranged, strategy_key
-from .assumptions import Assumptions, Values
+from .assumptions import Assumed, Assumptions, Values
 from .plans import alike_together, compared, plans_of
-from .records import (
-    BILL,
-    NO_ROOM,
-    OVERFLOW,
-    PREFIX,
-    REMEMBERED_PREFIXES,
-    ROW,
-    Array,
-    Scratch,
-)
+from .records import AS_RECORDED, BILL, ENTRY, EVENT, NO_ROOM, NOTHING, OVERFLOW, ROW, Array, Scratch
 from .seating import Seating
 from .workload import Workload
 
@@ -35,11 +28,12 @@ STEPS_PER_JOB = 3_000_000  # some hundredths of a second, so that Ctrl-C is prom
 
 
 class Played(NamedTuple):
-    """One policy's replay, request by request."""
+    """One policy's replay, request by request. A conversation's rows lie together, in order."""
 
     arrangement: Arrangement
     rows: Array
     bill: Any
+    windows: Array  # by thread: the one in force
 
 
 class Replayer:
@@ -48,7 +42,7 @@ class Replayer:
     def __init__(
         self,
         source: Any,
-        assumptions: Assumptions | Mapping[str, Any] | None = None,
+        assumptions: Assumed = None,
         prices: Prices = None,
         prices_on: Day = None,
         *,
@@ -60,27 +54,25 @@ class Replayer:
         self.day = None if at_own_dates else self.catalog.day(prices_on)
         self.seating = Seating(workload, self.catalog, self.day)
 
-    def bills(self, policies: Sequence[Policy], values: Values) -> Array:
-        """The totals under each policy."""
-        plans = plans_of(policies, values)
-        seats = np.array([self.seating.seats(policy) for policy in policies], np.uint32)
-        models, bills = self.seating.models(values), np.zeros(len(policies), BILL)
+    def bills(self, policies: Sequence[Policy], values: Values, *, by_session: bool = False) -> Array:
+        """The totals under each policy. By session, they have a row for each."""
+        plans, seats = plans_of(policies, values), self.seating.seats(policies)
+        models, main_seats = self.seating.models(values), self.seating.main_seats
+        bills = np.zeros((self.workload.sessions.size if by_session else 1, len(policies)), BILL)
         alike, keys = defaultdict(list), {}
         for n, policy in enumerate(policies):
             if (typed := str(policy.strategy)) not in keys:
                 keys[typed] = strategy_key(self.workload, policy)
             alike[keys[typed]].append(n)
-        size = max(1, STEPS_PER_JOB // self.workload.steps.size)
-        jobs, main_seats = [], np.array([seat.role == MAIN for seat in self.workload.seats])
+        jobs, size = [], max(1, STEPS_PER_JOB // self.workload.steps.size)
         for group in alike.values():
             order = np.array(group)[alike_together(plans[group], seats[group], main_seats)]
             jobs += np.array_split(order, -(-len(order) // size))
 
         def run(job: Array) -> None:
-            arrangement = arranged(self.workload, policies[job[0]], values)
-            bills[job] = _replay(
-                arrangement, models, compared(plans[job], seats[job], main_seats), seats[job], 0
-            )[0]
+            arrangement, totals = arranged(self.workload, policies[job[0]], values), bills.take(job, axis=1)
+            _replay(arrangement, models, compared(plans[job], seats[job], main_seats), seats[job], totals)
+            bills[:, job] = totals
 
         if len(policies) <= size:
             list(map(run, jobs))
@@ -88,29 +80,23 @@ class Replayer:
             # A pool of this call's own: threads that outlive it would not survive a fork.
             with ThreadPoolExecutor(os.cpu_count()) as pool:
                 list(pool.map(run, jobs))
-        return bills
+        return bills if by_session else bills[0]
 
-    def session_bills(self, policies: Sequence[Policy], values: Values) -> Array:
-        """The totals by session and policy, so that one infeasible session does not spoil the rest."""
-        plans = plans_of(policies, values)[:, None]
-        seats = np.array([self.seating.seats(policy) for policy in policies], np.uint32)[:, None]
-        models = self.seating.models(values)
-        bills = np.zeros((self.workload.sessions.size, len(policies)), BILL)
-        for n, policy in enumerate(policies):
-            whole = arranged(self.workload, policy, values)
-            for row, session in enumerate(whole.work.sessions[:, None]):
-                alone = whole._replace(work=whole.work._replace(sessions=session))
-                bills[row, n] = _replay(alone, models, plans[n], seats[n], 0)[0][0]
-        return bills
-
-    def play(self, policy: Policy, values: Values) -> Played:
-        arrangement = arranged(self.workload, policy, values)
-        plans, seats = plans_of([policy], values), np.array([self.seating.seats(policy)], np.uint32)
-        models, room = self.seating.models(values), len(arrangement.work.steps) * 9 // 8 + 16
-        bills, rows = _replay(arrangement, models, plans, seats, room)
-        if bills[0]["rows"] > room:
-            bills, rows = _replay(arrangement, models, plans, seats, bills[0]["rows"])
-        return Played(arrangement, rows[: bills[0]["rows"]], bills[0])
+    def play(self, policy: Policy) -> Played:
+        """At the central assumptions."""
+        values = self.assumptions.central
+        arrangement, plans = arranged(self.workload, policy, values), plans_of([policy], values)
+        seats, models = self.seating.seats([policy]), self.seating.models(values)
+        room = len(arrangement.work.steps) * 9 // 8 + 16  # for compaction calls and pings
+        while True:
+            bills = np.zeros((1, 1), BILL)
+            scratch = _replay(arrangement, models, plans, seats, bills, room)
+            if (needed := bills[0, 0]["rows"]) <= room:
+                break
+            room = needed
+        rows, chats = scratch.rows[:needed], scratch.chats
+        windows = np.where(chats["window"] == AS_RECORDED, chats["recorded_window"], chats["window"])
+        return Played(arrangement, rows.take(np.argsort(rows["thread"], kind="stable")), bills[0, 0], windows)
 
     def untouched(self) -> dict[str, Table]:
         """The rows that no policy changes, at this replay's prices."""
@@ -120,8 +106,20 @@ class Replayer:
             for name, rows in self.workload.untouched.items()
         }
 
-    def untouched_ledger(self) -> Ledger:
-        return Ledger(self.untouched(), prices=self.catalog)
+    @cached_property
+    def constant(self) -> dict[str, float]:
+        """The totals that every policy pays alike."""
+        totals: dict[str, float] = defaultdict(int)
+        if self.workload.untouched:
+            ledger = Ledger(self.untouched(), prices=self.catalog)
+            requests = ledger.book.requests
+            totals |= {part: np.nansum(requests[part]) for part in PARTS}
+            totals["tokens"] = requests["context_tokens"].sum() + requests["output_tokens"].sum()
+            totals["unlogged_usd"] = np.nansum(ledger.book.unlogged["cost_usd"])
+            totals["requests"], totals["unpriced_requests"] = requests.size, ledger.unpriced_requests
+        searches = self.workload.steps["web_searches"].sum()
+        totals["web_search_usd"] += searches * self.catalog.modifiers.web_search_usd
+        return totals
 
     def obstacle(self, policy: Policy, bill: Any) -> str:
         """Why the policy cannot be carried out, or "" if it can."""
@@ -146,7 +144,7 @@ class Replayer:
             return f"A prompt of {tokens} tokens overflows the {limit} context of {model} ({where})."
         return f"Compaction fires at {limit} tokens, but leaves {tokens} ({where})."
 
-    def warn_of_idle_choices(self, policies: Sequence[Policy]) -> list[str]:
+    def warn_of_idle_choices(self, policies: Sequence[Policy], stacklevel: int = 3) -> list[str]:
         """A choice that touches nothing would read as "it makes no difference"."""
         roles = self.workload.roles
         known = {"*", *(role.lower() for role in roles)}
@@ -163,7 +161,7 @@ class Replayer:
                 "effort changes what a model writes, which only a run can show. It changes nothing here."
             )
         for note in notes:
-            warnings.warn(note, LabWarning, stacklevel=3)
+            warnings.warn(note, LabWarning, stacklevel=stacklevel)
         return notes
 
 
@@ -172,19 +170,20 @@ class Infeasible(LabError):
 
 
 def _replay(
-    arrangement: Arrangement, models: Array, plans: Array, seats: Array, rows: int
-) -> tuple[Array, Array]:
+    arrangement: Arrangement, models: Array, plans: Array, seats: Array, bills: Array, rows: int = 0
+) -> Scratch:
     from .kernel import replay
 
     work, chats = arrangement.work, arrangement.chats
-    prefixes, bills = np.zeros(REMEMBERED_PREFIXES, PREFIX), np.zeros(len(plans), BILL)
     scratch = Scratch(
-        chats.copy(),
-        prefixes,
-        np.zeros(len(work.steps)),
-        np.zeros(len(chats)),
-        np.zeros(2, BILL),
-        np.zeros(rows, ROW),
+        chats=chats.copy(),
+        prompts=np.zeros(len(work.steps) + 1, ENTRY),
+        shared=np.zeros((work.sessions["keys"].max(), models["cache"].max() + 1), ENTRY),
+        awaited=np.zeros(len(work.steps), np.int32),
+        agenda=np.zeros(2 * len(chats), EVENT),
+        bills=np.zeros(2, BILL),
+        rows=np.zeros(rows, ROW),
     )
+    scratch.prompts["expires"][NOTHING], scratch.agenda["time"] = -np.inf, np.inf
     replay(work, scratch, models, plans, seats, bills)
-    return bills, scratch.rows
+    return scratch

@@ -2,8 +2,8 @@
 
 import datetime as dt
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,19 +32,25 @@ class Seating:
 
     def __init__(self, workload: Workload, catalog: Catalog, day: dt.date | None) -> None:
         self._seats, self._catalog, self._day = workload.seats, catalog, day
+        self.main_seats = np.array([seat.role == MAIN for seat in self._seats])
         peaks = np.zeros(len(self._seats))
         np.maximum.at(peaks, workload.steps["seat"], workload.steps["prompt"])
         self._peaks = {self._seats[seat].model: peaks[seat] for seat in np.argsort(peaks)}
         self._indexes: dict[Choice, int] = {}
         self._known: dict[tuple[str | None, str], list[int]] = {}
         self._named: dict[str, str] = {}
+        self._caches: dict[tuple[str, bool], int] = {}
+        self._models: list[tuple[Any, ...]] = []
 
     @property
     def choices(self) -> list[Choice]:
         return list(self._indexes)
 
-    def seats(self, policy: Policy) -> list[int]:
-        """For each seat, its row in `models`."""
+    def seats(self, policies: Sequence[Policy]) -> Array:
+        """For each policy and seat, its row in `models`."""
+        return np.array([self._seated(policy) for policy in policies], np.uint32)
+
+    def _seated(self, policy: Policy) -> list[int]:
         key = (policy.model, str(policy.subagent_model))
         if key not in self._known:
             for name in _names(policy):
@@ -55,17 +61,25 @@ class Seating:
 
     def models(self, values: Values) -> Array:
         """The kernel's record of every choice made so far."""
-        caches: dict[tuple[str, bool], int] = {}
-        rows = []
-        for index, (name, speed, geo, tier, day, recorded) in enumerate(self._indexes):
-            model = self._catalog.find(name, day)
-            rates = self._catalog.rates(name, day, speed=speed, geo=geo, tier=tier)
-            limits = (1.0, 0, math.inf)
-            if model:
-                limits = (model.tokenizer**values.tokenizer, model.min_cache, self._context(model))
-            cache = caches.setdefault((name, speed == "fast"), len(caches))
-            rows.append((rates or [0] * len(Rates._fields), *limits, index, cache, rates is None, recorded))
-        return np.array(rows, MODEL)
+        self._models += map(self._model, self.choices[len(self._models) :])
+        models = np.array(self._models, MODEL)
+        models["scale"] **= values.tokenizer
+        return models
+
+    def _model(self, choice: Choice) -> tuple[Any, ...]:
+        name, speed, geo, tier, day, recorded = choice
+        model = self._catalog.find(name, day)
+        rates = self._catalog.rates(name, day, speed=speed, geo=geo, tier=tier)
+        limits = (model.tokenizer, model.min_cache, self._context(model)) if model else (1.0, 0, math.inf)
+        cache = self._caches.setdefault((name, speed == "fast"), len(self._caches))
+        return (
+            rates or [0] * len(Rates._fields),
+            *limits,
+            self._indexes[choice],
+            cache,
+            rates is None,
+            recorded,
+        )
 
     def _context(self, model: Model) -> float:
         """A model that has since lost its long context keeps it, if the work was seen to use it."""

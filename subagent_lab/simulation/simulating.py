@@ -6,7 +6,7 @@ from typing import Any
 from ..catalog import Day, Prices
 from ..ledger import Ledger
 from ..policy import Policy
-from .assumptions import Assumptions
+from .assumptions import Assumed
 from .frames import Frames
 from .replaying import Infeasible, Replayer
 
@@ -15,7 +15,7 @@ def simulate(
     source: Any,
     policy: Policy | Mapping[str, Any] | str | None = None,
     *,
-    assumptions: Assumptions | Mapping[str, Any] | None = None,
+    assumptions: Assumed = None,
     prices: Prices = None,
     prices_on: Day = None,
 ) -> Ledger:
@@ -25,7 +25,7 @@ def simulate(
     Raises `Infeasible`, a LabError, if the policy cannot be carried out.
     """
     replayer, chosen = Replayer(source, assumptions, prices, prices_on), Policy.of(policy)
-    played = replayer.play(chosen, replayer.assumptions.central)
+    played = replayer.play(chosen)
     if obstacle := replayer.obstacle(chosen, played.bill):
         raise Infeasible(f"The policy ({chosen.label}) is infeasible. {obstacle}")
     notes = [

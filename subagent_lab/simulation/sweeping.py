@@ -5,7 +5,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,8 @@ from ..errors import LabError
 from ..files import known_fields
 from ..ledger.columns import PARTS
 from ..policy import Policy
-from .assumptions import Assumptions, Values
-from .records import Array
+from .assumptions import Assumed, Values
+from .records import DOLLARS, Array
 from .replaying import Replayer
 
 MAX_POLICIES = 100_000
@@ -34,7 +33,7 @@ def sweep(
     *,
     ranges: bool = False,
     baseline: Policy | Mapping[str, Any] | str | None = None,
-    assumptions: Assumptions | Mapping[str, Any] | None = None,
+    assumptions: Assumed = None,
     prices: Prices = None,
     prices_on: Day = None,
     **grid: Any,
@@ -46,22 +45,9 @@ def sweep(
     matters most.
     """
     chosen = _policies(policies, grid)
-    replayer = Replayer(source, assumptions, prices, prices_on)
-    steps = replayer.workload.steps.size
-    if len(chosen) * steps * (RUNS_FOR_RANGES if ranges else 1) > MAX_REPLAYED_STEPS:
-        raise LabError(
-            f"{len(chosen):,} policies over {steps:,} steps are past the limit of {MAX_REPLAYED_STEPS:,} "
-            f"replayed steps (ranges count {RUNS_FOR_RANGES} times). Try fewer policies or sessions."
-        )
-    sweeper = _Sweeper(replayer, Policy.of(baseline))
-    totals = sweeper.totals(chosen, replayer.assumptions.central)
-    replayer.warn_of_idle_choices(chosen)
-    columns: dict[str, Any] = {"label": [policy.label for policy in chosen]}
-    columns |= {name: _column([getattr(policy, name) for policy in chosen]) for name in FIELDS}
-    columns |= totals | (sweeper.ranges(chosen, totals) if ranges else {})
-    frame = pd.DataFrame(columns | {"basis": "simulated"})
-    frame.attrs = {"prices_on": str(replayer.day), "prices": replayer.catalog.source}
-    return frame
+    return Sweeper(Replayer(source, assumptions, prices, prices_on), Policy.of(baseline)).frame(
+        chosen, ranges
+    )
 
 
 def _policies(given: Any, grid: Mapping[str, Any]) -> list[Policy]:
@@ -98,30 +84,31 @@ def _column(values: list[Any]) -> Any:
     return pd.Series(values, dtype=object) if None in values else values
 
 
-class _Sweeper:
-    def __init__(self, replayer: Replayer, baseline: Policy | None = None) -> None:
-        self._replayer, self._baseline = replayer, Policy.of(baseline)
+class Sweeper:
+    def __init__(self, replayer: Replayer, baseline: Policy) -> None:
+        self._replayer, self._baseline = replayer, baseline
 
-    @cached_property
-    def _constant(self) -> dict[str, float]:
-        """What every policy pays alike."""
-        replayer = self._replayer
-        totals: dict[str, float] = defaultdict(int)
-        if replayer.workload.untouched:
-            ledger = replayer.untouched_ledger()
-            requests = ledger.book.requests
-            totals |= {part: np.nansum(requests[part]) for part in PARTS}
-            totals["tokens"] = requests["context_tokens"].sum() + requests["output_tokens"].sum()
-            totals["unlogged_usd"] = np.nansum(ledger.book.unlogged["cost_usd"])
-            totals["requests"], totals["unpriced_requests"] = requests.size, ledger.unpriced_requests
-        searches = replayer.workload.steps["web_searches"].sum()
-        totals["web_search_usd"] += searches * replayer.catalog.modifiers.web_search_usd
-        return totals
+    def frame(self, policies: Sequence[Policy], ranges: bool) -> pd.DataFrame:
+        replayer, steps = self._replayer, self._replayer.workload.steps.size
+        if len(policies) * steps * (RUNS_FOR_RANGES if ranges else 1) > MAX_REPLAYED_STEPS:
+            raise LabError(
+                f"{len(policies):,} policies over {steps:,} steps are past the limit of "
+                f"{MAX_REPLAYED_STEPS:,} replayed steps (ranges count {RUNS_FOR_RANGES} times). "
+                "Try fewer policies or sessions."
+            )
+        totals = self.totals(policies, replayer.assumptions.central)
+        replayer.warn_of_idle_choices(policies, stacklevel=4)
+        columns: dict[str, Any] = {"label": [policy.label for policy in policies]}
+        columns |= {name: _column([getattr(policy, name) for policy in policies]) for name in FIELDS}
+        columns |= totals | (self._ranges(policies, totals) if ranges else {})
+        frame = pd.DataFrame(columns | {"basis": "simulated"})
+        frame.attrs = {"prices_on": str(replayer.day), "prices": replayer.catalog.source}
+        return frame
 
     def totals(self, policies: Sequence[Policy], values: Values) -> Totals:
         """The baseline is replayed as row 0, under the same values, and then left out."""
         policies = [self._baseline, *policies]
-        bills, constant = self._replayer.bills(policies, values), self._constant
+        bills, constant = self._replayer.bills(policies, values), self._replayer.constant
         obstacles = [
             self._replayer.obstacle(policy, bill) for policy, bill in zip(policies, bills, strict=True)
         ]
@@ -133,9 +120,7 @@ class _Sweeper:
         unpriced = bills["unpriced_turns"]
         # Work that moves to a model without a price would pass for a saving.
         has_cost = feasible & (unpriced <= unpriced[0]) & (bills["unpriced_requests"] < bills["requests"])
-        dollars: Totals = {
-            part: constant[part] + (bills[part] if part != "web_search_usd" else 0) for part in PARTS
-        }
+        dollars: Totals = {part: constant[part] + (bills[part] if part in DOLLARS else 0) for part in PARTS}
         dollars = {"cost_usd": sum(dollars.values()), **dollars}
         dollars["unlogged_usd"] = constant["unlogged_usd"] + bills["unlogged_usd"] * values.unlogged
         dollars["total_usd"] = dollars["cost_usd"] + dollars["unlogged_usd"]
@@ -160,7 +145,7 @@ class _Sweeper:
         }
         return {name: column[1:] for name, column in columns.items()}
 
-    def ranges(self, policies: Sequence[Policy], central: Totals) -> Totals:
+    def _ranges(self, policies: Sequence[Policy], central: Totals) -> Totals:
         """Each assumption is moved alone; then all together, the ways that help and that hurt each policy."""
         assumptions = self._replayer.assumptions
         ends = {name: (one.low, one.high) for name, one in assumptions.ranges.items() if one.low < one.high}

@@ -1,34 +1,26 @@
 """The few parameters of `Workload.teaching`, written out as steps."""
 
-import inspect
 from typing import Any
 
 from ..errors import LabError
 from .fields import Fields
-from .workload import Workload
+from .workload import TEACHING
 
 MAX_COUNT = 10_000
 
-_DEFAULTS = {
-    name: parameter.default
-    for name, parameter in inspect.signature(Workload.teaching).parameters.items()
-    if name != "prices"
-}
-
 
 def teaching_session(arguments: object, where: str) -> dict[str, Any]:
-    given = Fields(arguments, _DEFAULTS, where)
+    given = Fields(arguments, TEACHING, where)
     size = {
-        name: given.tokens(name, _DEFAULTS[name])
+        name: given.tokens(name, TEACHING[name])
         for name in ("parent_context", "step_tokens", "brief", "report", "rereading", "system", "output")
     }
     count = {
-        name: given.count(name, _DEFAULTS[name], 0, MAX_COUNT)
-        for name in ("subtasks", "steps", "later_steps")
+        name: given.count(name, TEACHING[name], 0, MAX_COUNT) for name in ("subtasks", "steps", "later_steps")
     }
     if size["parent_context"] == 0:
         raise LabError(f"{where}: parent_context must be above 0.")
-    seconds = given.seconds("step_seconds", _DEFAULTS["step_seconds"])
+    seconds = given.seconds("step_seconds", TEACHING["step_seconds"])
     output = min(size["output"], size["step_tokens"])
     opening = {"output": output, "seconds": seconds}
     step = {**opening, "add": size["step_tokens"] - output}
@@ -47,8 +39,8 @@ def teaching_session(arguments: object, where: str) -> dict[str, Any]:
     system = min(size["system"], size["parent_context"])
     return {
         "name": "teaching",
-        "model": given.get("model", _DEFAULTS["model"]),
-        "client": given.get("client", _DEFAULTS["client"]),
+        "model": given.get("model", TEACHING["model"]),
+        "client": given.get("client", TEACHING["client"]),
         "system": system,
         "steps": [
             {"add": size["parent_context"] - system, "seconds": seconds, "subtasks": [job]},

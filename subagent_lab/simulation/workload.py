@@ -1,5 +1,6 @@
 """Work as numbers, free of any policy."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,11 +13,13 @@ import pandas as pd
 
 from ..catalog import Catalog, Prices
 from ..errors import LabError
-from ..files import PathLike, read_yaml
-from ..ledger import Ledger
-from ..ledger.table import Table, pick
-from .assumptions import Assumptions
-from .records import NONE
+from ..files import read_yaml
+from ..ledger import MAIN, Ledger
+from ..ledger.table import Table, pick, text
+from ..paths import PathLike
+from .assumptions import Assumed, Assumptions
+from .clients import traits_of
+from .records import NONE, Array
 from .tables import Seat
 
 Tokens = int | str
@@ -117,9 +120,7 @@ class Workload:
         workload = Workload.written(sampled_sessions(seed, sessions, model))
         return replace(workload, notes=(f"A synthetic workload, drawn with seed {seed}.",))
 
-    def assuming(
-        self, assumptions: Assumptions | Mapping[str, Any] | None = None, **given: Any
-    ) -> "Workload":
+    def assuming(self, assumptions: Assumed = None, **given: Any) -> "Workload":
         """The same work, with these assumptions in place of its own."""
         chosen = Assumptions.of(given).over(Assumptions.of(assumptions))
         return replace(self, assumptions=chosen.over(self.assumptions))
@@ -127,7 +128,27 @@ class Workload:
     @cached_property
     def roles(self) -> list[str]:
         """The roles of its subtasks, which a policy's maps may name."""
-        return sorted(set(self.threads["role"][np.asarray(self.threads["kind"] != "main")]))
+        return sorted(self.threads["role"][self.kinds != MAIN].unique())
+
+    @cached_property
+    def kinds(self) -> Array:
+        """How each thread runs when no strategy is set."""
+        return np.array(self.threads["kind"].tolist())
+
+    @cached_property
+    def models(self) -> Array:
+        """The model of each step."""
+        return np.array([seat.model for seat in self.seats], object)[self.steps["seat"]]
+
+    @cached_property
+    def tokenizers(self) -> Array:
+        """Each seat's tokens for one of the catalog's reference tokenizer."""
+        return np.array([getattr(self.catalog.find(seat.model), "tokenizer", 1.0) for seat in self.seats])
+
+    @cached_property
+    def clients(self) -> Table:
+        """The traits of each thread's client."""
+        return traits_of(self.sessions["client"]).take(self.threads["session"])
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each main thread and subtask."""
@@ -143,7 +164,7 @@ class Workload:
                 "parent": pick(threads["agent"], threads["parent"]),
                 "kind": threads["kind"],
                 "role": threads["role"],
-                "model": [self.seats[seat].model for seat in self.steps["seat"][first]],
+                "model": text(self.models[first]),
                 "steps": threads["end"] - first,
                 "opening_tokens": self.steps["growth"][first],
                 "growth_tokens": total("growth") - self.steps["growth"][first],
@@ -164,6 +185,13 @@ class Workload:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"arrangements": {}}
+
+
+TEACHING = {
+    name: parameter.default
+    for name, parameter in inspect.signature(Workload.teaching).parameters.items()
+    if name != "prices"
+}
 
 
 def ledger_of(source: Any) -> Ledger:

@@ -30,16 +30,8 @@ _SESSION_KEYS = (
     *("name", "project", "date", "teaching"),
 )
 _STEP_KEYS = (
-    "add",
-    "output",
-    "repeat",
-    "seconds",
-    "pause",
-    "subtasks",
-    "model",
-    "cache_ttl",
-    "still_cached",
-    "keeps",
+    *("add", "output", "repeat", "seconds", "pause", "subtasks"),
+    *("model", "cache_ttl", "still_cached", "keeps"),
 )
 _SUBTASK_KEYS = (
     *("steps", "brief", "report", "role", "count", "system", "shared", "rereading", "background"),
@@ -47,7 +39,9 @@ _SUBTASK_KEYS = (
 )
 _ASSUMED = Assumptions(rereading=Range(0.5, 1, 2, "judged")).over(UNMEASURED)
 # A lesson should not teach that compacting loses nothing. Only the bare client, for closed forms, assumes so.
-_AS_IN_PRACTICE = Assumptions(kept_tokens=DEFAULTS.kept_tokens, rework_tokens=DEFAULTS.rework_tokens)
+_AS_IN_PRACTICE = Assumptions(kept_tokens=DEFAULTS.kept_tokens, rework_tokens=DEFAULTS.rework_tokens).over(
+    _ASSUMED
+)
 
 Row = dict[str, Any]
 
@@ -77,7 +71,7 @@ class _Writer:
     """Steps refer to each other by (thread, place) until all threads are written and laid end to end."""
 
     def __init__(self, catalog: Catalog) -> None:
-        self._catalog, self._assumptions = catalog, _ASSUMED
+        self._catalog, self._usual, self._given = catalog, _ASSUMED, Assumptions()
         self._sessions: list[Row] = []
         self._threads: list[Row] = []
         self._steps: list[list[Row]] = []
@@ -93,9 +87,9 @@ class _Writer:
                 raise LabError(f"{where}: {clash.pop()} goes under teaching, or instead of it.")
             fields = Fields(teaching_session(fields.get("teaching"), where) | beside, _SESSION_KEYS, where)
             if fields.choice("client", "lab", CLIENTS) != "api":
-                self._assumptions = _AS_IN_PRACTICE.over(self._assumptions)
+                self._usual = _AS_IN_PRACTICE
         client = fields.choice("client", "lab", CLIENTS)
-        self._assumptions = Assumptions.of(fields.get("assumptions")).over(self._assumptions)
+        self._given = Assumptions.of(fields.get("assumptions")).over(self._given)
         name = str(fields.get("name", f"session-{len(self._sessions) + 1}"))
         self._sessions.append(
             {
@@ -121,7 +115,7 @@ class _Writer:
             for link in thread.keys() & {"dispatch", "join", "idle_turn"}:
                 thread[link] += self._threads[thread["parent"]]["first"]
         sessions = tables.table_of_rows(tables.SESSIONS, self._sessions)
-        if len(set(sessions["session"])) < sessions.size:
+        if len(sessions["session"].unique()) < sessions.size:
             raise LabError("Each session of a workload needs a name of its own.")
         return Workload(
             tables.table_of_rows(tables.STEPS, [step for steps in self._steps for step in steps]),
@@ -130,7 +124,7 @@ class _Writer:
             tables.table(tables.COMPACTIONS, 1),
             tuple(self._seats),
             self._catalog,
-            self._assumptions,
+            self._given.over(self._usual),
         )
 
     def _thread(self, row: Row, fields: Fields, setting: _Setting, opening: int) -> None:
@@ -260,5 +254,10 @@ class _Writer:
 
 
 def _window(fields: Fields, default: float) -> float:
-    window = Policy(compact_window=fields.get("compact_window")).compact_window
-    return math.inf if isinstance(window, str) else window or default
+    if "compact_window" not in fields:
+        return default
+    try:
+        window = Policy(compact_window=fields.get("compact_window")).compact_window
+    except LabError as error:
+        raise LabError(f"{fields.where}: {error}") from None
+    return window if isinstance(window, int) else math.inf

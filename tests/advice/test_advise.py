@@ -174,9 +174,19 @@ def test_a_reviewer_is_never_forked_or_inlined(reviewer):
     assert strategies(reviewer) == []
 
 
-def test_a_fork_gets_no_model_of_its_own():
-    advice = sl.advise(in_claude_code(job("fork", strategy="fork")))
-    assert not any(policy.subagent_model for policy in advice.considered["policy"])
+@pytest.mark.parametrize(("role", "strategy"), [("fork", "fork"), ("general-purpose", "inline")])
+def test_work_on_its_parents_model_gets_a_cheaper_one_only_as_an_independent_agent(role, strategy):
+    steps = [{"add": 60_000, "subtasks": job(role, 30, strategy=strategy)}, {"add": 1_000}]
+    work = sl.Workload.written({"client": "claude-code", "model": "opus", "steps": steps})
+    advice = sl.advise(work)
+    check_figures(work, advice)
+    moved = sl.Policy({role: "independent"}, subagent_model={role: "claude-sonnet-5-6"})
+    assert [policy for policy in advice.considered["policy"] if policy.subagent_model] == [moved]
+    [row] = advice[advice["policy"] == moved].itertuples()
+    assert row.line.endswith('a fresh general-purpose agent with model "sonnet" instead.')
+    assert "Quality is untested" in row.caveat
+    assert "--subagent-model claude-opus-5-6 --subagent-model claude-sonnet-5-6" in row.test_command
+    assert moved not in list(sl.advise(work, keep_models=True).considered["policy"])
 
 
 def test_a_change_of_model_says_that_quality_is_untested_and_how_to_test_it(advice, cli, tmp_path):

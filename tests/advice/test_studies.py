@@ -33,6 +33,16 @@ def test_the_sentence_says_when_the_winner_changes_within_the_range():
     )
 
 
+def test_the_sentence_names_a_cheaper_model_where_that_beats_every_strategy():
+    work = sl.datasets.workload("shared-context")
+    cost = sl.simulate(work, sl.Policy("independent", subagent_model="haiku")).cost_usd
+    assert (
+        f"independent agents on claude-haiku-5-5 would cost ${cost:.4f}" in studies.side_by_side(work).verdict
+    )
+    for policy in ({"subagent_model": "sonnet"}, {"model": "haiku"}):
+        assert "would cost" not in studies.side_by_side(work, policy).verdict
+
+
 def test_overlapping_ranges_alone_do_not_unseat_a_winner():
     work = teaching(parent_context="250k", steps=20, later_steps=200)
     found = studies.side_by_side(

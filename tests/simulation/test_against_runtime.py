@@ -47,6 +47,43 @@ def test_a_queued_fork_keeps_what_it_shares_warm_for_an_earlier_one(seed, tmp_pa
     assert sl.simulate(twins.workload(), policy).cost_usd == pytest.approx(expected, rel=0.01)
 
 
+@pytest.mark.parametrize(
+    ("seed", "choices"),
+    [
+        # A sibling kept the system prompt alive on the five-minute cache, so no fork wrote it for an hour.
+        (100, {"strategy": "fork", "subagent_cache_ttl": "1h"}),
+        # A fork wrote its parent's prompt again for an hour, and the parent falls back on it.
+        (136, {"strategy": "fork", "subagent_cache_ttl": "1h"}),
+        # A compaction call reads what a queued sibling kept alive.
+        (115, {"strategy": "fork", "compact_window": "12k", "max_concurrency": 2}),
+        # After compacting, an independent agent still reaches the opening that siblings share.
+        (102, {"strategy": "independent", "compact_window": "20k"}),
+        # A prompt is exactly as large as the trigger, but the lab's estimate of it is not.
+        (116, {"strategy": "inline", "compact_window": "20k"}),
+    ],
+)
+def test_every_request_reads_what_it_reads_in_a_run(seed, choices, tmp_path):
+    twins, policy = Twins(seed, tmp_path), sl.Policy(compact_reserve=2000, **choices)
+    ledgers = sl.run(twins.task, policy).ledger, sl.simulate(twins.workload(), policy)
+    run, simulated = (sorted(ledger.requests.cache_read_tokens) for ledger in ledgers)
+    assert simulated == pytest.approx(run, abs=20)
+
+
+@pytest.mark.parametrize(("model", "pings"), [("haiku-4-5", 0), ("sonnet", 2)])
+def test_a_prompt_too_short_to_be_cached_is_not_pinged(model, pings, tmp_path):
+    twins, policy = Twins(0, tmp_path), sl.Policy("independent", model=model, keep_alive=True)
+    for name in twins.plans:
+        twins.plans[name] = [Step("", 100, 500 if name in twins.briefs else 5)]
+    for ledger in sl.run(twins.task, policy).ledger, sl.simulate(twins.workload(), policy):
+        assert (ledger.requests.purpose == "keep_alive").sum() == pings
+
+
+def test_an_inline_jobs_last_thinking_is_no_part_of_its_report():
+    inline, forked = (sl.run(sl.datasets.task("review"), strategy) for strategy in ("inline", "fork"))
+    assert sl.simulate(inline, "fork").cost_usd == pytest.approx(forked.ledger.cost_usd, rel=0.01)
+    assert sl.simulate(inline).cost_usd == pytest.approx(inline.ledger.cost_usd)
+
+
 @pytest.mark.parametrize("name", ["log-triage", "one-liner", "review", "three-modules"])
 def test_the_range_from_an_independent_run_holds_the_other_strategies(name):
     """To within the 1% that is allowed for bookkeeping."""

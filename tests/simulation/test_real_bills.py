@@ -64,8 +64,9 @@ def test_the_rules_do_not_look_at_later_reads(history, tested):
     assert again.rules_only_usd.sum() == pytest.approx(tested.rules_only_usd.sum())
 
 
-@pytest.mark.parametrize("name", ["forks", "main-compaction", "subagent-compaction"])
+@pytest.mark.parametrize("name", [name for name in SCENARIOS if name != "resume-fork-session"])
 def test_a_scenario_is_predicted_with_no_recorded_read(scenario, name):
+    """A forked session reads another session's entry, and sessions are replayed apart."""
     row = sl.backtest(scenario(name), first_reads=False).iloc[0]
     assert row.rules_only_usd == pytest.approx(row.recorded_usd, rel=0.02)
 

@@ -79,11 +79,31 @@ def test_a_subtasks_own_input_is_there_under_every_strategy():
     assert prompts == [14_000, 56_000, 56_000]
 
 
-def test_a_later_sibling_keeps_the_system_prompt_warm_for_an_earlier_one():
+@pytest.mark.parametrize("others", [0, 70])
+def test_a_later_sibling_keeps_the_system_prompt_warm_for_an_earlier_one(others):
+    crowd = {"role": "other", "count": others, "system": 9000, "steps": [ASK]}
     sleeper = {"system": 8000, "steps": [ASK, {**ASK, "pause": 600}]}
     busy = {"system": 8000, "steps": [{**ASK, "seconds": 100, "repeat": 8}]}
     assert usage(delegating([sleeper]), "general-purpose-1")[1][0] == 0
-    assert usage(delegating([sleeper, busy]), "general-purpose-1")[1][0] == 8000
+    assert usage(delegating([sleeper, busy, crowd]), "general-purpose-1")[1][0] == 8000
+
+
+def test_a_parents_pings_keep_only_its_latest_prompt_for_a_queued_fork():
+    jobs = {"count": 2, "strategy": "fork", "background": True, "steps": [{**ASK, "seconds": 700}]}
+    work = delegating(jobs, client="claude-code")
+    reads = [read for read, _ in usage(work, "general", keep_alive=True, max_concurrency=1)]
+    assert reads == [49_997, 0]
+
+
+def test_assumptions_hold_whichever_session_gives_them():
+    work = sl.Workload.written([{"steps": ASK, "assumptions": {"rework_tokens": 123}}, {"teaching": {}}])
+    assert work.assumptions.central.rework_tokens == 123
+
+
+@pytest.mark.parametrize(("client", "windows"), [("lab", [200_000, 300_000]), ("claude-code", [200_000] * 2)])
+def test_a_simulated_agent_shows_the_window_that_it_had(client, windows):
+    work = delegating({"compact_window": "300k", "steps": [ASK]}, client=client)
+    assert sl.simulate(work, {"compact_window": "200k"}).agents.compact_window.tolist() == windows
 
 
 def test_each_background_result_costs_the_parent_one_more_turn():

@@ -10,7 +10,8 @@ from ...catalog import Day, Prices
 from ...errors import LabError
 from ...ledger.days import Moment, Zone
 from ...policy import Policy
-from ..studies.study import Assumed, Study
+from ..assumptions import Assumed
+from ..studies.study import Study
 from . import summary, wording
 from .cast import Cast
 from .changes import Change, changes_model, possible_changes
@@ -79,6 +80,7 @@ def _row(
     change, alone, edit, apart, after = pick
     so_far = together.get(ranks[change], dict.fromkeys(SAVINGS, np.nan))
     apart = apart and apart.format(summary.numbered([ranks[one] for one in after]))
+    caveat = wording.caveat(cast, change, alone["compactions"] > baseline["compactions"])
     return {
         "rank": ranks[change],
         "change": wording.title(change),
@@ -87,11 +89,7 @@ def _row(
         "where": edit.where,
         "line": edit.line,
         "evidence": wording.evidence(cast, change, alone, baseline, trials),
-        "caveat": " ".join(
-            filter(
-                None, [apart, wording.caveat(cast, change, alone["compactions"] > baseline["compactions"])]
-            )
-        ),
+        "caveat": f"{apart} {caveat}".strip(),
         "test_command": wording.trial_command(cast, change),
         "changes_model": changes_model(cast, change),
         "combined": not apart,

@@ -1,17 +1,17 @@
 """Who did the work, on which models, and what each policy would make of it."""
 
-import datetime as dt
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...catalog import Model
-from ...ledger import MAIN, Ledger
+from ...ledger import MAIN
 from ...policy import Policy
+from ..records import COMPACTION, DOLLARS, Array
 from ..simulating import simulate
-from ..studies.models import current_models
 from ..studies.study import Study
 from .scope import Scope
 
@@ -19,30 +19,26 @@ from .scope import Scope
 class Cast:
     def __init__(self, scope: Scope, study: Study) -> None:
         self.scope, self.study = scope, study
-        self._ledgers: dict[Policy, Ledger] = {}
-        self._sessions: dict[Policy, pd.Series[float]] = {}
-        # Prices of an earlier date do not bring a model back.
-        self._today: dt.date = max(study.day, study.catalog.date)
-
-    def ledger(self, policy: Policy) -> Ledger:
-        if policy not in self._ledgers:
-            self._ledgers[policy] = simulate(self.study.workload, policy, **self.study.terms)
-        return self._ledgers[policy]
-
-    def by_session(self, policy: Policy) -> "pd.Series[float]":
-        """Each session's dollars, unlogged ones included."""
-        if policy not in self._sessions:
-            book = self.ledger(policy).book
-            rows = pd.concat(one.frame(["session", "cost_usd"]) for one in (book.requests, book.unlogged))
-            self._sessions[policy] = rows.groupby("session")["cost_usd"].sum()
-        return self._sessions[policy]
+        self.baseline = simulate(study.workload, **study.terms)
 
     @cached_property
-    def spend(self) -> pd.DataFrame:
-        """The baseline by role, kind and model, the dearest first."""
-        rows = self.ledger(Policy()).by("role", "kind", "model")
-        rows["total_usd"] = rows["cost_usd"].fillna(0) + rows["unlogged_usd"].fillna(0)
-        return rows.sort_values("total_usd", ascending=False, kind="stable")
+    def sessions(self) -> int:
+        return len(self.baseline.book.requests["session"].unique())
+
+    def saved_by_session(self, policy: Policy) -> Array:
+        """Unlogged dollars count. Sessions with nothing to replay are left out."""
+        values = self.study.assumptions.central
+        bills = self.study.replayer.bills([Policy(), policy], values, by_session=True)
+        totals = sum(bills[part] for part in DOLLARS) + bills["unlogged_usd"] * values.unlogged
+        return np.asarray(totals[:, 0] - totals[:, 1])
+
+    @cached_property
+    def spend(self) -> list[dict[Any, Any]]:
+        """The baseline by role, kind and model."""
+        rows = self.baseline.by("role", "kind", "model")
+        return rows.assign(total_usd=rows["cost_usd"].fillna(0) + rows["unlogged_usd"].fillna(0)).to_dict(
+            "records"
+        )
 
     @cached_property
     def subtasks(self) -> pd.DataFrame:
@@ -52,34 +48,34 @@ class Cast:
     @cached_property
     def roles(self) -> list[str]:
         """The roles of subtasks, the dearest first."""
-        dollars = self.spend.groupby("role")["total_usd"].sum()
-        return sorted(self.study.workload.roles, key=lambda role: -dollars.get(role, 0))
-
-    def kinds(self, role: str) -> set[str]:
-        return set(self.subtasks.loc[self.subtasks["role"] == role, "kind"])
-
-    def spend_of(self, field: str, role: str | None) -> pd.DataFrame:
-        """The part of `spend` whose model that field of a policy chooses."""
-        if field == "model":
-            return self.spend[self.spend["kind"] == MAIN]
-        roles = self.roles if role is None else [role]
-        return self.spend[~self.spend["kind"].isin([MAIN, "fork"]) & self.spend["role"].isin(roles)]
-
-    def usual_model(self, field: str, role: str | None) -> Model | None:
-        """The one on which most was spent."""
-        dollars = self.spend_of(field, role).groupby("model")["total_usd"].sum()
-        return self.study.catalog.find(str(dollars.idxmax()), self.study.day) if len(dollars) else None
+        spenders = _dearest_first(self.spend, "role")
+        return [role for role in dict.fromkeys([*spenders, *self.kinds]) if role in self.kinds]
 
     @cached_property
-    def ladder(self) -> list[Model]:
-        """The current model of each family, the dearest first."""
-        catalog = self.study.catalog
-        models = [catalog.require(alias, self.study.day) for alias in current_models(catalog, self._today)]
-        return list({model.id: model for model in models}.values())
+    def kinds(self) -> dict[str, set[str]]:
+        """How each role ran."""
+        return {
+            str(role): set(kinds) for role, kinds in self.subtasks.groupby("role")["kind"].unique().items()
+        }
+
+    def movable(self, role: str | None) -> pd.DataFrame:
+        """The runs of that role on which another strategy can be tried."""
+        return self.subtasks[(self.subtasks["role"] == role) & self.subtasks["movable"]]
+
+    def spend_of(self, field: str, role: str | None) -> list[dict[Any, Any]]:
+        """The part of `spend` whose model that field of a policy chooses."""
+        if field == "model":
+            return [row for row in self.spend if row["kind"] == MAIN]
+        roles = self.roles if role is None else [role]
+        return [row for row in self.spend if row["kind"] not in (MAIN, "fork") and row["role"] in roles]
+
+    def models_of(self, field: str, role: str | None) -> list[str]:
+        """The models in that part, the dearest first."""
+        return _dearest_first(self.spend_of(field, role), "model")
 
     def is_retired(self, name: str) -> bool:
         model = self.study.catalog.find(name)
-        return bool(model and model.retired and model.retired <= self._today)
+        return bool(model and model.retired and model.retired <= self.study.today)
 
     def named(self, models: Iterable[str]) -> list[str]:
         """A retired model goes unnamed, so that no one copies it out of the advice."""
@@ -99,12 +95,18 @@ class Cast:
     def compacting_otherwise(self, before: Policy, after: Policy) -> list[str]:
         """The roles of the subagents whose compactions differ between the two."""
 
-        def summarised(policy: Policy) -> "pd.Series[int]":
-            calls = self.ledger(policy).book.requests
-            chosen = np.asarray(calls["purpose"] == "compaction") & np.asarray(calls["kind"] != MAIN)
-            return (
-                calls.take(chosen).frame(["role", "context_tokens"]).groupby("role")["context_tokens"].sum()
-            )
+        def summarised(policy: Policy) -> Counter[tuple[str, float]]:
+            workload, rows = self.study.workload, self.study.replayer.play(policy).rows
+            calls = rows.compress((rows["purpose"] == COMPACTION) & (workload.kinds[rows["thread"]] != MAIN))
+            prompts = calls["uncached"] + calls["write_5m"] + calls["write_1h"] + calls["read"]
+            return Counter(zip(workload.threads["role"][calls["thread"]].tolist(), prompts, strict=True))
 
-        difference = summarised(after).sub(summarised(before), fill_value=0)
-        return [str(role) for role in difference.index[difference != 0]]
+        old, new = summarised(before), summarised(after)
+        return sorted({role for role, _ in (old - new) + (new - old)})
+
+
+def _dearest_first(spend: list[dict[Any, Any]], column: str) -> list[str]:
+    dollars: dict[str, float] = defaultdict(float)
+    for row in spend:
+        dollars[row[column]] += row["total_usd"]
+    return sorted(dollars, key=lambda name: -dollars[name])

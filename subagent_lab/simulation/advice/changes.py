@@ -8,7 +8,7 @@ import numpy as np
 
 from ...ledger import MAIN
 from ...policy import DEFAULT_WINDOW, STRATEGIES, Policy, is_reviewer
-from ..studies.models import MODEL_FIELDS
+from ..studies.models import MODEL_FIELDS, ladder_from
 from ..studies.windows import usual_windows
 from .cast import Cast
 
@@ -17,15 +17,16 @@ PLAIN_NAME = re.compile(r"\w[\w .:@/-]{0,99}")  # one that can go into a line to
 
 
 class Change(NamedTuple):
-    """One field of a policy, for one role or for all."""
+    """One field of a policy, for one role or for all. Work that becomes independent may get a `model` too."""
 
     field: str
     value: Any
     role: str | None = None
+    model: str | None = None
 
     @property
-    def control(self) -> tuple[str, str | None]:
-        return self.field, self.role
+    def control(self) -> tuple[str, str | None, bool]:
+        return self.field, self.role, bool(self.model)
 
     @property
     def policy(self) -> Policy:
@@ -36,13 +37,14 @@ class Change(NamedTuple):
             return policy.replace(**{self.field: self.value})
         others = getattr(policy, self.field)
         by_role = {**(others if isinstance(others, Mapping) else {}), self.role: self.value}
-        return policy.replace(**{self.field: by_role})
+        policy = policy.replace(**{self.field: by_role})
+        return Change("subagent_model", self.model, self.role).on(policy) if self.model else policy
 
     def excludes(self, other: "Change") -> bool:
         """One would undo the other: two changes to one agent, or a model for one and a model for all."""
-        return (self.field == other.field == "subagent_model" and None in (self.role, other.role)) or (
-            self.role is not None and self.role == other.role
-        )
+        if None not in (self.role, other.role):
+            return self.role == other.role
+        return all(change.field == "subagent_model" or change.model for change in (self, other))
 
 
 def possible_changes(cast: Cast, keep_models: bool) -> Iterator[Change]:
@@ -70,13 +72,10 @@ def possible_changes(cast: Cast, keep_models: bool) -> Iterator[Change]:
 def changes_model(cast: Cast, change: Change) -> bool:
     """A fork and inline work run on the parent's model, so a strategy can change the model too."""
     if change.field != "strategy" or change.value == "independent":
-        return change.field in MODEL_FIELDS
+        return change.field in MODEL_FIELDS or bool(change.model)
     workload = cast.study.workload
-    jobs = workload.threads.take(
-        workload.threads["movable"] & np.asarray(workload.threads["role"] == change.role)
-    )
-    models = np.array([seat.model for seat in workload.seats])[workload.steps["seat"]]
-    return bool((models[jobs["first"]] != models[jobs["dispatch"]]).any())
+    jobs = workload.threads.take(cast.movable(change.role).index.to_numpy())
+    return bool((workload.models[jobs["first"]] != workload.models[jobs["dispatch"]]).any())
 
 
 def _subagent_windows(cast: Cast, windows: list[int]) -> list[int]:
@@ -84,27 +83,29 @@ def _subagent_windows(cast: Cast, windows: list[int]) -> list[int]:
     threads = cast.study.workload.threads
     if not cast.study.in_claude_code:
         return windows
-    is_main = np.asarray(threads["kind"] == MAIN)
+    is_main = cast.study.workload.kinds == MAIN
     delegating = is_main & np.isin(threads["session"], threads["session"][~is_main])
     return [window for window in windows if window <= threads["window"][delegating].min(initial=np.inf)]
 
 
 def _strategy_changes(cast: Cast, role: str, keep_models: bool) -> Iterator[Change]:
-    runs = cast.subtasks[(cast.subtasks["role"] == role) & cast.subtasks["movable"]]
+    runs = cast.movable(role)
     # A reviewer's worth is its fresh view.
     for strategy in ["independent"] if role.lower() == "fork" or is_reviewer(role) else STRATEGIES:
         change = Change("strategy", strategy, role)
         if (runs["kind"] != strategy).any() and not (keep_models and changes_model(cast, change)):
             yield change
+    on_parents = runs.loc[runs["kind"].isin(["inline", "fork"]), "model"]
+    if len(on_parents) and not keep_models:
+        cheaper = ladder_from(cast.study, on_parents.mode()[0])[1:2]
+        yield from (Change("strategy", "independent", role, model.id) for model in cheaper)
 
 
 def _model_changes(cast: Cast, field: str, role: str | None) -> Iterator[Change]:
     """The current model of the same family, and of the next cheaper one. Price alone would always say "the
     smallest", so advice goes one step at a time, and never takes the main agent to the smallest.
     """
-    usual = cast.usual_model(field, role)
-    families = [model.family for model in cast.ladder]
-    if usual and usual.family in families:
-        place = families.index(usual.family)
-        lower = cast.ladder[place + 1 : -1 if field == "model" else None][:1]
-        yield from (Change(field, model.id, role) for model in [cast.ladder[place], *lower])
+    for usual in cast.models_of(field, role)[:1]:
+        ladder = ladder_from(cast.study, usual)
+        tried = ladder[:1] if field == "model" and len(ladder) == 2 else ladder[:2]
+        yield from (Change(field, model.id, role) for model in tried)

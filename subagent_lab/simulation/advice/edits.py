@@ -30,11 +30,11 @@ class NoControlError(Exception):
 
 
 def edit_for(cast: Cast, change: Change) -> Edit:
-    field, value, role = change
+    field, value, role, model = change
     if not cast.study.in_claude_code:
         return Edit("the policy that you run with, beside its other fields", repr(change.policy))
     if field == "strategy":
-        return Edit(f"{_folder(cast, '')}CLAUDE.md", _instruction(cast, str(role), value))
+        return Edit(f"{_folder(cast, '')}CLAUDE.md", _instruction(cast, str(role), value, model))
     if field == "subagent_compact_window":
         return _frontmatter(
             cast, cast.compacting_otherwise(Policy(), change.policy), f"autoCompactWindow: {value}"
@@ -51,8 +51,8 @@ def edit_for(cast: Cast, change: Change) -> Edit:
 def _subagent_model(cast: Cast, role: str | None, model: str) -> Edit:
     if role is None:
         return _setting(cast, env={SUBAGENT_MODEL: model, FORCE: "1"})
-    in_workflows = {name for name in cast.roles if "workflow" in cast.kinds(name)}
-    if in_workflows == {role} and cast.kinds(role) == {"workflow"}:
+    in_workflows = {name for name in cast.roles if "workflow" in cast.kinds[name]}
+    if in_workflows == {role} and cast.kinds[role] == {"workflow"}:
         return _setting(cast, env={WORKFLOW_MODEL: model})
     if role in cast.given_models_by_call or role in in_workflows:
         raise NoControlError(
@@ -76,9 +76,9 @@ def _frontmatter(cast: Cast, roles: list[str], line: str) -> Edit:
     return Edit(f"the frontmatter of the agent{'s' * (len(roles) > 1)} named {listed(roles)}", line)
 
 
-def _instruction(cast: Cast, role: str, strategy: str) -> str:
+def _instruction(cast: Cast, role: str, strategy: str, model: str | None) -> str:
     """No setting chooses a strategy, so the main agent is told in words."""
-    if role.lower() in NAMELESS or "workflow" in cast.kinds(role):
+    if role.lower() in NAMELESS or "workflow" in cast.kinds[role]:
         raise NoControlError(f"the main agent does not launch {role} by name")
     if role == STRETCH:
         work = "Where you would read or search for several steps in a row"
@@ -87,10 +87,12 @@ def _instruction(cast: Cast, role: str, strategy: str) -> str:
     else:
         work = f"Where you would start the {role} agent"
     fresh = GENERAL if role in (FORK, STRETCH) else role
+    # The Agent tool takes a family's name, not an id.
+    on_model = f' with model "{cast.study.catalog.require(model).family}"' if model else ""
     instead = {
         "inline": "do the work yourself instead",
         FORK: 'start a fork (subagent_type "fork") instead',
-        "independent": f"give the whole task to a fresh {fresh} agent instead",
+        "independent": f"give the whole task to a fresh {fresh} agent{on_model} instead",
     }
     return f"{work}, {instead[strategy]}."
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from ...ledger.display import counted
 from ...ledger.verdict import listed
-from ...policy import Policy
 from ...units import format_usd
 from .cast import Cast
 from .choosing import Row, Trial
@@ -16,7 +15,7 @@ CLIENT_VERSION = "2.1.358"  # whose controls the lines are written for
 def headline(cast: Cast, baseline: Row) -> str:
     scope, study = cast.scope, cast.study
     dates = f"From {scope.first} to {scope.last} ({scope.period})" if scope.first else "This work"
-    work = counted(len(cast.by_session(Policy())), "session")
+    work = counted(cast.sessions, "session")
     if ledger := scope.ledger:
         work += f", {format_usd(ledger.cost_usd)} as recorded ({ledger.basis})"
         if ledger.unlogged_usd > 0:
@@ -51,12 +50,12 @@ def nothing_helps(trials: list[Trial]) -> str:
 
 
 def notes(cast: Cast, baseline: Row, has_advice: bool) -> Iterator[str]:
-    scope, spend = cast.scope, cast.spend
+    scope = cast.scope
     yield from scope.notes
     yield from (note for note in (scope.ledger or scope.workload).notes if "synthetic" in note[:12].lower())
     if unpriced := baseline["unpriced_requests"]:
         yield f"Left out for want of a price: {counted(unpriced, 'request')}."
-    retired_usd = spend.loc[spend["model"].map(cast.is_retired).astype(bool), "total_usd"].sum()
+    retired_usd = sum(row["total_usd"] for row in cast.spend if cast.is_retired(row["model"]))
     if (share := retired_usd / baseline["total_usd"]) >= 0.005:
         yield f"{share:.0%} of the bill ran on models that are now retired, and is at their last prices."
     if has_advice and cast.study.in_claude_code:

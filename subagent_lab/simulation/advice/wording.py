@@ -6,9 +6,9 @@ from ...ledger import MAIN
 from ...ledger.display import counted
 from ...ledger.verdict import _PARTS as PART_NAMES
 from ...ledger.verdict import listed
-from ...policy import TTL_SECONDS, Policy
+from ...policy import TTL_SECONDS
 from ...units import format_tokens, format_usd
-from ..studies.models import MODEL_FIELDS
+from ..studies.models import MODEL_FIELDS, ladder_from
 from ..studies.study import ROUNDING_USD
 from .cast import Cast
 from .changes import Change, changes_model
@@ -21,10 +21,13 @@ _WAYS = {"inline": "inline", "fork": "as a fork", "independent": "as an independ
 
 
 def title(change: Change) -> str:
-    field, value, role = change
+    field, value, role, model = change
     who = "subagents" if field.startswith("subagent") else "the main agent"
     if field == "strategy":
-        return f"Run the work of {'forks' if role == 'fork' else role} {_WAYS[value]}"
+        return (
+            f"Run the work of {'forks' if role == 'fork' else role} {_WAYS[value]}"
+            + f" on {model}" * bool(model)
+        )
     if field in MODEL_FIELDS:
         return f"Run {role or ('every subagent but forks' if field == 'subagent_model' else who)} on {value}"
     if field.endswith("window"):
@@ -54,10 +57,10 @@ def evidence(cast: Cast, change: Change, row: Row, baseline: Row, trials: list[T
 
 
 def caveat(cast: Cast, change: Change, more_compactions: bool) -> str:
-    field, value, role = change
+    field, value, role, model = change
     sentences = []
     if changes_model(cast, change):
-        moved = "This also moves the work to its parent's model. " if field == "strategy" else ""
+        moved = "This also moves the work to its parent's model. " * (field == "strategy" and not model)
         sentences.append(f"{moved}Quality is untested: the replay assumes the same steps on either model.")
     if field == "model" and cast.roles:
         sentences.append("Subagents that ran on the main model are taken to follow it.")
@@ -82,17 +85,17 @@ def caveat(cast: Cast, change: Change, more_compactions: bool) -> str:
 
 def trial_command(cast: Cast, change: Change) -> str:
     """The experiment that would show whether another model does the work as well."""
-    field, value, role = change
+    field, value, role, model = change
     if not changes_model(cast, change):
         return ""
-    if field == "strategy":
+    if field == "strategy" and not model:
         arms = ["--strategy", "independent", "--strategy", value]
     else:
-        flag, usual = "--" + field.replace("_", "-"), cast.usual_model(field, role)
-        nearest = [m.id for m in cast.ladder if usual and m.family == usual.family]
-        against = nearest if usual is None or cast.is_retired(usual.id) else [usual.id]
-        arms = ["--strategy", "independent"] if field == "subagent_model" else []
-        arms += [word for model in dict.fromkeys([*against, value]) for word in (flag, model)]
+        usual = cast.movable(role)["model"].mode()[0] if model else cast.models_of(field, role)[0]
+        against = ladder_from(cast.study, usual)[0].id if cast.is_retired(usual) else usual
+        flag = "--model" if field == "model" else "--subagent-model"
+        arms = [] if field == "model" else ["--strategy", "independent"]
+        arms += [word for name in dict.fromkeys([against, model or value]) for word in (flag, name)]
     return shlex.join(["subagent-lab", "compare", "task.yaml", *arms, "--repeats", "5", "--live"])
 
 
@@ -103,18 +106,18 @@ def with_range(row: Row) -> str:
 
 def _seen(cast: Cast, change: Change, row: Row, baseline: Row) -> str:
     """What the record shows that makes the change matter."""
-    field, _, role = change
+    field, role = change.field, change.role
     if field in MODEL_FIELDS:
         spend = cast.spend_of(field, role)
-        models = cast.named(spend.groupby("model")["total_usd"].sum().sort_values(ascending=False).index)
+        models = cast.named(cast.models_of(field, role))
         models[MAX_MODELS:] = ["others"] if len(models) > MAX_MODELS else []
-        requests = counted(int(spend["requests"].sum()), "request")
-        total = format_usd(spend["total_usd"].sum())
+        requests = counted(sum(part["requests"] for part in spend), "request")
+        total = format_usd(sum(part["total_usd"] for part in spend))
         return f"Replayed unchanged, its {requests} cost {total} with unlogged spend, on {listed(models)}."
     if field.endswith("window"):
         return f"Compactions go from {baseline['compactions']:,} to {row['compactions']:,}."
     if field == "strategy":
-        runs = cast.subtasks[(cast.subtasks["role"] == role) & cast.subtasks["movable"]]
+        runs = cast.movable(role)
         steps = counted(round(runs["steps"].median()), "request")
         said = f"It covers {counted(len(runs), 'run')}, with a median of {steps}."
         if abs(longer := (row["seconds"] - baseline["seconds"]) / 60) < 1:
@@ -124,7 +127,7 @@ def _seen(cast: Cast, change: Change, row: Row, baseline: Row) -> str:
 
 
 def _pauses(cast: Cast, field: str) -> str:
-    requests = cast.ledger(Policy()).requests
+    requests = cast.baseline.requests
     is_main = requests["kind"] == MAIN
     chosen = {"cache_ttl": is_main, "subagent_cache_ttl": ~is_main}.get(field, is_main | ~is_main)
     turns = requests[chosen & (requests["purpose"] == "turn")]
@@ -148,10 +151,10 @@ def _parts(row: Row, baseline: Row) -> str:
 
 def _spread(cast: Cast, change: Change) -> str:
     """Whether the saving rests on one session."""
-    saved = cast.by_session(Policy()).sub(cast.by_session(change.policy), fill_value=0).round(6)
-    if len(saved) == 1:
+    saved = cast.saved_by_session(change.policy).round(6)
+    if cast.sessions == 1:
         return "All of it rests on one session."
     cheaper, dearer = int((saved > 0).sum()), int((saved < 0).sum())
     most = saved.max() / saved[saved > 0].sum()
-    said = f"Of {len(saved):,} sessions, {cheaper:,} would cost less and {dearer or 'none'} more"
+    said = f"Of {cast.sessions:,} sessions, {cheaper:,} would cost less and {dearer or 'none'} more"
     return f"{said}; one gives {most:.0%} of the gain." if cheaper > 1 and most >= 0.5 else f"{said}."

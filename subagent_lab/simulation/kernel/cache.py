@@ -1,15 +1,19 @@
-"""What a request can read from the prompt cache."""
+"""The prompt cache: what a request finds in it, and what it leaves there.
+
+A request can find four prefixes: its conversation's last prompt, the prompt at which it forked or was
+forked, the opening that it has in common with its siblings, and its system prompt.
+"""
 
 import numpy as np
 
-from ...policy import KEEP_ALIVE_MARGIN_SECONDS, KEEP_ALIVE_MAX_PINGS
-from ..records import AS_RECORDED, KEEP_ALIVE, NONE, Replay
-from . import prefixes
-from .billing import Call, charge
+from ..records import AS_RECORDED, NOTHING, Replay
+from .billing import Call
 from .compiling import Record, inlined
-from .prefixes import system_tokens
 
 LOOK_BACK_REQUESTS = 7  # the provider looks back 20 blocks, and a request adds about three
+# Declared, not measured: the emulator's default speed.
+LATENCY_SECONDS = 1.0
+INPUT_TOKENS_PER_SECOND = 20_000
 
 
 @inlined
@@ -19,11 +23,17 @@ def ttl_of(r: Replay, step: Record, chat: Record) -> float:
 
 
 @inlined
-def is_hit(step: Record, chat: Record, ttl: float) -> bool:
+def system_tokens(chat: Record, model: Record) -> float:
+    """The system prompt and tools, if they are long enough to have an entry of their own."""
+    tokens = np.rint(chat.system * model.scale)
+    return float(tokens) if tokens >= model.min_cache else 0.0
+
+
+@inlined
+def is_hit(r: Replay, step: Record, chat: Record, ttl: float) -> bool:
     """Whether the conversation's own entry can be read. Moving to a longer TTL writes it again."""
-    return bool(
-        chat.cached > 0 and chat.clock - step.grace < chat.expires and ttl <= chat.ttl and not step.breaks
-    )
+    is_alive = chat.cached > 0 and chat.clock - step.grace < r.scratch.prompts[chat.prompt].expires
+    return bool(is_alive and ttl <= chat.ttl and not step.breaks)
 
 
 @inlined
@@ -35,70 +45,86 @@ def read_on_hit(step: Record, chat: Record, model: Record) -> float:
 
 
 @inlined
-def read_after_miss(r: Replay, step: Record, chat: Record, model: Record, prompt: float, ttl: float) -> float:
-    """What is left to read: the system prompt, a parent's prompt, or what siblings have in common."""
-    read = 0.0 if 0 < chat.ttl < ttl and chat.clock < chat.expires else read_shared(r, chat, model, ttl)
-    in_reach = chat.requests < LOOK_BACK_REQUESTS if chat.is_fork else chat.cached == 0
-    if chat.sibling_key != NONE and in_reach:
-        shared = prefixes.read(r, chat.sibling_key, chat, model)
-        read = max(read, shared)
-        if chat.requests == 0:  # it writes the entry; a later request only renews it
-            shared = prompt - step.uncached - np.rint(chat.unshared * model.scale)
-        if shared >= model.min_cache:
-            readable = prefixes.response_begins(chat, prompt - read)
-            prefixes.remember(r, chat.sibling_key, model, shared, chat.clock, readable, chat.clock, ttl)
-    return float(read if step.warm == NONE else np.rint(step.warm * model.scale))
-
-
-@inlined
-def read_shared(r: Replay, chat: Record, model: Record, ttl: float) -> float:
-    if ttl == 0:
+def read_on_miss(r: Replay, chat: Record, model: Record, ttl: float) -> float:
+    """The longest prefix that is left to read. Reading it renews it."""
+    if ttl == 0 or (
+        chat.ttl < ttl and chat.cached > 0 and chat.clock < r.scratch.prompts[chat.prompt].expires
+    ):
         return 0.0
-    is_warm = chat.clock < chat.sent + chat.system_ttl
-    if chat.is_fork and r.models[r.scratch.chats[chat.parent].model].cache == model.cache:
-        parent = r.scratch.chats[chat.parent]
-        pinged = pings(r) and _can_ping(parent) and chat.clock < _end_of_pings(parent)
-        if parent.cached > 0 and (chat.clock < parent.expires or pinged):
-            if chat.requests < LOOK_BACK_REQUESTS:
-                renew(parent, chat.clock, parent.ttl)
-                return float(parent.cached)
-            is_warm = True
-        elif chat.requests == 0:  # it writes its parent's entry again
-            renew(parent, chat.clock, ttl)
-    return system_tokens(chat, model) if is_warm else prefixes.read(r, chat.system_key, chat, model)
+    longest = r.scratch.shared[chat.system_key, model.cache]
+    if chat.requests < LOOK_BACK_REQUESTS:
+        for entry in (r.scratch.prompts[chat.fork_point], r.scratch.shared[chat.sibling_key, model.cache]):
+            if _readable(entry, chat) > _readable(longest, chat):
+                longest = entry
+    renew(longest, chat.clock)
+    return _readable(longest, chat)
 
 
 @inlined
-def renew(chat: Record, time: float, ttl: float) -> None:
-    chat.expires = max(chat.expires, time + ttl)
+def _readable(entry: Record, chat: Record) -> float:
+    """A write can be read once its response has begun, which it has if it ended before the reader's wait."""
+    has_begun = entry.readable <= chat.clock or entry.answered <= chat.ready
+    waits = chat.siblings_wait and chat.step == chat.first_step
+    return float(entry.tokens) if chat.clock < entry.expires and (has_begun or waits) else 0.0
 
 
 @inlined
-def pings(r: Replay) -> bool:
-    return bool(r.session.keep_alive if r.plan.keep_alive == AS_RECORDED else r.plan.keep_alive)
+def wait_for_sibling(r: Replay, chat: Record, model: Record) -> None:
+    entry = r.scratch.shared[chat.sibling_key, model.cache]
+    if chat.clock < entry.expires:
+        chat.clock = max(chat.clock, entry.readable)
 
 
 @inlined
-def keep_alive(r: Replay, step: Record, chat: Record) -> None:
-    """The pings of the wait that ends now."""
-    period, model = chat.ttl - KEEP_ALIVE_MARGIN_SECONDS, r.models[chat.model]
-    for _ in range(KEEP_ALIVE_MAX_PINGS):
-        due = max(chat.sent + period, chat.answered)
-        if due >= chat.clock or not _can_ping(chat):
-            return
-        chat.sent = due
-        charge(
-            r, step, model, KEEP_ALIVE, Call(due, 0.0, chat.context, chat.cached, 0.0, chat.ttl, 0.0, True)
-        )
-        renew(chat, chat.sent, chat.ttl)
+def mark(r: Replay, chat: Record, model: Record, call: Call) -> None:
+    """Every request marks the end of its system prompt, and the end of the prompt that it goes on from."""
+    before = r.scratch.prompts[chat.prompt]
+    _keep(before, before.tokens, call)
+    _keep(r.scratch.shared[chat.system_key, model.cache], system_tokens(chat, model), call)
+    if chat.is_fork and r.plan.forks_renew_parent:
+        renew(r.scratch.prompts[chat.fork_point], call.time)
+    chat.sent = call.time
 
 
 @inlined
-def _can_ping(chat: Record) -> bool:
-    """No ping goes out while a reply is being written, and a long one outlasts the entry."""
-    return bool(chat.cached > 0 and chat.answered < chat.sent + chat.ttl)
+def write(r: Replay, step: Record, chat: Record, model: Record, call: Call) -> None:
+    """A turn also marks its own end and, if it is the first, the end of what siblings share."""
+    chat.earlier, chat.read_earlier = chat.cached, call.hit
+    chat.prompt, chat.cached, chat.ttl = chat.step + 1, call.read + call.written, call.ttl
+    _start(r.scratch.prompts[chat.prompt], chat.cached, call)
+    if chat.step == chat.first_step and chat.requests == 0 and chat.sibling_key != NOTHING:
+        shared = call.prompt - step.uncached - np.rint(chat.unshared * model.scale)
+        if shared >= model.min_cache:
+            _keep(r.scratch.shared[chat.sibling_key, model.cache], shared, call)
 
 
 @inlined
-def _end_of_pings(chat: Record) -> float:
-    return float(chat.sent + chat.ttl + KEEP_ALIVE_MAX_PINGS * (chat.ttl - KEEP_ALIVE_MARGIN_SECONDS))
+def forget(chat: Record) -> None:
+    """The conversation's messages are gone, or of no use to its new model."""
+    chat.prompt = chat.fork_point = NOTHING
+    chat.cached = chat.earlier = 0
+
+
+@inlined
+def renew(entry: Record, time: float) -> None:
+    if time < entry.expires:
+        entry.expires = max(entry.expires, time + entry.ttl)
+
+
+@inlined
+def _keep(entry: Record, tokens: float, call: Call) -> None:
+    """A live entry keeps the TTL that it was written with."""
+    if tokens == 0 or call.ttl == 0:
+        return
+    if call.time < entry.expires:
+        entry.tokens = tokens
+        renew(entry, call.time)
+    else:
+        _start(entry, tokens, call)
+
+
+@inlined
+def _start(entry: Record, tokens: float, call: Call) -> None:
+    entry.tokens, entry.ttl = tokens, call.ttl
+    entry.expires, entry.answered = call.time + call.ttl, call.time + call.seconds
+    entry.readable = call.time + LATENCY_SECONDS + (call.prompt - call.read) / INPUT_TOKENS_PER_SECOND

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..records import AS_RECORDED, COMPACTION, NO_ROOM, SUMMARY_TOKENS_PER_SECOND, Replay
-from . import cache, prefixes
+from . import cache
 from .billing import TTL_1H, TTL_5M, Call, charge, check_fit, fail
 from .compiling import Record, inlined
 
@@ -14,7 +14,8 @@ ROUNDING = 1.005  # how far a context may drift from its record when another tok
 def set_trigger(r: Replay, chat: Record, model: Record) -> None:
     chat.window = r.plan.main_window if chat.is_main else _subagent_window(r, chat)
     window = chat.recorded_window if chat.window == AS_RECORDED else chat.window
-    chat.trigger = np.inf if window == np.inf else min(window, model.context) - r.plan.reserve
+    fires_at = min(window, model.context) - r.plan.reserve + r.session.underestimate
+    chat.trigger = np.inf if window == np.inf else fires_at
 
 
 @inlined
@@ -83,13 +84,13 @@ def _summarise(r: Replay, step: Record, chat: Record, model: Record, prompt: flo
     check_fit(r, step, model, size)
     as_subagent = r.session.summarises_aside and r.plan.subagent_ttl != TTL_1H
     write_ttl = min(ttl, TTL_5M) if as_subagent else ttl
-    charge(
-        r, step, model, COMPACTION, Call(chat.clock, seconds, size, read, written, write_ttl, summary, False)
-    )
-    prefixes.use_system(r, chat, model, ttl, size - read)
-    chat.cached = 0
-    chat.requests = cache.LOOK_BACK_REQUESTS
-    chat.clock += seconds
+    call = Call(chat.clock, seconds, size, read, written, write_ttl, summary, False)
+    charge(r, step, model, COMPACTION, call)
+    cache.mark(r, chat, model, Call(chat.clock, seconds, size, read, written, ttl, summary, False))
+    cache.forget(chat)
+    # An independent agent keeps the opening that it shares with its siblings. A fork does not.
+    chat.requests = cache.LOOK_BACK_REQUESTS if chat.is_fork else 0
+    chat.ready = chat.clock = chat.clock + seconds
     r.bill.compactions += 1
 
 
@@ -108,8 +109,8 @@ def _call(
         size = chat.context + np.rint(record.added * model.scale)
     if ttl == 0:
         return size, 0.0, 0.0
-    hit = chat.cached > 0 and chat.clock < chat.expires
-    read = max(own, prefixes.system_tokens(chat, model)) if hit else cache.read_shared(r, chat, model, ttl)
+    hit = chat.cached > 0 and chat.clock < r.scratch.prompts[chat.prompt].expires
+    read = max(own, cache.system_tokens(chat, model)) if hit else cache.read_on_miss(r, chat, model, ttl)
     if record.logged and record.unread >= 0:
         read = size - np.rint(record.unread * model.scale) if hit else read
         marked = read + np.rint(record.written * model.scale)

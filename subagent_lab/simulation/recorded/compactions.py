@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...ledger.columns import TOKENS
 from ...ledger.table import Table, join, pick
 from ...policy import COMPACT_RESERVE, DEFAULT_WINDOW
 from .. import tables
@@ -28,11 +29,7 @@ def undo_compactions(turns: Turns) -> Table:
 
     call = book.threads.request_of(rows)
     logged = np.asarray(pick(book.requests["purpose"], call) == "compaction")
-    usage = {
-        name: pick(values, call)
-        for name, values in book.requests.items()
-        if name.endswith(("_tokens", "time"))
-    }
+    usage = {name: pick(book.requests[name], call) for name in (*TOKENS, "context_tokens", "time")}
     typical = DEFAULTS.ranges["summary_tokens"].central
     summary = np.where(logged, usage["output_tokens"], np.nan_to_num(rows["summary_tokens"], nan=typical))
     hidden = _take_over_estimates(turns, call[logged], rows)
@@ -79,9 +76,8 @@ def _take_over_estimates(turns: Turns, calls: Array, rows: Table) -> Array:
     request = threads.request_of(unlogged)
     is_output = np.asarray(unlogged["reason"] == "placeholder_output") & np.isin(request, calls)
     turns.used["unlogged"] |= is_output | (np.asarray(unlogged["reason"] == "compaction") & np.isin(*places))
-    return np.bincount(request[is_output], unlogged["output_tokens"][is_output], turns.book.requests.size)[
-        calls
-    ]
+    hidden = np.bincount(request[is_output], unlogged["output_tokens"][is_output], turns.book.requests.size)
+    return hidden[calls]
 
 
 def find_windows(turns: Turns, compactions: Table) -> None:

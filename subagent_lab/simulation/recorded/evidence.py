@@ -32,8 +32,9 @@ def measured_assumptions(turns: Turns, compactions: Table, rework: Array) -> Ass
 
 
 def _unlogged(turns: Turns) -> dict[str, Range]:
-    rows = turns.book.unlogged.take(turns.used["unlogged"] & (turns.book.unlogged["reason"] != "compaction"))
-    low, central, high = (float(np.nansum(rows[name])) for name in ("low_usd", "cost_usd", "high_usd"))
+    rows = turns.book.unlogged
+    replayed = turns.used["unlogged"] & np.asarray(rows["reason"] != "compaction")
+    low, central, high = (float(np.nansum(rows[f"{end}_usd"][replayed])) for end in ("low", "cost", "high"))
     if central == 0:
         return {}
     return {"unlogged": Range(min(low / central, 1), 1, max(high / central, 1), "this ledger's own range")}

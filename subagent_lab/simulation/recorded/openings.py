@@ -14,6 +14,7 @@ LARGE_OPENING = 47_200  # the 90th percentile of main threads
 REREAD_SHARE = 0.19  # of what a parent had gathered, the part that an independent child read again
 
 OPENING_MESSAGES = 2_400  # what Claude Code 2.1.358 sends after the system prompt in a first request
+NESTING_LEVELS = 3
 LAB_REREAD_SHARE = 0.5  # judged: in a run, the bearings are what the subtasks have in common
 
 
@@ -44,7 +45,7 @@ def find_openings(turns: Turns, compactions: Table, known_reads: Array) -> None:
     threads |= {
         "base": base,
         "system": system * steps["logged"][first],
-        "prefix_key": threads["role"].factorize()[0],
+        "prefix_key": 2 * threads["role"].factorize()[0] + _at_nesting_limit(turns),
         "fork_overhead": np.where(
             is_fork, prompt - inherited - threads["brief"], seen + turns.of_client("fork_rules")
         ),
@@ -52,6 +53,14 @@ def find_openings(turns: Turns, compactions: Table, known_reads: Array) -> None:
         "reread": np.zeros(threads.size),
     }
     guess_openings(turns, np.flatnonzero(is_fork))
+
+
+def _at_nesting_limit(turns: Turns) -> Array:
+    """Claude Code leaves out such an agent's `Agent` tool, so its prefix is not that of its role's others."""
+    parent = ancestor = turns.threads["parent"]
+    for _ in range(NESTING_LEVELS - 1):
+        ancestor = pick(parent, ancestor, NONE)
+    return np.asarray(turns.in_claude_code & (ancestor != NONE))
 
 
 def _bases(turns: Turns, compactions: Table, is_main: Array, is_fork: Array) -> Array:
@@ -89,11 +98,11 @@ def guess_openings(turns: Turns, chosen: Array) -> None:
     gathered = np.maximum(
         pick(steps["prompt"], threads["dispatch"]) - pick(threads["base"], threads["parent"]), 0
     )
-    share = reread_share(turns, gathered)
+    share = _reread_share(turns, gathered)
     threads["reread"][chosen] = gathered[chosen] * np.where(in_claude_code, share, LAB_REREAD_SHARE)
 
 
-def reread_share(turns: Turns, gathered: Array) -> float:
+def _reread_share(turns: Turns, gathered: Array) -> float:
     threads = turns.threads
     is_fresh = threads["movable"] & ~threads["opening_guessed"] & (gathered > 0)
     if is_fresh.sum() < ENOUGH or not turns.book.facts("tools").size:

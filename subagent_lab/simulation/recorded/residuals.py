@@ -18,11 +18,9 @@ def with_residuals(workload: Workload, recorded_reads: Array) -> Workload:
 
     What a request leaves in the cache does not depend on what it read, so one pass finds them all.
     """
-    replayer = Replayer(workload)
-    rows = replayer.play(Policy(), replayer.assumptions.central).rows
-    rows = rows[rows["purpose"] == TURN]
-    rows = rows[np.argsort(rows["thread"], kind="stable")]
-    at, read, before = rows["step"], recorded_reads[rows["step"]], np.roll(rows, 1)
+    rows = Replayer(workload).play(Policy()).rows
+    rows = rows.compress(rows["purpose"] == TURN)
+    at, read, before = rows["step"], recorded_reads[rows["step"]], rows.take(np.arange(len(rows)) - 1)
     steps = workload.steps.plus(**{name: workload.steps[name].copy() for name in _RESIDUALS})
     differs = ~np.isnan(read) & (read != rows["read"])
     cached = before["read"] + before["write_5m"] + before["write_1h"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...catalog import Catalog
 from ...ledger import MAIN
-from ...ledger.table import Table, pick, text
+from ...ledger.table import Table, pick
 from ..records import NONE, Array
 from ..tables import Seat
 from .turns import Turns
@@ -19,11 +19,12 @@ def find_seats(turns: Turns) -> tuple[Seat, ...]:
     steps, who = turns.steps, _who(turns.threads, turns.steps)
     days, period = _price_periods(steps, turns.book.catalog)
     pricing = steps.key(*_PRICING).factorize()[0] * len(days) + period
-    code = pricing * len(who) + text([str(one) for one in who]).factorize()[0][steps["thread"]]
+    numbers = {one: number for number, one in enumerate(dict.fromkeys(who))}
+    code = pricing * len(numbers) + np.array([numbers[one] for one in who])[steps["thread"]]
     _, examples, steps["seat"] = np.unique(code, return_index=True, return_inverse=True)
+    columns = (steps[name][examples].tolist() for name in _PRICING)
     seats = []
-    for step in examples:
-        model, speed, geo, tier = (steps[name][step] for name in _PRICING)
+    for step, model, speed, geo, tier in zip(examples, *columns, strict=True):
         role, follows_main, main_model = who[steps["thread"][step]]
         seats.append(Seat(model, role, follows_main, main_model, speed, geo, tier, days[period[step]]))
     return tuple(seats)
@@ -31,13 +32,9 @@ def find_seats(turns: Turns) -> tuple[Seat, ...]:
 
 def _who(threads: Table, steps: Table) -> list[tuple[str, bool, str]]:
     """For each thread: its role, whether it follows main's model, and the model that main was then on."""
-    kind = np.array(threads["kind"].tolist())
+    kind, parent = np.array(threads["kind"].tolist()), threads["parent"]
     on_main_model = (kind == MAIN) | ((kind == "fork") & ~threads["movable"])
-    follows, main_step, parent = (
-        on_main_model | threads["inherits"],
-        threads["dispatch"].copy(),
-        threads["parent"],
-    )
+    follows, main_step = on_main_model | threads["inherits"], threads["dispatch"].copy()
     for nested in np.flatnonzero(pick(parent, parent, NONE) != NONE):
         follows[nested] &= follows[parent[nested]]
         main_step[nested] = main_step[parent[nested]]

@@ -13,10 +13,15 @@ from ...ledger.threads import latest_marked
 from ...ledger.verdict import listed
 from ...policy import TTL_SECONDS
 from .. import tables
-from ..clients import CLIENTS, of_client
+from ..clients import CLIENTS, traits_of
 from ..records import NONE, Array
 
 SECOND = np.timedelta64(1_000_000, "us")
+_FROM_LEDGER = (
+    *TOKENS,
+    *("time", "seconds", "stop_reason", "web_searches", "branch", "system_tokens", "tools_tokens"),
+    *("thinking_tokens", "model", "speed", "geo", "service_tier", "prices_on"),
+)
 _NOT_TURNS = {
     "side": "side calls (such as warm-ups)",
     "compaction": "compaction calls",
@@ -59,25 +64,27 @@ class Turns:
 
     def _order(self, is_turn: Array, is_closing: Array) -> None:
         book, agents = self.book, self.book.agents
-        parts = [book.requests.take(is_turn), conform("requests", book.unlogged.take(is_closing))]
-        rows = Table({name: join([part[name] for part in parts]) for name in parts[1]})
-        rows["request"] = np.concatenate([np.flatnonzero(is_turn), np.full(parts[1].size, NONE)])
-        agent, time = book.threads.of(rows), _filled(rows["time"], book.catalog)
+        closings = conform("requests", book.unlogged.take(is_closing))
+        rows = Table({name: join([book.requests[name], closings[name]]) for name in _FROM_LEDGER})
+        request = np.append(np.arange(len(is_turn)), np.full(closings.size, NONE))
+        at = np.flatnonzero(np.append(is_turn, np.ones(closings.size, bool)))
+        agent = np.append(book.threads.of_request, book.threads.of(closings))[at]
+        time = _filled(rows["time"][at], book.catalog)
         session, names = agents["session"].factorize()
         began = np.full(agents.size, time.max())
         np.minimum.at(began, agent, time)
         is_main = (agents["kind"] == MAIN) | (agents["agent"] == MAIN)
-        order = np.lexsort(
-            (time, rows["request"] == NONE, agent, began[agent], ~is_main[agent], session[agent])
-        )
-        agent, time = agent[order], time[order]
+        rank = np.argsort(np.lexsort((began, ~is_main, session)))
+        order = np.lexsort((time, request[at] == NONE, rank[agent]))
+        at, agent, time = at[order], agent[order], time[order]
         first = np.flatnonzero(np.diff(agent, prepend=NONE))
         used, session = np.unique(session[agent[first]], return_inverse=True)
         started = np.full(len(used), time.max())
         np.minimum.at(started, session, time[first])
         facts = book.sessions.take(find(names[used], book.sessions["session"]))
-        known = np.isin(facts["client"].tolist(), list(CLIENTS))
+        known = np.asarray(facts["client"].isin(list(CLIENTS)))
         self.sessions = facts.plus(started=started, client=where(~known, "claude-code", facts["client"]))
+        self._clients = traits_of(self.sessions["client"])
         self.thread_of_agent = np.full(agents.size + 1, NONE)
         self.thread_of_agent[agent[first]] = np.arange(len(first))
         thread = self.thread_of_agent[agent]
@@ -94,7 +101,7 @@ class Turns:
             first=first,
             end=np.append(first[1:], len(order)),
         )
-        self.steps = rows.take(order).plus(thread=thread, time=time)
+        self.steps = rows.take(at).plus(thread=thread, time=time, request=request[at])
 
     def _columns(self) -> dict[str, Array]:
         steps, is_first = self.steps, self.is_first
@@ -174,7 +181,7 @@ class Turns:
 
     def of_client(self, name: str) -> Array:
         """By thread."""
-        return of_client(self.sessions, self.threads, name)
+        return np.asarray(self._clients[name][self.threads["session"]])
 
     @property
     def in_claude_code(self) -> Array:

@@ -9,11 +9,11 @@ from ...catalog import Day, Prices
 from ...errors import unknown
 from ...policy import Policy
 from ...units import format_tokens
-from ..assumptions import Assumptions
+from ..assumptions import Assumed, Assumptions
 from ..workload import Workload
 from .crossing import BreakEven, Search, Shown, Span, Words, checked, with_ends
 from .shapes import shape_of
-from .study import Assumed, Chosen, Study
+from .study import Chosen, Study
 from .windows import WindowCurve, usual_windows, window_curve
 
 FINE_WINDOWS = 300

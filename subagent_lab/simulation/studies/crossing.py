@@ -13,10 +13,11 @@ from ...errors import LabError
 from ...ledger.verdict import listed
 from ...policy import Policy
 from ...units import parse_tokens
-from ..assumptions import Assumptions
+from ..assumptions import Assumed, Assumptions
+from ..sweeping import Sweeper
 from ..workload import Workload
 from .findings import ASSUMPTION_NAMES, as_html
-from .study import ROUNDING_USD, Assumed, Study
+from .study import ROUNDING_USD, Study
 
 SCANNED_POINTS = 24
 PRECISION = 0.0005
@@ -84,8 +85,9 @@ class Search:
 
     def _wins(self, size: int, assumptions: Assumed) -> bool | None:
         """None where neither side has a cost. What is infeasible loses."""
-        rows = self._study(size, assumptions).sweep(self._pair)
-        challenger, incumbent = rows["total_usd"].where(rows["feasible"], np.inf)
+        study = self._study(size, assumptions)
+        totals = Sweeper(study.replayer, self._pair[1]).totals(self._pair, study.assumptions.central)
+        challenger, incumbent = np.where(totals["feasible"], totals["total_usd"], np.inf).tolist()
         if np.isnan(challenger - incumbent):
             return None
         return bool(challenger < incumbent - ROUNDING_USD)

@@ -11,8 +11,9 @@ from ...catalog import Day, Prices
 from ...errors import LabError
 from ...policy import STRATEGIES, Policy
 from ...units import format_usd
+from ..assumptions import Assumed
 from .findings import Finding, left_out
-from .study import Assumed, Chosen, Study
+from .study import Chosen, Study
 
 CONCURRENCIES = (None, 2, 1)
 WINDOWS = (None, 200_000, 100_000)

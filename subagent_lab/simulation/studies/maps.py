@@ -9,16 +9,15 @@ import pandas as pd
 
 from ...catalog import Catalog, Day, Prices
 from ...errors import LabError
-from ...ledger.columns import PARTS
 from ...ledger.verdict import listed
 from ...policy import STRATEGIES, Policy
 from ...units import format_tokens, parse_tokens
-from ..records import Array
-from ..replaying import Replayer
+from ..assumptions import Assumed
+from ..records import DOLLARS, Array
 from ..workload import Workload
 from .findings import Finding
 from .shapes import shape_of
-from .study import Assumed, Chosen, Study
+from .study import Chosen, Study
 
 PARENT_TOKENS = (10_000, 300_000)  # the default window compacts a little above it
 JOB_STEPS = (1, 60)
@@ -108,10 +107,10 @@ def _grid(
 def _bills(study: Study, policy: Policy) -> tuple[Array, Array]:
     """Dollars, NaN where infeasible, and compactions, by session and strategy."""
     policies = [study.under(policy, strategy) for strategy in STRATEGIES]
-    replayer = Replayer(study.workload, **study.terms)
-    bills = replayer.session_bills(policies, replayer.assumptions.central)
+    replayer = study.replayer
+    bills = replayer.bills(policies, study.assumptions.central, by_session=True)
     feasible = [[not replayer.obstacle(*pair) for pair in zip(policies, row, strict=True)] for row in bills]
-    dollars = np.sum([bills[part] for part in PARTS if part != "web_search_usd"], axis=0)
+    dollars = np.sum([bills[part] for part in DOLLARS], axis=0)
     return np.where(feasible & (bills["unpriced_requests"] == 0), dollars, np.nan), bills["compactions"]
 
 

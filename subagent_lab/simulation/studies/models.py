@@ -1,14 +1,16 @@
 """The same work on each model."""
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from ...catalog import Catalog, Day, Prices
+from ...catalog import Catalog, Day, Model, Prices
 from ...errors import unknown
 from ...policy import Policy
+from ..assumptions import Assumed
 from .findings import Finding, left_out, ranking, sentence
-from .study import UNCHANGED, Assumed, Chosen, Study
+from .study import UNCHANGED, Chosen, Study
 
 MODEL_FIELDS = ("model", "subagent_model")
 
@@ -54,3 +56,13 @@ def current_models(catalog: Catalog, day: Day) -> list[str]:
         if model and not (model.retired and model.retired <= catalog.day(day))
     }
     return sorted(prices, key=prices.__getitem__, reverse=True)
+
+
+def ladder_from(study: Study, model: str) -> list[Model]:
+    """The current model of that one's family, then of each cheaper family. Empty if its family has none."""
+    catalog = study.catalog
+    current = [catalog.require(alias, study.day) for alias in current_models(catalog, study.today)]
+    family = getattr(catalog.find(model, study.day), "family", None)
+    return list(
+        itertools.dropwhile(lambda one: one.family != family, {one.id: one for one in current}.values())
+    )

@@ -1,6 +1,6 @@
 """Any work, reduced to the few arguments of `Workload.teaching`."""
 
-import inspect
+import statistics
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,13 +9,7 @@ import numpy as np
 from ...files import known_fields
 from ...ledger import MAIN
 from ..records import NONE, Array
-from ..workload import Workload
-
-TEACHING = {
-    name: parameter.default
-    for name, parameter in inspect.signature(Workload.teaching).parameters.items()
-    if name != "prices"
-}
+from ..workload import TEACHING, Workload
 
 
 def shape_of(source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -31,7 +25,7 @@ def typical_shape(source: Any) -> dict[str, Any]:
     lengths = threads["end"] - threads["first"]
     uncompacted = _sums(steps["growth"], np.repeat(threads["first"], lengths), np.arange(steps.size) + 1)
     prompts = np.where(steps["prompt"] > 0, steps["prompt"], uncompacted)
-    in_main = np.repeat(np.asarray(threads["kind"] == MAIN), lengths)
+    in_main = np.repeat(workload.kinds == MAIN, lengths)
     asking = np.flatnonzero(in_main) if in_main.any() else np.arange(steps.size)
     jobs = threads.take(threads["movable"] & (threads["join"] != NONE))
     shape: dict[str, Any] = {}
@@ -54,7 +48,7 @@ def typical_shape(source: Any) -> dict[str, Any]:
     return shape | {
         "parent_context": max(_median(prompts[asking]), 1),
         "model": _priced_model(workload, steps["seat"][asking]),
-        "client": max(set(workload.sessions["client"]), key=workload.sessions["client"].tolist().count),
+        "client": statistics.mode(workload.sessions["client"].tolist()),
     }
 
 

@@ -1,6 +1,7 @@
 """Inline, fork and independent, side by side."""
 
 from dataclasses import dataclass
+from statistics import mode
 from typing import Any
 
 import pandas as pd
@@ -9,9 +10,12 @@ from ...catalog import Day, Prices
 from ...ledger.verdict import TIE_SHARE, listed
 from ...policy import STRATEGIES, Policy
 from ...units import format_usd
+from ..assumptions import Assumed
+from ..sweeping import Sweeper
 from ..workload import Workload, ledger_of
 from .findings import Finding, cheapest, left_out, matters_most, ranking, sentence
-from .study import Assumed, Chosen, Study
+from .models import ladder_from
+from .study import Chosen, Study
 
 BASELINE = "baseline"
 
@@ -50,6 +54,8 @@ def side_by_side(
         rivals, doubt = _doubts(study, policies, winner, arms)
         clauses.append(doubt)
     clauses += _against_baseline(frame.loc[winner or "independent"], frame.iloc[0])
+    if winner and chosen.subagent_model is None:
+        clauses += _on_a_cheaper_model(study, policies["independent"], policies[winner])
     recorded = None if isinstance(source, Workload) else ledger_of(source).cost_usd
     caption = f"{study.caption} The baseline is the work unchanged.{left_out(frame)}"
     return SideBySide(frame, sentence(clauses), caption, policies, winner, tuple(rivals), recorded)
@@ -81,3 +87,16 @@ def _against_baseline(best: Any, baseline: Any) -> list[str]:
     if saving < 0:
         return [f"the baseline is cheaper still, at {format_usd(total)}"]
     return [f"against the baseline it saves {format_usd(saving)} ({best['saving_share']:.0%})"]
+
+
+def _on_a_cheaper_model(study: Study, independent: Policy, winner: Policy) -> list[str]:
+    """Only an independent agent can leave its parent's model, which often saves more than any strategy."""
+    threads = study.workload.threads
+    parents = independent.model or mode(study.workload.models[threads["dispatch"][threads["movable"]]])
+    for model in ladder_from(study, parents)[1:]:
+        policy = independent.replace(subagent_model=model.id)
+        row = Sweeper(study.replayer, winner).totals([policy], study.assumptions.central)
+        if (share := row["saving_share"][0]) >= TIE_SHARE:
+            cost = f"{format_usd(row['total_usd'][0])}, {share:.0%} less than the cheapest of these"
+            return [f"independent agents on {model.id} would cost {cost}, if they do the work as well"]
+    return []

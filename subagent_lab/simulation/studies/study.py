@@ -1,17 +1,17 @@
 """What every study starts from: work, assumptions and prices."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import pandas as pd
 
 from ...catalog import Day, Prices
 from ...policy import Policy
-from ..assumptions import Assumptions
-from ..sweeping import sweep
-from ..workload import Workload
+from ..assumptions import Assumed
+from ..replaying import Replayer
+from ..sweeping import Sweeper
 
-Assumed: TypeAlias = Assumptions | Mapping[str, Any] | None
 Chosen: TypeAlias = Policy | Mapping[str, Any] | str | None
 
 UNCHANGED = "unchanged"
@@ -20,10 +20,14 @@ ROUNDING_USD = 1e-9
 
 class Study:
     def __init__(self, source: Any, assumptions: Assumed, prices: Prices, prices_on: Day) -> None:
-        self.workload = workload = Workload.of(source)
-        self.assumptions = Assumptions.of(assumptions).over(workload.assumptions)
-        self.catalog = workload.catalog if prices is None else workload.catalog.of(prices)
+        self.replayer = replayer = Replayer(source, assumptions, prices, prices_on)
+        self.workload, self.assumptions, self.catalog = (
+            replayer.workload,
+            replayer.assumptions,
+            replayer.catalog,
+        )
         self.day = self.catalog.day(prices_on)
+        self.today = max(self.day, self.catalog.date)  # prices of an earlier date do not bring a model back
         self.terms: dict[str, Any] = {
             "assumptions": self.assumptions,
             "prices": self.catalog,
@@ -33,7 +37,7 @@ class Study:
     def sweep(
         self, policies: Sequence[Policy], *, ranges: bool = False, baseline: Policy | None = None
     ) -> pd.DataFrame:
-        return sweep(self.workload, policies, ranges=ranges, baseline=baseline, **self.terms)
+        return Sweeper(self.replayer, Policy.of(baseline)).frame(policies, ranges)
 
     def under(self, policy: Policy, strategy: str) -> Policy:
         """Only an independent agent has a model of its own."""
@@ -44,9 +48,9 @@ class Study:
     def has_subtasks(self) -> bool:
         return bool(self.workload.threads["movable"].any())
 
-    @property
+    @cached_property
     def in_claude_code(self) -> bool:
-        return "claude-code" in self.workload.sessions["client"]
+        return "claude-code" in self.workload.sessions["client"].unique()
 
     @property
     def caption(self) -> str:

@@ -11,8 +11,9 @@ from ...catalog import Day, Prices
 from ...errors import LabError, unknown
 from ...policy import Policy
 from ...units import format_tokens, format_usd
+from ..assumptions import Assumed
 from .findings import Finding, cheapest, left_out, matters_most, sentence
-from .study import ROUNDING_USD, UNCHANGED, Assumed, Chosen, Study
+from .study import ROUNDING_USD, UNCHANGED, Chosen, Study
 
 CLAUDE_CODE_WINDOWS = tuple(1000 * k for k in (100, 125, 150, 175, 200, 250, 300, 400, 500, 700, 1000))
 SMALL_WINDOWS = (50_000, 60_000, 70_000, 85_000)
