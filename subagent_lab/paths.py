@@ -15,4 +15,4 @@ def typed_path(path: PathLike) -> Path:
 def unused_path(path: Path) -> Path:
     """`path`, or if that exists the first of `name-2`, `name-3` and so on that does not."""
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
-    return next(candidate for candidate in chain([path], numbered) if not candidate.exists())
+    return next(candidate for candidate in chain([path], numbered) if not os.path.lexists(candidate))

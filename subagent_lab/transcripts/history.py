@@ -1,5 +1,7 @@
 """Facts as a ledger, with notes on what was merged or skipped."""
 
+from typing import NoReturn
+
 from ..catalog import Catalog, Prices
 from ..errors import LabError
 from ..ledger import Ledger
@@ -15,7 +17,7 @@ from .unlogged import Unlogged
 _EXAMPLES = 3
 
 
-def ledger_of(facts: Facts, sources: Sources, prices: Prices) -> Ledger:
+def ledger_of(facts: Facts, sources: Sources, prices: Prices, tools: bool) -> Ledger:
     """The other frames are put together when first used, from `facts` alone: no file is read again."""
     requests = Requests(Threads(facts), Catalog.of(prices))
     frames = Frames(requests)
@@ -30,13 +32,17 @@ def ledger_of(facts: Facts, sources: Sources, prices: Prices) -> Ledger:
             "agents": frames.agents,
             "sessions": frames.sessions,
             "compactions": lambda: frames.compactions,
-            "tools": frames.tools,
+            "tools": frames.tools if tools else _left_out,
             "retries": frames.retries,
             "unlogged": Unlogged(frames).table,
         },
         prices=requests.catalog,
         notes=notes,
     )
+
+
+def _left_out() -> NoReturn:
+    raise LabError("This needs the tool results. Load the history again, without tools=False.")
 
 
 def _merged(requests: Requests) -> list[str]:

@@ -14,7 +14,7 @@ MAX_LINE_BYTES = 200_000_000
 _MAX_REPAIRS = 50  # of one line, so that time stays in proportion to its length
 
 _DECODER = msgspec.json.Decoder(Record, strict=False)
-_LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+_LENIENT = json.JSONDecoder(strict=False, parse_constant=str)  # so that NaN is no token count
 _ERRORS = (ValueError, msgspec.DecodeError, RecursionError)
 _WITH_USAGE = ("assistant", "progress", "attachment")
 _PADDING = re.compile(r"[\s\ufeff\0]*")

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 from ..watching import is_watched
 from .rows import Packed
-from .scan import scan
+from .scan import Batch, scan
 from .sources import Transcript
-from .worker import Batch, claim
+from .worker import claim
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -31,13 +31,14 @@ _WORKER = f"import sys; sys.path[:] = sys.argv[2:]; from {__package__}.worker im
 def read(
     transcripts: Sequence[Transcript],
     *,
+    tools: bool = True,
     executor: "Executor | None" = None,
     progress: bool = True,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> list[Packed]:
     """Each batch's rows, in the order of the files. `meanwhile` runs while helper processes start."""
     groups = _batches(transcripts)
-    batches = [[(file.path, file.person) for file in group] for group in groups]
+    batches = [([(file.path, file.person) for file in group], tools) for group in groups]
     sizes = [sum(file.size for file in group) for group in groups]
     processes = min(_cores(), MAX_PROCESSES, sum(sizes) // BYTES_PER_PROCESS)
     with _progress_bar(sizes, progress) as advance:

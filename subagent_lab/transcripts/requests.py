@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ..catalog import Catalog
 from ..ledger.columns import MAIN, TOKENS
-from ..ledger.table import Table, text
+from ..ledger.table import Table, arrow, text
 from . import estimates
 from .facts import as_table, best_of_each, group_numbers
 from .rows import Sighting
@@ -73,7 +73,7 @@ class Requests:
         return self._arrays[name]
 
     def message_id(self, row: int | None) -> str:
-        return "" if row is None else str(self.table["message_id"][row])
+        return "" if row is None else str(arrow(self.table["message_id"])[row])
 
     def of(self, owner: int | None) -> list[int]:
         """The rows of one agent's requests."""

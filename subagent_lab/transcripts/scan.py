@@ -20,11 +20,12 @@ _LAUNCHERS = frozenset(("Agent", "Task", "Workflow"))
 _REPORTERS = _LAUNCHERS | {"TaskOutput"}
 
 Found = dict[type[Row], list[Any]]
+Batch = tuple[list[tuple[str, str]], bool]  # each file's path and person, and whether tool results are wanted
 
 
-def scan(files: Iterable[tuple[str, str]]) -> rows.Packed:
-    """The rows of these transcripts, each given as its path and whose it is."""
+def scan(batch: Batch) -> rows.Packed:
     found: Found = defaultdict(list)
+    files, with_tools = batch
     for path, person in files:
         place = place_of(path)
         summary = rows.File(place.name)
@@ -32,7 +33,7 @@ def scan(files: Iterable[tuple[str, str]]) -> rows.Packed:
         try:
             with open(path, "rb") as file:  # noqa: PTH123 (workers start sooner without pathlib)
                 lines = Lines(file)
-                Scan(place, person, found).read(lines)
+                Scan(place, person, found, with_tools).read(lines)
         except OSError as error:
             summary.error = error.strerror or "unreadable"
             continue
@@ -42,8 +43,8 @@ def scan(files: Iterable[tuple[str, str]]) -> rows.Packed:
 
 
 class Scan:
-    def __init__(self, place: Place, person: str, found: Found) -> None:
-        self.place, self.person, self.found = place, person, found
+    def __init__(self, place: Place, person: str, found: Found, with_tools: bool) -> None:
+        self.place, self.person, self.found, self.with_tools = place, person, found, with_tools
         self.responses = Responses(found[Sighting])
         self.results = found[ToolResult]
         self.time = ""  # the latest seen, for lines without one
@@ -154,7 +155,10 @@ class Scan:
         if type(message.content) is list:
             for block in message.content:
                 if block.type == "tool_use":
-                    self._call(block, request, thread)
+                    request.calls += 1
+                    request.call_size += len(block.input)
+                    if self.with_tools or block.name in _REPORTERS:
+                        self._call(block, request)
                 elif block.type == "text":
                     request.text_size += len(block.text)
                 else:
@@ -169,9 +173,7 @@ class Scan:
             if thread.status == "failed":  # it was continued
                 thread.status = ""
 
-    def _call(self, block: Block, request: Sighting, thread: Thread) -> None:
-        request.calls += 1
-        request.call_size += len(block.input)
+    def _call(self, block: Block, request: Sighting) -> None:
         name = block.name or ""
         path = content.file_path(block.input) if name in _FILE_TOOLS else ""
         self.calls[block.id] = (request.message_id, name, path)

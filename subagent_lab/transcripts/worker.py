@@ -9,9 +9,7 @@ import marshal
 import os
 from typing import BinaryIO
 
-from .scan import scan
-
-Batch = list[tuple[str, str]]
+from .scan import Batch, scan
 
 
 def claim(folder: str, number: int) -> BinaryIO | None:

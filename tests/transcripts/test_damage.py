@@ -60,6 +60,7 @@ def test_clean_result(session, content):
         line(reply("x", used=usage(output=-5))),
         line(reply("x", used=usage(output="many"))),
         line(reply("x", used=usage(output=10**30))),
+        line(reply("x", used=usage(output=float("nan")))),
         line(
             record("progress", data={"message": {"type": "assistant", "message": json.loads(B)["message"]}})
         )[:-3],

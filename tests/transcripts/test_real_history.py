@@ -5,6 +5,8 @@ import pytest
 import subagent_lab as sl
 from subagent_lab.ledger import TOKENS
 
+from .writing import FRAMES, assert_same
+
 
 def totals(requests):
     return {"requests": len(requests)} | {
@@ -77,3 +79,11 @@ def test_no_text_of_the_transcripts_is_kept(projects, tmp_path):
 
     for path in sl.archive(projects / "-spotter", tmp_path / "kept").path.glob("*.parquet"):
         assert "lorem" not in str(pq.read_table(path).to_pydict()), path
+
+
+def test_without_tools_every_other_frame_is_the_same(projects, history, tmp_path):
+    quick = sl.load(projects, tools=False)
+    assert_same(quick, history, [name for name in FRAMES if name != "tools"])
+    for use in (lambda: quick.tools, lambda: quick.save(tmp_path / "saved.parquet")):
+        with pytest.raises(sl.LabError, match="without tools=False"):
+            use()

@@ -70,7 +70,7 @@ def command(
     """What your Claude Code history cost."""
     if misses and by:
         raise LabError("Choose one of --misses and --by.")
-    ledger = load(from_arguments(paths), prices=prices)
+    ledger = load(from_arguments(paths), prices=prices, tools=False)
     from ...ledger import time_zone  # after the load, which imports it while other processes read
 
     zone = time_zone(tz)
