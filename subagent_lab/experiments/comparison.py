@@ -77,7 +77,7 @@ class Comparison:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row for each arm, indexed by its label."""
-        arms = summary.arm_table(self._summarized, self._design)
+        arms = self._arm_table(self._summarized)
         if self.basis == "measured":
             arms = arms.join(forecast.predicted(self.runs, self.ledger, self.policies))
         return arms
@@ -86,7 +86,7 @@ class Comparison:
     def by_task(self) -> pd.DataFrame:
         """The summary of each task by itself, indexed by task and label."""
         runs = self._summarized
-        tables = {task: summary.arm_table(runs[runs["task"] == task], self._design) for task in self.tasks}
+        tables = {task: self._arm_table(runs[runs["task"] == task]) for task in self.tasks}
         return pd.concat(tables, names=["task"])
 
     @property
@@ -152,6 +152,9 @@ class Comparison:
     @cached_property
     def _verdict(self) -> Verdict:
         return judge(self._summarized, self._design)
+
+    def _arm_table(self, runs: pd.DataFrame) -> pd.DataFrame:
+        return summary.arm_table(summary.arms_of(runs, self._design), self._design)
 
     def _unfinished(self) -> str:
         if not self.remaining:

@@ -1,6 +1,7 @@
 """A row for each run, and a row for each arm with its intervals."""
 
 import math
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -64,91 +65,99 @@ def run_table(attempts: list[Attempt], ledger: Ledger, design: Design) -> pd.Dat
     return pd.concat([runs, measured], axis=1)
 
 
-def arm_table(runs: pd.DataFrame, design: Design) -> pd.DataFrame:
-    """Means over repeats, each task weighing the same. Failed and stopped runs stay in."""
-    baseline = runs[runs["label"] == design.baseline]
-    rows = {}
-    for label, policy in design.arms.items():
-        own = runs[runs["label"] == label]
-        rows[label] = _arm(own, design) | _against(own, baseline, design, label) | vars(Policy.of(policy))
-    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("label")
-    return table.astype({"distinguishable": "boolean"})
+class Arm:
+    """One arm's runs, as arrays: pandas would take seconds over hundreds of tasks or arms."""
+
+    def __init__(self, runs: dict[str, Any], design: Design) -> None:
+        self.runs, self.size = runs, len(runs["task"])
+        counts = Counter(runs["task"])
+        self.repeats = min(counts.values(), default=0)
+        outcomes = zip(runs["task"], np.nan_to_num(runs["cost_usd"].round(10)), runs["success"], strict=True)
+        could_vary = self.repeats == 1 and any(design.tasks[task].seeded for task in counts)
+        # Emulated runs that came out the same every time have no uncertainty to show.
+        is_constant = 0 < len(set(outcomes)) == len(counts)
+        self.is_exact = design.basis == "emulated" and is_constant and not could_vary
+
+    def mean(self, column: str) -> Interval:
+        return intervals.mean_interval(self.runs[column], self.runs["task"])
 
 
-def paired(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
+class Pairing:
     """Two arms side by side, over the runs that both have made."""
-    return ours.merge(theirs[["task", "repeat", *MEASURES]], on=["task", "repeat"], suffixes=("", "_theirs"))
+
+    def __init__(self, ours: Arm, theirs: Arm) -> None:
+        places = [zip(arm.runs["task"], arm.runs["repeat"], strict=True) for arm in (ours, theirs)]
+        their_rows = {place: row for row, place in enumerate(places[1])}
+        pairs = [(row, their_rows[place]) for row, place in enumerate(places[0]) if place in their_rows]
+        self._ours, self._theirs, self._rows = ours.runs, theirs.runs, np.array(pairs, int).reshape(-1, 2).T
+        self._tasks = ours.runs["task"][self._rows[0]]
+        self.repeats = min(Counter(self._tasks).values(), default=0)
+        self.cost = self.difference("cost_usd")
+        # A difference that is the same every time has no interval, and needs none.
+        are_exact = ours.is_exact and theirs.is_exact
+        self.is_steady = math.isnan(self.cost.low) and (self.repeats > 1 or are_exact)
+        self.tells_apart = abs(self.cost.value) > 1e-10 if self.is_steady else self.cost.excludes_zero
+
+    def difference(self, column: str) -> Interval:
+        ours, theirs = self._ours[column][self._rows[0]], self._theirs[column][self._rows[1]]
+        return intervals.difference_interval(ours, theirs, self._tasks)
 
 
-def difference(pairs: pd.DataFrame, measure: str) -> Interval:
-    return intervals.difference_interval(pairs[measure], pairs[f"{measure}_theirs"], pairs["task"])
-
-
-def is_exact(runs: pd.DataFrame, design: Design) -> bool:
-    """Emulated runs that came out the same every time: there is no uncertainty to show."""
-    if design.basis != "emulated" or runs.empty:
-        return False
-    if fewest_repeats(runs) == 1 and any(task.seeded for task in design.tasks.values()):
-        return False
-    outcomes = runs[["task", "label", "cost_usd", "success"]].round({"cost_usd": 10}).drop_duplicates()
-    return not outcomes.duplicated(["task", "label"]).any()
-
-
-def fewest_repeats(runs: pd.DataFrame) -> int:
-    return int(runs.groupby(["task", "label"]).size().min()) if len(runs) else 0
-
-
-def _arm(runs: pd.DataFrame, design: Design) -> dict[str, Any]:
-    exact, repeats, successes = is_exact(runs, design), fewest_repeats(runs), int(runs["success"].sum())
-    means = {name: intervals.mean_interval(runs[name], runs["task"]) for name in MEASURES}
-    means["cached_share"] = means["cached_share"]._replace(
-        high=float(np.minimum(means["cached_share"].high, 1))
-    )
-    rate = Interval(math.nan)
-    if len(runs) and any(task.checked for task in design.tasks.values()):
-        rate = Interval(successes / len(runs)) if exact else intervals.rate_interval(successes, len(runs))
-    cost = means["cost_usd"]
-    estimates = {
-        "cost_usd": cost,
-        "success_rate": rate,
-        "cost_per_success_usd": intervals.ratio_interval(cost, rate),
-    }
-    if exact or repeats < 2:
-        kind = "none: deterministic" if exact else "none: too few repeats"
-    else:
-        kind = "95%, approximate" if repeats < intervals.APPROXIMATE_BELOW else "95%"
+def arms_of(runs: pd.DataFrame, design: Design) -> dict[str, Arm]:
+    columns = {str(name): column.to_numpy() for name, column in runs.items()}
+    rows = runs.groupby("label").indices
     return {
-        "runs": len(runs),
-        "completed": int((runs["status"] == "completed").sum()),
+        label: Arm({name: column[rows.get(label, [])] for name, column in columns.items()}, design)
+        for label in design.arms
+    }
+
+
+def arm_table(arms: dict[str, Arm], design: Design) -> pd.DataFrame:
+    """Means over repeats, each task weighing the same. Failed and stopped runs stay in."""
+    rows = [
+        _figures(arm, design) | _against(arm, arms[design.baseline]) | vars(Policy.of(design.arms[label]))
+        for label, arm in arms.items()
+    ]
+    table = pd.DataFrame(rows, pd.Index(list(arms), name="label"))
+    return table.assign(distinguishable=table["distinguishable"].astype("boolean"))
+
+
+def _figures(arm: Arm, design: Design) -> dict[str, Any]:
+    successes = int(arm.runs["success"].sum())
+    means = {name: arm.mean(name) for name in MEASURES}
+    if means["cached_share"].high > 1:
+        means["cached_share"] = means["cached_share"]._replace(high=1.0)
+    rate = Interval(math.nan)
+    if arm.size and any(task.checked for task in design.tasks.values()):
+        rate = intervals.rate_interval(successes, arm.size)
+        rate = Interval(rate.value) if arm.is_exact else rate
+    estimates = {
+        "cost_usd": means["cost_usd"],
+        "success_rate": rate,
+        "cost_per_success_usd": intervals.ratio_interval(means["cost_usd"], rate),
+    }
+    if arm.is_exact or arm.repeats < 2:
+        kind = "none: deterministic" if arm.is_exact else "none: too few repeats"
+    else:
+        kind = "95%, approximate" if arm.repeats < intervals.APPROXIMATE_BELOW else "95%"
+    return {
+        "runs": arm.size,
+        "completed": int((arm.runs["status"] == "completed").sum()),
         "successes": successes,
         **_columns(estimates | means),
-        **runs.groupby("task")[list(_AVERAGED)].mean(skipna=False).mean(skipna=False),
-        "unpriced_requests": int(runs["unpriced_requests"].sum()),
+        **{name: arm.mean(name).value for name in _AVERAGED},
+        "unpriced_requests": int(arm.runs["unpriced_requests"].sum()),
         "basis": design.basis,
         "interval": kind,
     }
 
 
-def _against(runs: pd.DataFrame, baseline: pd.DataFrame, design: Design, label: str) -> dict[str, Any]:
-    pairs = paired(runs, baseline)
-    gaps = {f"difference_{name.removeprefix('cost_')}": difference(pairs, name) for name in MEASURES}
-    cost, repeats = gaps["difference_usd"], fewest_repeats(pairs)
-    told: bool | None = None
-    if label != design.baseline and not math.isnan(cost.value):
-        told = tells_apart(cost, pd.concat([runs, baseline]), design)
-    return _columns(gaps) | {
-        "distinguishable": told,
-        "repeats_to_tell": intervals.repeats_to_tell(cost, repeats) if told is False else math.nan,
-    }
-
-
-def is_steady(cost: Interval, runs: pd.DataFrame, design: Design) -> bool:
-    """Whether a difference is the same every time, so that it has no interval and needs none."""
-    return math.isnan(cost.low) and (is_exact(runs, design) or fewest_repeats(runs) > 1)
-
-
-def tells_apart(cost: Interval, runs: pd.DataFrame, design: Design) -> bool:
-    return abs(cost.value) > 1e-10 if is_steady(cost, runs, design) else cost.excludes_zero
+def _against(arm: Arm, baseline: Arm) -> dict[str, Any]:
+    pairs = Pairing(arm, baseline)
+    gaps = {f"difference_{name.removeprefix('cost_')}": pairs.difference(name) for name in MEASURES}
+    told = None if arm is baseline or math.isnan(pairs.cost.value) else pairs.tells_apart
+    needed = intervals.repeats_to_tell(pairs.cost, pairs.repeats) if told is False else math.nan
+    return _columns(gaps) | {"distinguishable": told, "repeats_to_tell": needed}
 
 
 def _columns(estimates: dict[str, Interval]) -> dict[str, float]:

@@ -11,7 +11,7 @@ from ..ledger.verdict import verdict as why_cheapest
 from ..units import format_usd
 from . import intervals
 from .design import Design
-from .summary import arm_table, difference, fewest_repeats, is_exact, is_steady, paired, tells_apart
+from .summary import Arm, Pairing, arm_table, arms_of
 
 _CAUSES = {"completed": "failed the check", "budget": "ran out of budget", "stopped": "stopped early"}
 
@@ -39,42 +39,36 @@ def contenders(arms: pd.DataFrame) -> pd.DataFrame:
 
 
 def _judge(runs: pd.DataFrame, design: Design) -> Verdict:
-    arms = arm_table(runs, design)
-    best = contenders(arms)
+    arms = arms_of(runs, design)
+    table = arm_table(arms, design)
+    best = contenders(table)
     out = _ruled_out(runs[~runs["label"].isin(best.index)])
     if best.empty:
         return Verdict(None, f"No arm wins, since none succeeded. {out}")
-    if out and not is_exact(runs, design):
-        out += _maybe_chance(arms, fewest_repeats(runs))
+    if out and not all(arm.is_exact for arm in arms.values()):
+        out += _maybe_chance(table, min(arm.repeats for arm in arms.values()))
     if len(best) == 1 and out:
-        label = best.index[0]
-        how = (
-            "is the only arm that succeeded" if arms["successes"].gt(0).sum() == 1 else "succeeded most often"
-        )
-        return Verdict(
-            label, f"{listed([label])} wins, at {format_usd(best['cost_usd'].iloc[0])} a run: it {how}. {out}"
-        )
-    winner, text = _by_cost(best, runs, design)
+        label, cost = best.index[0], format_usd(best["cost_usd"].iloc[0])
+        is_alone = table["successes"].gt(0).sum() == 1
+        how = "is the only arm that succeeded" if is_alone else "succeeded most often"
+        return Verdict(label, f"{listed([label])} wins, at {cost} a run: it {how}. {out}")
+    winner, text = _by_cost(best, arms)
     return Verdict(winner, f"{text} {out}".strip())
 
 
-def _by_cost(arms: pd.DataFrame, runs: pd.DataFrame, design: Design) -> Verdict:
-    if len(arms) == 1 or arms["cost_usd"].isna().any():
-        return Verdict(None, why_cheapest(arms))
-    cheapest, *others = arms.sort_values("cost_usd", kind="stable").index
-    own = runs[runs["label"] == cheapest]
-    gaps, repeats = {}, fewest_repeats(runs)
-    for label in others:
-        rival = runs[runs["label"] == label]
-        gaps[label] = difference(paired(rival, own), "cost_usd")
-        both = pd.concat([rival, own])
-        if not tells_apart(gaps[label], both, design) and not is_steady(gaps[label], both, design):
-            return Verdict(None, _too_close(listed([cheapest]), listed([label]), gaps[label], repeats))
-    gap = gaps[others[0]]
-    if gap.value <= TIE_SHARE * arms["cost_usd"][others[0]]:
-        return Verdict(None, why_cheapest(arms))
-    margin = "" if math.isnan(gap.low) else f" Its lead over {listed(others[:1])} is {_span(gap, repeats)}."
-    return Verdict(cheapest, why_cheapest(arms) + margin)
+def _by_cost(table: pd.DataFrame, arms: dict[str, Arm]) -> Verdict:
+    if len(table) == 1 or table["cost_usd"].isna().any():
+        return Verdict(None, why_cheapest(table))
+    cheapest, *others = table.sort_values("cost_usd", kind="stable").index
+    gaps = [Pairing(arms[label], arms[cheapest]) for label in others]
+    for label, gap in zip(others, gaps, strict=True):
+        if not (gap.tells_apart or gap.is_steady):
+            return Verdict(None, _too_close(listed([cheapest]), listed([label]), gap.cost, gap.repeats))
+    lead, repeats = gaps[0].cost, gaps[0].repeats
+    if lead.value <= TIE_SHARE * table["cost_usd"][others[0]]:
+        return Verdict(None, why_cheapest(table))
+    margin = "" if math.isnan(lead.low) else f" Its lead over {listed(others[:1])} is {_span(lead, repeats)}."
+    return Verdict(cheapest, why_cheapest(table) + margin)
 
 
 def _too_close(cheapest: str, rival: str, gap: intervals.Interval, repeats: int) -> str:
