@@ -87,7 +87,8 @@ def _task(text: str, workspace: Path | None, allow: tuple[str, ...]) -> "Task":
     from ...runtime import Task
 
     # Unlike pathlib, os.path takes a long prompt without raising.
-    is_prompt = len(text.split()) != 1 and not (os.path.lexists(text) or text.endswith((".yaml", ".yml")))
+    is_path = os.path.lexists(typed_path(text)) or text.endswith((".yaml", ".yml"))
+    is_prompt = len(text.split()) != 1 and not is_path
     task = Task(text, workspace=workspace or ".") if is_prompt else task_named(text)
     return replace(task, allow=(*task.allow, *allow), workspace=workspace or task.workspace)
 

@@ -8,7 +8,7 @@ import yaml
 
 from ...agents.values import SMALLEST_CLAUDE_WINDOW
 from ...policy import Policy
-from ...simulation.studies.shapes import TEACHING
+from ...simulation.workload import TEACHING
 from .scenario import Scenario, Subject
 
 

@@ -13,7 +13,7 @@ from ...errors import LabError
 from ...ledger import Ledger, time_zone
 from ...simulation import Workload
 from ...simulation.fields import Fields
-from ...simulation.studies.shapes import TEACHING
+from ...simulation.workload import TEACHING
 from ...units import format_tokens, format_usd
 from ..markup import remarks
 from ..style import short
