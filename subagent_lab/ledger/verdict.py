@@ -9,7 +9,7 @@ from ..units import format_usd
 
 TIE_SHARE = 0.005  # a saving below this would print as 0%
 MOST_NAMED = 4
-_PARTS = {
+PART_NAMES = {
     "input_usd": "uncached input",
     "cache_write_usd": "cache writes",
     "cache_read_usd": "cache reads",
@@ -59,7 +59,7 @@ def _ranking(ranked: pd.DataFrame) -> str:
 
 def _reason(winner: "pd.Series[float]", rival: "pd.Series[float]", subject: str) -> str:
     # An estimate of unlogged spend explains a gap only where the caller has counted it in the cost.
-    parts = [part for part in _PARTS if part in winner and pd.notna(winner[part] - rival[part])]
+    parts = [part for part in PART_NAMES if part in winner and pd.notna(winner[part] - rival[part])]
     if (
         sum(winner[part] + rival[part] for part in parts)
         > (winner["cost_usd"] + rival["cost_usd"]) * 1.000001
@@ -69,9 +69,9 @@ def _reason(winner: "pd.Series[float]", rival: "pd.Series[float]", subject: str)
     if not saved or max(saved.values()) <= 0:
         return ""
     most, least = max(saved, key=saved.__getitem__), min(saved, key=saved.__getitem__)
-    reason = f", mainly because {subject} spends {format_usd(saved[most])} less on {_PARTS[most]}"
+    reason = f", mainly because {subject} spends {format_usd(saved[most])} less on {PART_NAMES[most]}"
     if -saved[least] > 0.1 * saved[most]:
-        reason += f", though {format_usd(-saved[least])} more on {_PARTS[least]}"
+        reason += f", though {format_usd(-saved[least])} more on {PART_NAMES[least]}"
     return reason
 
 

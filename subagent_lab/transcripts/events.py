@@ -38,7 +38,7 @@ def of_result(result: ToolResult, details: Raw) -> Iterator[Report]:
         yield Report(
             result.thread,
             result.call,
-            outcome.agentId or outcome.runId or "",
+            outcome.agentId or outcome.runId or outcome.teammate_id or "",
             result.time,
             outcome.status or ("failed" if result.is_error else "completed"),
             outcome.agentType or "",

@@ -53,6 +53,8 @@ def _merged(requests: Requests) -> list[str]:
         notes.append(
             f"Not in the total: the requests of {counted(missing, 'subagent run')} without a transcript."
         )
+    if teammates := [agent.session for agent in requests.threads.agents if agent.teammate]:
+        notes.append(f"Teammates with their own process count as sessions: {_examples(teammates)}.")
     return notes
 
 

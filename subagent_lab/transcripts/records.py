@@ -40,7 +40,7 @@ class Counts(Part, gc=False):
         written, one_hour = self.cache_creation_input_tokens or 0, 0
         if split := self.cache_creation:
             one_hour = split.ephemeral_1h_input_tokens or 0
-            if self.cache_creation_input_tokens is None:
+            if not written and self.output_tokens:  # clients before 2.1.152 could log the split alone
                 written = one_hour + (split.ephemeral_5m_input_tokens or 0)
             elif one_hour > written:
                 one_hour = written
@@ -171,6 +171,9 @@ class Record(Part, gc=False):
     parentToolUseID: str | None = None
     attachment: Attachment | None = None
     attributionAgent: str | None = None
+    advisorModel: str | None = None
+    teamName: str | None = None
+    agentName: str | None = None
     requestSessionId: str | None = None
     isCompactSummary: bool | None = None
     subtype: str | None = None
@@ -223,6 +226,7 @@ class Outcome(Part, gc=False):
     agentId: str | None = None
     agentType: str | None = None
     runId: str | None = None
+    teammate_id: str | None = None
     resolvedModel: str | None = None
     content: Raw = ABSENT
     usage: Counts | None = None

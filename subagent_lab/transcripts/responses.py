@@ -8,6 +8,7 @@ from .records import Counts, Iteration, Message, Record, Usage
 from .rows import Sighting, Thread
 
 _PURPOSES = {"advisor_message": "side", "compaction": "compaction", "earlier_message": "side"}
+_SHORTEST_UNIQUE_ID = 16
 _LOWEST_TIER = 100_000  # the shortest prompt at which a price or a compact window changes
 
 
@@ -15,9 +16,20 @@ class Responses:
     def __init__(self, sightings: list[Sighting]) -> None:
         self._sightings = sightings
         self._known: dict[tuple[str, int], tuple[Sighting, Usage]] = {}
+        self._first_hours: dict[tuple[str, int], str] = {}
 
     def __len__(self) -> int:
         return len(self._known)
+
+    def key_for(self, record: Record, message: Message, usage: Usage, thread: Thread, time: str) -> str:
+        """Behind a gateway an id can be missing, or be one word for every response."""
+        prompt = sum(usage.tokens()[:4])
+        if not message.id:
+            return record.requestId or record.uuid or f"{thread.session}/{time}/{prompt}"
+        if len(message.id) >= _SHORTEST_UNIQUE_ID:
+            return message.id
+        hour = self._first_hours.setdefault((message.id, prompt), time[: len("2026-03-01T12")])
+        return f"{message.id}/{hour}/{prompt}"
 
     def add(
         self, key: str, record: Record, message: Message, usage: Usage, thread: Thread, time: str
@@ -68,9 +80,8 @@ class Responses:
         for number, extra in enumerate(passes):
             declined = bool(fallback) and extra.type == "message" and extra.model not in (None, fallback)
             if declined or extra.type in _PURPOSES:
-                response = Message(
-                    extra.model or request.model, stop_reason="refusal" if declined else "end_turn"
-                )
+                model = extra.model or (extra.type == "advisor_message" and record.advisorModel)
+                response = Message(model or request.model, stop_reason="refusal" if declined else "end_turn")
                 key = f"{request.message_id}/{number}"
                 added = self.add(key, record, response, _usage_of(extra, usage), thread, request.time)
                 added.purpose = _PURPOSES.get(extra.type or "", "side")

@@ -48,6 +48,7 @@ class Thread(Row, gc=False):
     brief_size: int = 0
     brief_hash: int = 0
     closing_size: int = 0
+    teammate: str = ""  # name@team, where a teammate runs as a session of its own
 
 
 class Sighting(Row, gc=False):

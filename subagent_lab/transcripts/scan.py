@@ -120,6 +120,8 @@ class Scan:
                 record.gitBranch or "",
                 record.version or "",
             )
+            if record.teamName and record.agentName and agent == "main":
+                thread.teammate = f"{record.agentName}@{record.teamName}"
         return thread
 
     def _progress(self, record: Record, inner: Record, agent: str | None) -> None:
@@ -144,8 +146,9 @@ class Scan:
             if record.error:
                 thread.status = "failed"
             return
-        key = message.id or record.requestId or record.uuid
-        key = key or f"{thread.session}/{self.time}/{sum(usage.tokens()[:4])}"
+        key = message.id
+        if not (key and record.requestId):
+            key = self.responses.key_for(record, message, usage, thread, self.time)
         request = self.responses.add(key, record, message, usage, thread, self.time)
         if record.requestSessionId and record.requestSessionId != thread.session:
             thread.copied, thread.origin = thread.copied + 1, record.requestSessionId

@@ -18,7 +18,7 @@ from .rows import Compaction, Launch, Report, Retry, Thread
 Event = TypeVar("Event", Launch, Report, Compaction, Retry)
 
 _HOUSEKEEPING = {"acompact": "compaction", "aprompt_suggestion": "side", "aside_question": "side"}
-_FIRST_KNOWN = "person project branch version origin kind role parent launch brief_size brief_hash"
+_FIRST_KNOWN = "person project branch version origin kind role parent launch brief_size brief_hash teammate"
 
 
 class Threads:
@@ -37,9 +37,11 @@ class Threads:
         numbers = {(agent.session, agent.agent): number for number, agent in enumerate(self.agents)}
         self._by_key = {key: numbers[name] for key, name in zip(keys, names, strict=True)}
         links = Links(self.once(facts.rows(Launch), "call"), facts.rows(Report), self.owner)
+        teammates = {agent.teammate for agent in self.agents}
         for agent in links.link([agent for agent in self.agents if agent.agent not in (MAIN, "")]):
-            numbers[agent.session, agent.agent] = len(self.agents)
-            self.agents.append(agent)
+            if agent.agent not in teammates:
+                numbers[agent.session, agent.agent] = len(self.agents)
+                self.agents.append(agent)
         self.numbers = numbers
         sessions = self.sessions = {agent.session: agent for agent in reversed(self.agents)}
         for agent in self.agents:

@@ -90,9 +90,10 @@ def test_two_calls_round_an_advisor_are_not_priced_as_one_long_prompt(session):
     assert own["cost_usd"].sum() == pytest.approx(243_000 * 3e-6 + 20 * 15e-6)
 
 
-def test_a_cache_write_given_only_by_its_split_is_billed(session):
+@pytest.mark.parametrize("total", [None, 0])
+def test_a_cache_write_given_only_by_its_split_is_billed(session, total):
     split = {"ephemeral_5m_input_tokens": 300, "ephemeral_1h_input_tokens": 700}
-    write(session, reply("a", 0, {"input_tokens": 1, "output_tokens": 1, "cache_creation": split}))
+    write(session, reply("a", 0, usage(written=total, cache_creation=split)))
     written = sl.load(session).requests[["cache_write_5m_tokens", "cache_write_1h_tokens"]]
     assert written.values.tolist() == [[300, 700]]
 
@@ -176,3 +177,45 @@ def test_thinking_tokens_are_kept_only_where_logged(session):
     thought = usage(output=90) | {"output_tokens_details": {"thinking_tokens": 60}}
     ledger = sl.load(write(session, reply("a", 1, used=thought), reply("b", 2)))
     assert ledger.requests["thinking_tokens"].fillna(-1).tolist() == [60, -1]
+
+
+def test_a_gateway_that_repeats_one_id_loses_no_request(session):
+    def lines(hour, name):
+        return [
+            reply(
+                "relay", 3600 * hour + turn, usage(1000 + turn, output=output), requestId=None, session=name
+            )
+            for turn in range(3)
+            for output in (1, 50)
+        ]
+
+    write(session, *lines(0, "s1"))
+    write(session.with_name("branch.jsonl"), *lines(0, "branch"))
+    write(session.with_name("later.jsonl"), *lines(5, "later"))
+    requests = sl.load(session.parent).requests
+    assert requests["input_tokens"].tolist() == [1000, 1001, 1002] * 2
+    assert requests["output_tokens"].tolist() == [50] * 6
+
+
+def test_a_gateways_own_unique_id_is_trusted(session):
+    key = "chatcmpl-8f2c1d0e9b7a4c36"
+    write(session, *(reply(key, 0, usage(tokens), requestId=None) for tokens in (900, 1000)))
+    assert sl.load(session).requests[["message_id", "input_tokens"]].values.tolist() == [[key, 1000]]
+
+
+def test_advice_that_names_no_model_is_priced_as_the_lines_advisor(session):
+    passes = [usage(type="message"), usage(1_000_000, output=0, type="advisor_message")]
+    write(session, reply("a", 0, usage(iterations=passes), advisorModel="claude-opus-4-5"))
+    assert sl.load(session).requests["cost_usd"].iloc[1] == pytest.approx(5)
+
+
+def test_a_teammate_with_a_session_of_its_own_is_not_called_missing(session):
+    spawned = {"status": "teammate_spawned", "teammate_id": "scout@crew"}
+    launch = reply("a", 0, content=[call("t", "Agent", prompt="Look", name="scout")])
+    write(session, launch, result("t", "Spawned", 1, toolUseResult=spawned))
+    assert "1 subagent run without a transcript" in sl.load(session).notes[0]
+
+    write(session.with_name("s2.jsonl"), reply("b", 2, session="s2", teamName="crew", agentName="scout"))
+    ledger = sl.load(session.parent)
+    assert ledger.agents[["session", "requests"]].values.tolist() == [["s1", 1], ["s2", 1]]
+    assert ledger.notes == ("Teammates with their own process count as sessions: s2.",)

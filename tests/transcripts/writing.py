@@ -26,14 +26,14 @@ def usage(fresh=10, written=0, read=0, output=100, **more):
 def reply(key, second=0, used=None, content=None, model=MODEL, stop="end_turn", **fields):
     content = content or [{"type": "text", "text": "Done."}]
     message = {"id": key, "model": model, "content": content, "stop_reason": stop, "usage": used or usage()}
-    return record("assistant", second, message=message, **fields)
+    return record("assistant", second, message=message, **{"requestId": key and f"req_{key}"} | fields)
 
 
 def prompt(text, second=0, **fields):
     return record("user", second, message={"role": "user", "content": text}, **fields)
 
 
-def call(key, name, **arguments):
+def call(key, name, /, **arguments):
     return {"type": "tool_use", "id": key, "name": name, "input": arguments}
 
 

@@ -4,8 +4,7 @@ import shlex
 
 from ...ledger import MAIN
 from ...ledger.display import counted
-from ...ledger.verdict import _PARTS as PART_NAMES
-from ...ledger.verdict import listed
+from ...ledger.verdict import PART_NAMES, listed
 from ...policy import TTL_SECONDS
 from ...units import format_tokens, format_usd
 from ..studies.models import MODEL_FIELDS, ladder_from
@@ -24,10 +23,8 @@ def title(change: Change) -> str:
     field, value, role, model = change
     who = "subagents" if field.startswith("subagent") else "the main agent"
     if field == "strategy":
-        return (
-            f"Run the work of {'forks' if role == 'fork' else role} {_WAYS[value]}"
-            + f" on {model}" * bool(model)
-        )
+        way = f"{_WAYS[value]} on {model}" if model else _WAYS[value]
+        return f"Run the work of {'forks' if role == 'fork' else role} {way}"
     if field in MODEL_FIELDS:
         return f"Run {role or ('every subagent but forks' if field == 'subagent_model' else who)} on {value}"
     if field.endswith("window"):
@@ -60,7 +57,9 @@ def caveat(cast: Cast, change: Change, more_compactions: bool) -> str:
     field, value, role, model = change
     sentences = []
     if changes_model(cast, change):
-        moved = "This also moves the work to its parent's model. " * (field == "strategy" and not model)
+        moved = (
+            "This also moves the work to its parent's model. " if field == "strategy" and not model else ""
+        )
         sentences.append(f"{moved}Quality is untested: the replay assumes the same steps on either model.")
     if field == "model" and cast.roles:
         sentences.append("Subagents that ran on the main model are taken to follow it.")
