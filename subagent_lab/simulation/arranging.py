@@ -132,11 +132,10 @@ def _chats(workload: Workload, kinds: Array, holder: Array, unit: Array, change:
         chats[name] = (threads[name] * change.opening_factor * unit)[origin]
     # Of a session's keys, system prompts have the odd ones, and what siblings share has the even ones.
     prefix = _numbered(threads["session"], threads["prefix_key"][origin])
-    siblings = np.where(chats["is_fork"], threads["dispatch"], -1 - prefix)
+    shared = np.where(chats["is_fork"], threads["dispatch"], -1 - prefix)
     chats["system_key"] = 2 * prefix + 1
-    chats["sibling_key"] = np.where(
-        shares & has_parent, 2 * _numbered(threads["session"], siblings) + 2, NOTHING
-    )
+    siblings = 2 * _numbered(threads["session"], shared) + 2
+    chats["sibling_key"] = np.where(shares & has_parent, siblings, NOTHING)
     return chats
 
 
@@ -151,9 +150,8 @@ def _sessions(workload: Workload, chats: Array, kinds: Array) -> Array:
     records = np.zeros(sessions.size, SESSION)
     bounds = np.searchsorted(session, np.arange(sessions.size + 1))
     records["first_chat"], records["end_chat"] = bounds[:-1], bounds[1:]
-    records["keys"] = (
-        np.maximum.reduceat(np.maximum(chats["system_key"], chats["sibling_key"]), bounds[:-1]) + 1
-    )
+    keys = np.maximum(chats["system_key"], chats["sibling_key"]) + 1
+    records["keys"] = np.maximum.reduceat(keys, bounds[:-1])
     records["only_main"] = np.logical_and.reduceat(chats["is_main"] | (kinds == "inline"), bounds[:-1])
     records["keep_alive"], records["concurrency"] = sessions["keep_alive"], sessions["concurrency"]
     for name in _TRAITS:

@@ -45,8 +45,8 @@ class Fields:
             raise self._bad(name, f"a whole number from {least} to {most:,}")
         return int(count)
 
-    def flag(self, name: str, default: bool = False) -> bool:
-        word = str(self.get(name, default)).strip().lower()
+    def flag(self, name: str) -> bool:
+        word = str(self.get(name, False)).strip().lower()
         if word not in ("true", "yes", "false", "no"):
             raise self._bad(name, "true or false")
         return word in ("true", "yes")

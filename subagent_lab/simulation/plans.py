@@ -18,12 +18,8 @@ def plans_of(policies: Sequence[Policy], values: Values) -> Array:
     def number(choice: Any) -> float:
         return AS_RECORDED if choice is None else math.inf if choice == "off" else choice
 
-    assumed = (
-        values.summary_tokens,
-        values.kept_tokens,
-        values.rework_tokens,
-        values.forks_renew_parent >= 0.5,
-    )
+    renews = values.forks_renew_parent >= 0.5
+    assumed = values.summary_tokens, values.kept_tokens, values.rework_tokens, renews
     rows = [
         (
             number(policy.compact_window),

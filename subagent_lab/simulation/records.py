@@ -33,19 +33,25 @@ STEP = _record(
     places="thread seat compaction source handed_out",
     flags="logged breaks restarts",
 )
-# A conversation. The first line of each kind is given, as in `tables.THREADS`, and the rest is its state.
-#   unit           one of its recorded tokens
-#   clock, ready   when its last response ended, and when its wait for reports or for a place did
-#   prompt         the entry of its last prompt, of `cached` tokens; the one before had `earlier`
-#   fork_point     the entry of the prompt at which it last forked, or was forked
-#   requests       how far back that point lies, or its opening
+# A conversation: what `tables.THREADS` says of it. `unit` is one of its recorded tokens.
+_THREAD = _record(
+    numbers="unit system base unshared recorded_window own_window",
+    indexes="index parent join",
+    places="first_step end_step first_child system_key sibling_key",
+    flags="is_main is_fork siblings_wait",
+)
+# The same with its state:
+#   clock, ready            when its last response ended, and when its wait for reports or for a place did
+#   prompt, cached, earlier the cache entry of its last prompt, its tokens, and those of the one before
+#   fork_point              the entry of the prompt at which it last forked, or was forked
+#   requests                how far back that point lies, or its opening
+#   handed_out, launched    how far it has got in `Work.children`; `running` of them have not ended
 CHAT = _record(
-    numbers="unit system base unshared recorded_window own_window "
-    "context cached earlier ttl sent clock ready started window trigger rework",
-    indexes="index parent join requests pings running",
-    places="first_step end_step first_child system_key sibling_key "
-    "step model prompt fork_point handed_out launched",
-    flags="is_main is_fork siblings_wait read_earlier",
+    *((name, _THREAD[name]) for name in _THREAD.names),
+    numbers="context cached earlier ttl sent clock ready started window trigger rework",
+    indexes="requests pings running",
+    places="step model prompt fork_point handed_out launched",
+    flags="read_earlier",
 )
 SESSION = _record(
     numbers="instruction underestimate concurrency",

@@ -51,8 +51,8 @@ class Replayer:
         self.workload = workload = Workload.of(source)
         self.assumptions = Assumptions.of(assumptions).over(workload.assumptions)
         self.catalog = workload.catalog if prices is None else workload.catalog.of(prices)
-        self.day = None if at_own_dates else self.catalog.day(prices_on)
-        self.seating = Seating(workload, self.catalog, self.day)
+        self.day = self.catalog.day(prices_on)
+        self.seating = Seating(workload, self.catalog, None if at_own_dates else self.day)
 
     def bills(self, policies: Sequence[Policy], values: Values, *, by_session: bool = False) -> Array:
         """The totals under each policy. By session, they have a row for each."""

@@ -72,14 +72,8 @@ class Seating:
         rates = self._catalog.rates(name, day, speed=speed, geo=geo, tier=tier)
         limits = (model.tokenizer, model.min_cache, self._context(model)) if model else (1.0, 0, math.inf)
         cache = self._caches.setdefault((name, speed == "fast"), len(self._caches))
-        return (
-            rates or [0] * len(Rates._fields),
-            *limits,
-            self._indexes[choice],
-            cache,
-            rates is None,
-            recorded,
-        )
+        prices = rates or [0] * len(Rates._fields)
+        return prices, *limits, self._indexes[choice], cache, rates is None, recorded
 
     def _context(self, model: Model) -> float:
         """A model that has since lost its long context keeps it, if the work was seen to use it."""

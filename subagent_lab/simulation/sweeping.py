@@ -45,9 +45,8 @@ def sweep(
     matters most.
     """
     chosen = _policies(policies, grid)
-    return Sweeper(Replayer(source, assumptions, prices, prices_on), Policy.of(baseline)).frame(
-        chosen, ranges
-    )
+    replayer = Replayer(source, assumptions, prices, prices_on)
+    return Sweeper(replayer, Policy.of(baseline)).frame(chosen, ranges)
 
 
 def _policies(given: Any, grid: Mapping[str, Any]) -> list[Policy]:

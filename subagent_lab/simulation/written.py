@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,9 +40,7 @@ _SUBTASK_KEYS = (
 )
 _ASSUMED = Assumptions(rereading=Range(0.5, 1, 2, "judged")).over(UNMEASURED)
 # A lesson should not teach that compacting loses nothing. Only the bare client, for closed forms, assumes so.
-_AS_IN_PRACTICE = Assumptions(kept_tokens=DEFAULTS.kept_tokens, rework_tokens=DEFAULTS.rework_tokens).over(
-    _ASSUMED
-)
+_AS_IN_PRACTICE = replace(_ASSUMED, kept_tokens=DEFAULTS.kept_tokens, rework_tokens=DEFAULTS.rework_tokens)
 
 Row = dict[str, Any]
 
@@ -197,6 +196,8 @@ class _Writer:
                 f"{fields.where}: the limit is {MAX_SUBTASKS:,} subtasks, {MAX_DEPTH} levels deep."
             )
         role, brief = str(fields.get("role", GENERAL)), fields.tokens("brief")
+        if role.lower() == MAIN:
+            raise LabError(f"{fields.where}: the role {MAIN} is the main thread's. Give it another name.")
         system = fields.tokens("system", self._threads[parent]["system"])
         opening = system + fields.tokens("shared") + brief
         row = {

@@ -53,6 +53,8 @@ def test_a_file_may_hold_teaching_parameters(tmp_path):
     [
         ("30k", "-5", "work.yaml, step 1: add must be a whole number of tokens"),
         ("brief", "breif", "step 2, subtask 1: Unknown key 'breif'. Did you mean 'brief'"),
+        ("role: Explore", "role: main", "subtask 1: the role main is the main thread's"),
+        ("system: 12k", "compact_window: 150", "work.yaml: compact_window is in tokens"),
         ("6m", "-1", "pause must be a time of 0 or more"),
         ("6m", ".nan", "pause must be a time"),
         ("count: 2", "count: 2.5", "count must be a whole number"),
@@ -129,7 +131,9 @@ def test_numba_is_not_imported_until_something_is_replayed():
 
 
 def test_the_kernel_is_compiled_once():
-    code = "import subagent_lab as sl; sl.simulate(sl.Workload.teaching())"
+    """And loading it does not import the rest of numba's compiler, which takes most of a second."""
+    code = "import sys, subagent_lab as sl; sl.simulate(sl.Workload.teaching())"
+    code += "; sys.exit('scipy.linalg' in sys.modules)"
     sl.simulate(sl.Workload.teaching())
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stderr == ""

@@ -71,6 +71,12 @@ def test_claude_codes_simultaneous_siblings_each_pay_for_the_system_prompt():
     assert [read for read, _ in usage(delegating(job, client="lab"), "general")] == [0, 8000, 8000]
 
 
+def test_claude_codes_simultaneous_forks_each_pay_for_a_parent_that_has_expired():
+    steps = [{"add": 50_000, "seconds": 400, "subtasks": {"count": 3, "steps": [ASK]}}, ASK]
+    work = bare(steps, client="claude-code")
+    assert [read for read, _ in usage(work, "general", strategy="fork")] == [0, 0, 0]
+
+
 def test_a_subtasks_own_input_is_there_under_every_strategy():
     work = delegating({"system": 8000, "steps": [{"add": 5000}, ASK, ASK]})
     prompts = [

@@ -28,7 +28,7 @@ class Cast:
     def saved_by_session(self, policy: Policy) -> Array:
         """Unlogged dollars count. Sessions with nothing to replay are left out."""
         values = self.study.assumptions.central
-        bills = self.study.replayer.bills([Policy(), policy], values, by_session=True)
+        bills = self.study.bills([Policy(), policy], values, by_session=True)
         totals = sum(bills[part] for part in DOLLARS) + bills["unlogged_usd"] * values.unlogged
         return np.asarray(totals[:, 0] - totals[:, 1])
 
@@ -36,9 +36,8 @@ class Cast:
     def spend(self) -> list[dict[Any, Any]]:
         """The baseline by role, kind and model."""
         rows = self.baseline.by("role", "kind", "model")
-        return rows.assign(total_usd=rows["cost_usd"].fillna(0) + rows["unlogged_usd"].fillna(0)).to_dict(
-            "records"
-        )
+        rows["total_usd"] = rows["cost_usd"].fillna(0) + rows["unlogged_usd"].fillna(0)
+        return rows.to_dict("records")
 
     @cached_property
     def subtasks(self) -> pd.DataFrame:
@@ -54,9 +53,8 @@ class Cast:
     @cached_property
     def kinds(self) -> dict[str, set[str]]:
         """How each role ran."""
-        return {
-            str(role): set(kinds) for role, kinds in self.subtasks.groupby("role")["kind"].unique().items()
-        }
+        kinds = self.subtasks.groupby("role")["kind"].unique()
+        return {str(role): set(ways) for role, ways in kinds.items()}
 
     def movable(self, role: str | None) -> pd.DataFrame:
         """The runs of that role on which another strategy can be tried."""
@@ -96,7 +94,7 @@ class Cast:
         """The roles of the subagents whose compactions differ between the two."""
 
         def summarised(policy: Policy) -> Counter[tuple[str, float]]:
-            workload, rows = self.study.workload, self.study.replayer.play(policy).rows
+            workload, rows = self.study.workload, self.study.play(policy).rows
             calls = rows.compress((rows["purpose"] == COMPACTION) & (workload.kinds[rows["thread"]] != MAIN))
             prompts = calls["uncached"] + calls["write_5m"] + calls["write_1h"] + calls["read"]
             return Counter(zip(workload.threads["role"][calls["thread"]].tolist(), prompts, strict=True))

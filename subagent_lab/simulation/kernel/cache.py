@@ -30,10 +30,14 @@ def system_tokens(chat: Record, model: Record) -> float:
 
 
 @inlined
+def is_alive(r: Replay, chat: Record, time: float) -> bool:
+    """Whether the conversation's last prompt is still in the cache."""
+    return bool(chat.cached > 0 and time < r.scratch.prompts[chat.prompt].expires)
+
+
+@inlined
 def is_hit(r: Replay, step: Record, chat: Record, ttl: float) -> bool:
-    """Whether the conversation's own entry can be read. Moving to a longer TTL writes it again."""
-    is_alive = chat.cached > 0 and chat.clock - step.grace < r.scratch.prompts[chat.prompt].expires
-    return bool(is_alive and ttl <= chat.ttl and not step.breaks)
+    return bool(is_alive(r, chat, chat.clock - step.grace) and ttl <= chat.ttl and not step.breaks)
 
 
 @inlined
@@ -47,9 +51,7 @@ def read_on_hit(step: Record, chat: Record, model: Record) -> float:
 @inlined
 def read_on_miss(r: Replay, chat: Record, model: Record, ttl: float) -> float:
     """The longest prefix that is left to read. Reading it renews it."""
-    if ttl == 0 or (
-        chat.ttl < ttl and chat.cached > 0 and chat.clock < r.scratch.prompts[chat.prompt].expires
-    ):
+    if ttl == 0 or (ttl > chat.ttl and is_alive(r, chat, chat.clock)):  # a longer TTL writes it all again
         return 0.0
     longest = r.scratch.shared[chat.system_key, model.cache]
     if chat.requests < LOOK_BACK_REQUESTS:

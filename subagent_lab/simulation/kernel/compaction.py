@@ -86,7 +86,7 @@ def _summarise(r: Replay, step: Record, chat: Record, model: Record, prompt: flo
     write_ttl = min(ttl, TTL_5M) if as_subagent else ttl
     call = Call(chat.clock, seconds, size, read, written, write_ttl, summary, False)
     charge(r, step, model, COMPACTION, call)
-    cache.mark(r, chat, model, Call(chat.clock, seconds, size, read, written, ttl, summary, False))
+    cache.mark(r, chat, model, call)
     cache.forget(chat)
     # An independent agent keeps the opening that it shares with its siblings. A fork does not.
     chat.requests = cache.LOOK_BACK_REQUESTS if chat.is_fork else 0
@@ -109,7 +109,7 @@ def _call(
         size = chat.context + np.rint(record.added * model.scale)
     if ttl == 0:
         return size, 0.0, 0.0
-    hit = chat.cached > 0 and chat.clock < r.scratch.prompts[chat.prompt].expires
+    hit = cache.is_alive(r, chat, chat.clock)
     read = max(own, cache.system_tokens(chat, model)) if hit else cache.read_on_miss(r, chat, model, ttl)
     if record.logged and record.unread >= 0:
         read = size - np.rint(record.unread * model.scale) if hit else read

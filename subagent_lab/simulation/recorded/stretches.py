@@ -25,9 +25,8 @@ _LINKS = ("dispatch", "join", "idle_turn")
 def cut_out_subtasks(turns: Turns) -> None:
     """In a run under `strategy="inline"`, each reply that ends a turn ends the bearings or a subtask."""
     threads, steps = turns.threads, turns.steps
-    inline = np.array(["inline" in policy for policy in turns.sessions["policy"].tolist()])[
-        threads["session"]
-    ]
+    policies = turns.sessions["policy"].tolist()
+    inline = np.array(["inline" in policy for policy in policies])[threads["session"]]
     jobs, is_linked = [], _is_linked(turns)
     for main in np.flatnonzero(inline & ~turns.in_claude_code & np.asarray(threads["kind"] == MAIN)):
         own = slice(threads["first"][main], threads["end"][main])
@@ -42,10 +41,8 @@ def cut_out_subtasks(turns: Turns) -> None:
     report = steps["output"][end - 1] - thinking  # a parent gets the text alone
     frame = turns.of_client("report_frame")[steps["thread"][dispatch]]
     np.add.at(steps["growth"], joined, said_before - thinking + frame)
-    brief = steps["growth"][first] - said_before
-    _cut(
-        turns, first, end, GENERAL, by_call=False, dispatch=dispatch, join=joined, brief=brief, report=report
-    )
+    sizes = {"brief": steps["growth"][first] - said_before, "report": report}
+    _cut(turns, first, end, GENERAL, by_call=False, dispatch=dispatch, join=joined, **sizes)
 
 
 def cut_out_stretches(turns: Turns, shortest: bool | int, edited_later: Array) -> None:

@@ -86,7 +86,7 @@ class Search:
     def _wins(self, size: int, assumptions: Assumed) -> bool | None:
         """None where neither side has a cost. What is infeasible loses."""
         study = self._study(size, assumptions)
-        totals = Sweeper(study.replayer, self._pair[1]).totals(self._pair, study.assumptions.central)
+        totals = Sweeper(study, self._pair[1]).totals(self._pair, study.assumptions.central)
         challenger, incumbent = np.where(totals["feasible"], totals["total_usd"], np.inf).tolist()
         if np.isnan(challenger - incumbent):
             return None
@@ -135,7 +135,7 @@ def with_ends(
         found.value if end == span.central else solve(Assumptions.of({name: end}).over(assumptions))
         for end in (span.low, span.high)
     )
-    what = ASSUMPTION_NAMES.get(name, name)
+    what = ASSUMPTION_NAMES[name]
     if ends == (found.value, found.value):
         doubt = f"That holds at both ends of the range assumed for {what}."
     else:

@@ -87,7 +87,7 @@ def cheapest(arms: pd.DataFrame) -> Any:
 
 def matters_most(row: Mapping[Any, Any] | pd.Series) -> str:
     name = row["matters_most"]
-    return f" (what matters most is {ASSUMPTION_NAMES.get(name, name)})" if name else ""
+    return f" (what matters most is {ASSUMPTION_NAMES[name]})" if name else ""
 
 
 def sentence(clauses: list[str]) -> str:

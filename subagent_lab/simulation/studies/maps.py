@@ -107,9 +107,8 @@ def _grid(
 def _bills(study: Study, policy: Policy) -> tuple[Array, Array]:
     """Dollars, NaN where infeasible, and compactions, by session and strategy."""
     policies = [study.under(policy, strategy) for strategy in STRATEGIES]
-    replayer = study.replayer
-    bills = replayer.bills(policies, study.assumptions.central, by_session=True)
-    feasible = [[not replayer.obstacle(*pair) for pair in zip(policies, row, strict=True)] for row in bills]
+    bills = study.bills(policies, study.assumptions.central, by_session=True)
+    feasible = [[not study.obstacle(*pair) for pair in zip(policies, row, strict=True)] for row in bills]
     dollars = np.sum([bills[part] for part in DOLLARS], axis=0)
     return np.where(feasible & (bills["unpriced_requests"] == 0), dollars, np.nan), bills["compactions"]
 

@@ -62,7 +62,6 @@ def ladder_from(study: Study, model: str) -> list[Model]:
     """The current model of that one's family, then of each cheaper family. Empty if its family has none."""
     catalog = study.catalog
     current = [catalog.require(alias, study.day) for alias in current_models(catalog, study.today)]
+    distinct = {one.id: one for one in current}.values()
     family = getattr(catalog.find(model, study.day), "family", None)
-    return list(
-        itertools.dropwhile(lambda one: one.family != family, {one.id: one for one in current}.values())
-    )
+    return list(itertools.dropwhile(lambda one: one.family != family, distinct))

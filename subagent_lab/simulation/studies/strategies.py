@@ -95,7 +95,7 @@ def _on_a_cheaper_model(study: Study, independent: Policy, winner: Policy) -> li
     parents = independent.model or mode(study.workload.models[threads["dispatch"][threads["movable"]]])
     for model in ladder_from(study, parents)[1:]:
         policy = independent.replace(subagent_model=model.id)
-        row = Sweeper(study.replayer, winner).totals([policy], study.assumptions.central)
+        row = Sweeper(study, winner).totals([policy], study.assumptions.central)
         if (share := row["saving_share"][0]) >= TIE_SHARE:
             cost = f"{format_usd(row['total_usd'][0])}, {share:.0%} less than the cheapest of these"
             return [f"independent agents on {model.id} would cost {cost}, if they do the work as well"]

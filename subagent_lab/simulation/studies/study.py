@@ -1,14 +1,13 @@
 """What every study starts from: work, assumptions and prices."""
 
+import datetime as dt
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import pandas as pd
 
-from ...catalog import Day, Prices
 from ...policy import Policy
-from ..assumptions import Assumed
 from ..replaying import Replayer
 from ..sweeping import Sweeper
 
@@ -18,26 +17,20 @@ UNCHANGED = "unchanged"
 ROUNDING_USD = 1e-9
 
 
-class Study:
-    def __init__(self, source: Any, assumptions: Assumed, prices: Prices, prices_on: Day) -> None:
-        self.replayer = replayer = Replayer(source, assumptions, prices, prices_on)
-        self.workload, self.assumptions, self.catalog = (
-            replayer.workload,
-            replayer.assumptions,
-            replayer.catalog,
-        )
-        self.day = self.catalog.day(prices_on)
-        self.today = max(self.day, self.catalog.date)  # prices of an earlier date do not bring a model back
-        self.terms: dict[str, Any] = {
-            "assumptions": self.assumptions,
-            "prices": self.catalog,
-            "prices_on": self.day,
-        }
+class Study(Replayer):
+    @property
+    def terms(self) -> dict[str, Any]:
+        return {"assumptions": self.assumptions, "prices": self.catalog, "prices_on": self.day}
+
+    @property
+    def today(self) -> dt.date:
+        """Prices of an earlier date do not bring a retired model back."""
+        return max(self.day, self.catalog.date)
 
     def sweep(
         self, policies: Sequence[Policy], *, ranges: bool = False, baseline: Policy | None = None
     ) -> pd.DataFrame:
-        return Sweeper(self.replayer, Policy.of(baseline)).frame(policies, ranges)
+        return Sweeper(self, Policy.of(baseline)).frame(policies, ranges)
 
     def under(self, policy: Policy, strategy: str) -> Policy:
         """Only an independent agent has a model of its own."""
