@@ -130,7 +130,7 @@ class Scan:
         inner.gitBranch = record.gitBranch
         session = None if self.current.thread else record.sessionId
         thread = self._thread(session, agent or record.parentToolUseID or "unknown", inner)
-        thread.ended = self.time
+        thread.ended = max(thread.ended, self.time)
         if not thread.launch:
             thread.launch = record.parentToolUseID or ""
         if inner.type == "assistant":

@@ -1,7 +1,8 @@
 """What the client's own running total shows beyond the logged requests and the other estimates."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from math import inf
+from math import inf, isnan
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,13 @@ from ..catalog import Usage
 from ..ledger import MAIN, TOKENS
 from ..ledger.table import Table
 from .frames import Row
+from .links import Agent
 from .requests import Requests
 from .rows import CostState
+from .threads import Threads
 
 States = dict[float, list[CostState]]  # of one session: by time, a row for each model
+Starts = dict[tuple[str, str], list[float]]  # by person and project: when sessions began, in order
 
 
 def side_calls(requests: Requests, estimated: Table) -> list[Row]:
@@ -27,11 +31,13 @@ def side_calls(requests: Requests, estimated: Table) -> list[Row]:
         begun[state.began].add(session)
 
     left: dict[tuple[str, str], Any] = defaultdict(lambda: np.zeros(len(TOKENS), np.int64))
-    anchors, until = {}, {}
+    anchors, until, starts = {}, {}, _starts_without_a_total(threads, states)
     for session, by_time in states.items():
         time, main = max(by_time), threads.numbers.get((session, MAIN))
         relatives = begun[began] - {session} if (began := by_time[time][0].began) else set()
         inherited = _inherited(requests, main, states, relatives)
+        if inherited == [] and began and _follows_another(threads.sessions[session], began / 1000, starts):
+            continue
         last, resumed = requests.around(main, time)
         if inherited is not None and last is not None:
             anchors[session] = {"session": session, "time": time, "message_id": requests.message_id(last)}
@@ -69,6 +75,20 @@ def _inherited(
         time, name = max(earlier)
         return states[name][time]
     return None if agent.origin or main in requests.with_copies else []
+
+
+def _starts_without_a_total(threads: Threads, states: dict[str, States]) -> Starts:
+    starts = defaultdict(list)
+    for session, first in threads.sessions.items():
+        if session not in states and not isnan(first.started):
+            starts[first.person, first.project].append(first.started)
+    return {place: sorted(times) for place, times in starts.items()}
+
+
+def _follows_another(first: Agent, began: float, starts: Starts) -> bool:
+    """A total can run on past `/clear`. It then holds an earlier session's spend, which we cannot take off."""
+    times = starts.get((first.person, first.project), [])
+    return bisect_left(times, began) < bisect_left(times, first.started)
 
 
 def _excess(left: Usage) -> Usage:

@@ -13,7 +13,7 @@ from subagent_lab.transcripts.requests import Requests
 from subagent_lab.transcripts.sources import Sources
 from subagent_lab.transcripts.threads import Threads
 
-from .writing import MODEL, call, prompt, record, reply, result, usage, write
+from .writing import MODEL, START, call, prompt, record, reply, result, usage, write
 
 
 @pytest.fixture(scope="module")
@@ -129,6 +129,14 @@ def total(tokens, session="s1"):
 def test_side_calls_are_not_priced_as_one_long_prompt_nor_hidden_by_a_later_run(session):
     write(session, reply("a"), total(1_000_010), reply("killed", 900, usage(500_000)))
     assert sl.load(session).unlogged_usd == pytest.approx(3.0)
+
+
+@pytest.mark.parametrize(("began", "tokens"), [(-5, []), (30, [1010])])
+def test_a_total_that_may_hold_a_cleared_session_is_not_taken_for_side_calls(session, began, tokens):
+    write(session, reply("a", 0, usage(1010)))
+    state = total(1020, "s2") | {"startTime": (START.timestamp() + began) * 1000}
+    write(session.with_name("s2.jsonl"), reply("b", 60, session="s2"), state)
+    assert sl.load(session.parent).unlogged["tokens"].tolist() == tokens
 
 
 def test_a_total_that_runs_on_into_another_session_counts_once(session):
