@@ -2,10 +2,4 @@
 
 from ..lazy import on_first_use
 
-__getattr__, __all__ = on_first_use(
-    __name__, {"tasks": "task survey TASKS", "workloads": "workload WORKLOADS", "sample_history": "history"}
-)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__, __all__ = on_first_use(__name__, __file__)

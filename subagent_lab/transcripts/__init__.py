@@ -11,14 +11,6 @@
 Worker processes import this package, so it loads pandas only when a ledger is asked for.
 """
 
-from typing import TYPE_CHECKING
-
 from ..lazy import on_first_use
 
-if TYPE_CHECKING:
-    from .archiving import Archived, archive
-    from .loading import load
-
-__all__ = ["Archived", "archive", "load"]
-
-__getattr__, _ = on_first_use(__name__, {"archiving": "Archived archive", "loading": "load"})
+__getattr__, __dir__, __all__ = on_first_use(__name__, __file__)

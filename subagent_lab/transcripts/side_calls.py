@@ -86,7 +86,7 @@ def _starts_without_a_total(threads: Threads, states: dict[str, States]) -> Star
 
 
 def _follows_another(first: Agent, began: float, starts: Starts) -> bool:
-    """A total can run on past `/clear`. It then holds an earlier session's spend, which we cannot take off."""
+    """A total can run on past `/clear`. It then holds an unknown part of an earlier session's spend."""
     times = starts.get((first.person, first.project), [])
     return bisect_left(times, began) < bisect_left(times, first.started)
 
