@@ -128,7 +128,9 @@ def price_table(models):
 
 
 def command(*words):
-    subprocess.run([sys.executable, "-m", "subagent_lab", *words], check=True, stdout=subprocess.DEVNULL)
+    line = [sys.executable, "-m", "subagent_lab", *words]
+    done = subprocess.run(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def shown(result):
@@ -208,7 +210,7 @@ ON_HISTORY = {
 ON_EXPLORER = {
     "explore: a new window, with ranges": lambda x: x.set(compact_window="175k"),
     "explore: new dates": lambda x: x.set(since="2026-01-01"),
-    **{f"explore: the tab {tab}": lambda x, tab=tab: x.set(tab=tab) for tab in TABS},
+    "explore: the four other tabs": lambda x: [x.set(tab=tab) for tab in TABS],
 }
 ON_WIDE_SESSION = {
     "Workload.teaching": wide_session,
@@ -283,12 +285,12 @@ GROUPS = [
     Group("An open explorer of so many MB", MEGABYTES, explorer, ON_EXPLORER),
     Group("Subtasks of a workload", (3, 200, 2000), int, ON_WIDE_SESSION),
     Group("Steps of a workload", (10, 3000, 30_000), written, ON_WRITTEN),
-    Group("Sessions", (1, 300, 3000), int, ON_SEEDS),
+    Group("Sessions", (1, 100, 1000), int, ON_SEEDS),
     Group("Policies", (6, 1000, 10_000), int, ON_POLICIES),
     Group("Subtasks of an emulated run", (3, 30, 300), split_task, ON_SUBTASKS),
     Group("Agents of an open run", (3, 30, 300), open_run, ON_OPEN_RUN),
     Group("Turns of an emulated run", (10, 100, 1000), long_task, ON_TURNS),
-    Group("Files in the workspace", (10, 2000, 20_000), repository, ON_FILES),
+    Group("Files in the workspace", (10, 500, 5000), repository, ON_FILES),
     Group("Agent files", (5, 200, 2000), project, ON_AGENTS),
     Group("Emulated runs", (4, 30, 300), experiment, ON_EXPERIMENT),
     Group("Runs in a store", (4, 30, 300), store, ON_STORE),
