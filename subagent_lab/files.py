@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -115,7 +116,12 @@ def read_yaml(path: PathLike) -> Any:
 
 def plain_name(name: object) -> str:
     """A name without its letter case and separators: `Compact-Window` equals `compact_window`."""
-    return "".join(str(name).split()).replace("_", "").replace("-", "").lower()
+    return _plain(str(name))
+
+
+@lru_cache(maxsize=1024)  # a long workload has the same few keys in every step
+def _plain(name: str) -> str:
+    return "".join(name.split()).replace("_", "").replace("-", "").lower()
 
 
 def known_fields(given: object, names: Iterable[str], where: str) -> dict[str, Any]:
