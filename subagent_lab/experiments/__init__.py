@@ -1,8 +1,6 @@
 """Tasks run under several policies, with repeats, intervals, one budget and a store."""
 
-from .comparison import Comparison
-from .experiment import Experiment, compare
-from .file import is_experiment_file
-from .store import is_store
+from ..lazy import on_first_use
 
-__all__ = ["Comparison", "Experiment", "compare", "is_experiment_file", "is_store"]
+# Reading a store needs no SDK, which takes seconds to import.
+__getattr__, __dir__, __all__ = on_first_use(__name__, __file__)

@@ -13,11 +13,12 @@ from ..ledger.display import counted
 from ..ledger.verdict import listed
 from ..policy import Policy
 from ..units import format_usd
-from . import display, forecast, summary
+from . import display, summary
 from .anonymize import anonymized
 from .attempt import Attempt, Cell, ledger_of
 from .budget import total
 from .design import Design
+from .prediction import predicted
 from .rereading import rereading_margin
 from .store import Store
 from .verdict import Verdict, contenders, judge
@@ -79,7 +80,7 @@ class Comparison:
         """A row for each arm, indexed by its label."""
         arms = self._arm_table(self._summarized)
         if self.basis == "measured":
-            arms = arms.join(forecast.predicted(self.runs, self.ledger, self.policies))
+            arms = arms.join(predicted(self.runs, self.ledger, self.policies))
         return arms
 
     @cached_property

@@ -1,24 +1,20 @@
-"""What a live experiment is expected to cost, and what the simulator makes of its results."""
+"""What a live experiment is expected to cost."""
 
 import math
-import warnings
 from collections import Counter
 from dataclasses import replace
 from itertools import product
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from .. import launch
 from ..catalog import Usage
-from ..errors import LabError, LabWarning
 from ..ledger import Ledger
 from ..ledger.display import counted
 from ..ledger.verdict import listed
 from ..policy import Policy
 from ..runtime import Task
-from ..simulation import sweep
 from ..simulation.studies.findings import as_html
 from ..units import MAX_TOKENS, format_tokens, format_usd
 from .attempt import Attempt, ledger_of
@@ -98,46 +94,3 @@ def notice(estimate: Estimate, design: Design, spent_usd: float) -> str:
     text = f"{estimate.headline} The budget is {budget}, and at most {format_usd(share)} for one run."
     is_tight = estimate.total_usd + spent_usd > limit or estimate["run_usd"].max() > share
     return f"{text} That is likely to stop runs early." if is_tight else text
-
-
-def predicted(runs: pd.DataFrame, ledger: Ledger, policies: dict[str, Policy]) -> pd.DataFrame:
-    """One arm's recorded work, replayed under every arm's policy.
-
-    An inline run does not show where its subtasks begin, so the work comes from an arm that delegated.
-    """
-    done = runs[(runs["status"] == "completed") & runs["cost_usd"].notna()]
-    whole = [
-        label for label, own in done.groupby("label", sort=False) if set(own["task"]) == set(runs["task"])
-    ]
-    delegated = [label for label in whole if done.loc[done["label"] == label, "subagents"].any()]
-    source = min(delegated or whole, key=lambda label: len(policies[str(label)].to_dict()), default=None)
-    table = pd.DataFrame({"predicted_usd": math.nan, "predicted_from": source}, index=list(policies))
-    if source is None:
-        return table
-    labels = [label for label, policy in policies.items() if _overrides(policy, policies[str(source)])]
-    costs = [
-        _replayed(ledger.select(session=list(own["session"])), [policies[label] for label in labels])
-        / len(own)
-        for _, own in done[done["label"] == source].groupby("task")
-    ]
-    table.loc[labels, "predicted_usd"] = np.mean(costs, axis=0)
-    return table
-
-
-def _overrides(policy: Policy, recorded: Policy) -> bool:
-    """A replay keeps what a policy leaves unset as it was recorded, which is not how that arm ran."""
-    unused = {"subagent_model"} if policy.strategy in ("inline", "fork") else set()
-    return not recorded.to_dict().keys() - policy.to_dict().keys() - unused
-
-
-def _replayed(work: Ledger, policies: list[Policy]) -> np.ndarray:
-    day = work.requests["prices_on"].fillna(work.requests["time"]).max()
-
-    def cost(policy: Policy) -> float:
-        try:
-            return float(sweep(work, [policy], prices_on=day)["cost_usd"].iloc[0])
-        except LabError:  # such as a model without a price, which is no reason to withhold the results
-            return math.nan
-
-    with warnings.catch_warnings(action="ignore", category=LabWarning):  # of choices that change nothing
-        return np.array([cost(policy) for policy in policies])

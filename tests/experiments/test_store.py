@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import threading
 from dataclasses import replace
 from pathlib import Path
@@ -33,6 +35,13 @@ def test_a_store_of_the_first_release_opens():
     assert list(result.attempts["status"]) == ["lost", *["completed"] * 4]
     assert (result.ledger.cost_usd, result.charged_usd) == pytest.approx((0.2119005, 0.6608424))
     assert (result.winner, result.remaining, len(result.ledger.requests)) == ("fork", 0, 30)
+
+
+def test_a_store_is_shown_without_the_slow_import_of_the_sdk():
+    store = Path(__file__).parents[1] / "fixtures" / "experiment-v1"
+    command = [sys.executable, "-X", "importtime", "-m", "subagent_lab", "compare", store]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "fork" in done.stdout and "pandas" in done.stderr and "anthropic" not in done.stderr
 
 
 def test_the_saved_ledger_is_the_runs_own():

@@ -52,13 +52,15 @@ def command(
     chosen = options.given(**settings)
     if grid := {name: _split(name, chosen.pop(name)) for name in vars(Policy()) if name in chosen}:
         chosen["policies"] = _arms(grid)
-    from ... import datasets, launch
-    from ...experiments import Comparison, Experiment, is_experiment_file, is_store
+    from ...experiments import Comparison, is_store
 
     if is_store(target):
         if live or estimate or chosen.keys() - {"prices"}:
             raise LabError(f"{target} is a store. To resume it, name its task and add --store {target}.")
         return _print(Comparison.open(target, **chosen), json=json, csv=csv)
+    from ... import datasets, launch
+    from ...experiments import Experiment, is_experiment_file
+
     experiment = (Experiment.load if is_experiment_file(target) else Experiment)(target, **chosen)
     if estimate:
         table = experiment.estimate()

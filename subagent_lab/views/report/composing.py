@@ -5,6 +5,7 @@ from typing import Any
 
 from ...catalog import Prices
 from ...errors import LabError
+from ...experiments import Comparison
 from ...ledger import Ledger, time_zone
 from ...ledger.days import Zone
 from ...simulation.workload import ledger_of
@@ -12,6 +13,7 @@ from ..style import short
 from ..words import last_folder, path_models
 from .bill import Bill
 from .document import Document
+from .experiment import experiment_document
 from .history import history_document, run_document
 
 MAX_TEXT = 2_000  # characters in a paragraph, which only a name of absurd length reaches
@@ -24,9 +26,7 @@ def compose(
     ledger, zone = ledger_of(source), time_zone(tz)
     if selection and not isinstance(source, Ledger):
         raise LabError("A run or an experiment is reported whole. Dates and filters are for a history.")
-    if hasattr(source, "summary"):
-        from .experiment import experiment_document  # it imports the SDK, which a history does without
-
+    if isinstance(source, Comparison):
         if prices is not None:
             raise LabError("To report an experiment at other prices, give the folder of its store.")
         document = experiment_document(source.anonymized() if anonymous else source, zone, anonymous)

@@ -70,7 +70,7 @@ def _target(output: PathLike | None) -> Path:
 def _read(source: Any, prices: "Prices") -> Any:
     paths = source if isinstance(source, list | tuple) else [source]
     for path in paths:
-        # The first test spares a history the import of the SDK.
+        # The first test lets a history's files be read while pandas is imported.
         if isinstance(path, str | os.PathLike) and (typed_path(path) / "runs").is_dir():
             from ...experiments import Comparison, is_store
 
