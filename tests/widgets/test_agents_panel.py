@@ -39,3 +39,12 @@ def test_an_error_shows_in_the_panel(project):
     (project / ".claude/agents/scout.md").unlink()
     click(boxes(panel, "sl-row", "scout")[0], "Turn off")
     assert "Unknown agent 'scout'" in words(panel)
+
+
+def test_a_long_list_is_cut_and_says_so(home, tmp_path):
+    (folder := tmp_path / ".claude" / "agents").mkdir(parents=True)
+    for number in range(210):
+        (folder / f"a{number}.md").write_text(f"---\nname: a{number}\ndescription: Helps\n---\nHelp.")
+    panel = sl.agents_panel(tmp_path)
+    assert words(panel).count("enabled") == 200
+    assert f"And {len(sl.list_agents(tmp_path)) - 200} more" in words(panel)

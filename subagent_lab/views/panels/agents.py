@@ -14,6 +14,7 @@ from ..markup import grid_row, remarks, static, table, tag, text
 from ..style import short
 from ..widget import Panel, column, discard, html, row
 
+MAX_ROWS = 200
 HEADINGS = ("Agent", "Scope", "Model", "Window", "Tools", "State")
 
 
@@ -37,7 +38,7 @@ class AgentsPanel(Panel):
         self._list(list_agents(self.folder))
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        page = static(table(HEADINGS, map(_cells, self.frame.to_dict("records"))))
+        page = static(table(HEADINGS, map(_cells, self._shown())), self._problems.value)
         return {**super()._repr_mimebundle_(**options), "text/html": page, "text/plain": repr(self)}
 
     def __repr__(self) -> str:
@@ -45,10 +46,15 @@ class AgentsPanel(Panel):
 
     def _list(self, frame: pd.DataFrame) -> None:
         self.frame, old = frame, self._rows.children
-        self._rows.children = [self._row(agent) for agent in frame.to_dict("records")]
-        self._problems.value = remarks(*frame.attrs["problems"])
+        self._rows.children = [self._row(agent) for agent in self._shown()]
+        others = len(frame) - MAX_ROWS
+        more = f"And {others:,} more: see list_agents, enable and disable." if others > 0 else ""
+        self._problems.value = remarks(more, *frame.attrs["problems"])
         for line in old:
             discard(line)
+
+    def _shown(self) -> list[dict[Any, Any]]:
+        return self.frame.head(MAX_ROWS).to_dict("records")
 
     def _row(self, agent: dict[Any, Any]) -> Any:
         is_on = agent["state"] in ("enabled", "unusable")
