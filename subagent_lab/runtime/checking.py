@@ -1,11 +1,14 @@
 """A task's check, run on the work as it stands and the tests as they were."""
 
+import inspect
 import os
 import tempfile
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ..errors import LabError
@@ -35,17 +38,26 @@ def run_check(
     scratch = Path(tempfile.mkdtemp(prefix="subagent-lab-")).resolve()
     folder = scratch / workspace.root.name
     try:
-        restored = _assemble(Protection(task), workspace, folder)
+        needs_files = isinstance(task.check, str) or _takes_a_folder(task.check)
+        restored = _assemble(Protection(task), workspace, folder) if needs_files else []
         if isinstance(task.check, str):
             finished = run_command(task.check, workspace, folder, task.check_seconds, cancelled)
             passed, output = finished.succeeded, finished.report
         else:
-            passed, output = _call(task.check, answer, folder, task.check_seconds, cancelled)
+            check = partial(task.check, answer, folder) if needs_files else partial(task.check, answer)
+            passed, output = _call(check, folder, task.check_seconds, cancelled)
     except (OSError, LabError) as error:
         return CheckResult(None, f"The check could not run: {error}")
     finally:
         remove_tree(scratch)
     return CheckResult(None if cancelled.is_set() else passed, output, tuple(sorted(restored)))
+
+
+def _takes_a_folder(check: Callable[..., bool]) -> bool:
+    with suppress(TypeError, ValueError):
+        inspect.signature(check).bind("answer", "folder")
+        return True
+    return False
 
 
 def _assemble(protection: Protection, workspace: Workspace, folder: Path) -> list[str]:
@@ -87,14 +99,14 @@ def _is_packages(name: str, workspace: Workspace) -> bool:
 
 
 def _call(
-    check: Callable[[str, Path], bool], answer: str, folder: Path, seconds: float, cancelled: threading.Event
+    check: Callable[[], bool], folder: Path, seconds: float, cancelled: threading.Event
 ) -> tuple[bool, str]:
     """A function cannot be killed, so one that overruns is left behind on its thread."""
     outcomes: list[tuple[bool, str]] = []
 
     def call() -> None:
         try:
-            outcomes.append((bool(check(answer, folder)), ""))
+            outcomes.append((bool(check()), ""))
         except BaseException as error:  # a missing file or a failed assert means that the work is not done
             outcomes.append((False, f"{type(error).__name__}: {error}".replace(f"{folder}{os.sep}", "")))
 

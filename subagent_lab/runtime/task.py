@@ -17,7 +17,7 @@ from .fingerprint import content_digest, digest
 from .permissions.rules import grants
 from .workspace import checked_files, existing_folder
 
-Check = str | Callable[[str, Path], bool]
+Check = str | Callable[..., bool]  # a function takes the answer and, if it needs the files, their folder
 
 CHECK_SECONDS = 600
 MAX_SUBTASKS = 1_000

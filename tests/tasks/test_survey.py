@@ -77,7 +77,7 @@ def test_a_long_file_is_read_up_to_the_cap(tmp_path):
 
 def test_the_check_wants_a_file_from_every_subtask(tmp_path):
     task = sl.datasets.survey(write(tmp_path, {"a.py": b"a", "b.py": b"b"}))
-    assert [task.check(answer, tmp_path) for answer in ("a.py and b.py", "a.py")] == [True, False]
+    assert [task.check(answer) for answer in ("a.py and b.py", "a.py")] == [True, False]
     assert pickle.loads(pickle.dumps(task)).fingerprint() == sl.datasets.survey(tmp_path).fingerprint()
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from subagent_lab import LabError, Task
 from subagent_lab.runtime.checking import CheckResult, run_check
+from subagent_lab.runtime.workspace import Workspace
 
 PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q"
 PROJECT = {
@@ -115,3 +116,10 @@ def test_no_check_no_secrets_a_time_limit_and_a_stop(bench, monkeypatch):
     released.set()
     lab.cancelled.set()
     assert check(lab, "sleep 600").passed is None
+
+
+@pytest.mark.parametrize(("answer", "passed"), [("It is 42.", True), ("It is 41.", False)])
+def test_a_check_may_take_the_answer_alone(answer, passed):
+    task = Task("Work it out", check=lambda answer: "42" in answer)
+    with Workspace.open({"a.py": ""}) as workspace:
+        assert run_check(task, workspace, answer) == CheckResult(passed)

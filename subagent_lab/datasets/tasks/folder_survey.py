@@ -98,7 +98,7 @@ class CoversEveryPart:
 
     parts: tuple[Part, ...]
 
-    def __call__(self, answer: str, workspace: Path) -> bool:
+    def __call__(self, answer: str) -> bool:
         return bool(answer.strip()) and all(any(path in answer for path, _ in part) for part in self.parts)
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from ... import tags
 from ...emulator import Call, Request, Result
@@ -36,7 +35,7 @@ def log_triage() -> Task:
     )
 
 
-def names_the_lost_jobs(answer: str, workspace: Path) -> bool:
+def names_the_lost_jobs(answer: str) -> bool:
     return set(re.findall(_JOB, answer)) == logs().jobs_lost
 
 
