@@ -8,7 +8,7 @@ from ..ledger import MAIN
 from ..ledger.table import Table
 from ..policy import Policy
 from .assumptions import Values
-from .handover import Handover, handed_over
+from .handover import Handover, handed_over, values_used
 from .records import CHAT, NONE, NOTHING, RECORDED_COMPACTION, SESSION, STEP, Array, Work
 from .workload import Workload
 
@@ -26,13 +26,13 @@ class Arrangement(NamedTuple):
 
 
 def arranged(workload: Workload, policy: Policy, values: Values) -> Arrangement:
-    strategies = strategy_key(workload, policy)
-    key = strategies, values.rereading, values.fork_brief, values.opening, values.tokenizer
+    kinds = _kinds(workload, policy)
+    key = kinds.tobytes(), values.tokenizer, *values_used(workload, kinds, values)
     kept = workload.arrangements
     if (found := kept.get(key)) is None:
         for old in list(kept)[: -max(1, min(200, KEPT_ARRANGEMENTS // workload.steps.size))]:
             kept.pop(old, None)
-        found = kept[key] = _arrange(workload, _kinds(workload, strategies), values)
+        found = kept[key] = _arrange(workload, kinds, values)
     return found
 
 
@@ -40,11 +40,11 @@ def strategy_key(workload: Workload, policy: Policy) -> tuple[str | None, ...]:
     return tuple(map(policy.strategy_for, workload.roles))
 
 
-def _kinds(workload: Workload, strategies: tuple[str | None, ...]) -> Array:
+def _kinds(workload: Workload, policy: Policy) -> Array:
     threads, recorded = workload.threads, workload.kinds.tolist()
     kinds, holders = list(recorded), list(recorded)  # its own, and that of the conversation that holds it
     roles, parents = threads["role"].tolist(), threads["parent"].tolist()
-    chosen = dict(zip(workload.roles, strategies, strict=True))
+    chosen = dict(zip(workload.roles, strategy_key(workload, policy), strict=True))
     for n in np.flatnonzero(threads["movable"]).tolist():
         kind = chosen[roles[n]] or kinds[n]
         was_nested = recorded[n] == recorded[parents[n]] == "fork"

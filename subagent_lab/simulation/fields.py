@@ -28,7 +28,7 @@ class Fields:
         return self._given.get(name, default)
 
     def tokens(self, name: str, default: int = 0) -> int:
-        return parse_tokens(self.get(name, default), f"{self.where}: {name}")
+        return parse_tokens(self.get(name), f"{self.where}: {name}") if name in self else default
 
     def seconds(self, name: str, default: float = 0) -> float:
         """A number of seconds, or text such as "90s", "6m" or "1.5h"."""

@@ -22,6 +22,16 @@ class Handover(NamedTuple):
     unshared: Array  # the end of the first prompt, which no sibling has
 
 
+def values_used(workload: Workload, kinds: Array, values: Values) -> tuple[float | None, ...]:
+    """The assumptions that `handed_over` depends on, with None for each that touches no thread here."""
+    threads, keeps_context = workload.threads, (kinds == "inline") | (kinds == "fork")
+    return (
+        values.rereading if keeps_context.any() or threads["reread"].any() else None,
+        values.fork_brief if ((kinds == "fork") != (workload.kinds == "fork")).any() else None,
+        values.opening if (threads["opening_guessed"] & ~keeps_context).any() else None,
+    )
+
+
 def handed_over(workload: Workload, kinds: Array, values: Values) -> Handover:
     threads, was = Table({name: workload.threads[name] for name in _NUMBERS}), workload.kinds
     steps = Table({name: workload.steps[name].copy() for name in workload.steps.keys() & set(STEP.names)})

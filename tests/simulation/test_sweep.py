@@ -158,3 +158,12 @@ def test_a_threaded_sweep_works_again_in_a_forked_worker():
     expected = large_sweep()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(large_sweep).get(timeout=120) == expected
+
+
+@pytest.mark.parametrize("recorded", ["inline", "fork", "independent"])
+def test_a_workload_that_was_used_before_gives_what_a_fresh_one_does(recorded):
+    used = sl.Workload.from_ledger(sl.run(sl.datasets.task("review"), recorded))
+    strategies = [None, "inline", "fork", "independent"]
+    for assumed in ({}, {"rereading": 0}, {"fork_brief": 0.3}, {"opening": 0.5}, {"tokenizer": 0}):
+        again, fresh = (sl.sweep(work, strategies, assumptions=assumed) for work in (used, used.assuming()))
+        assert again.cost_usd.tolist() == fresh.cost_usd.tolist()
