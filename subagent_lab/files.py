@@ -13,8 +13,7 @@ from uuid import uuid4
 import yaml
 
 from .errors import LabError, unknown
-from .paths import PathLike as PathLike
-from .paths import typed_path
+from .paths import PathLike, typed_path
 
 MAX_FILE_BYTES = 4_000_000
 MAX_YAML_DEPTH = 40  # this and the next are counted with aliases expanded

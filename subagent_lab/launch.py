@@ -13,7 +13,8 @@ import anthropic
 from .clock import Clock
 from .emulator import Emulator
 from .errors import LabError
-from .files import PathLike, known_fields
+from .files import known_fields
+from .paths import PathLike
 from .policy import Policy
 from .runtime import Run, Task
 from .runtime.options import Options

@@ -10,8 +10,8 @@ from typing import Any
 import yaml
 
 from ..errors import LabError
-from ..files import PathLike, replacing
-from ..paths import typed_path
+from ..files import replacing
+from ..paths import PathLike, typed_path
 from ..policy import SMALLEST_WINDOW
 from . import values
 from .findings import Finding

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..catalog import Prices
 from ..errors import LabError
-from ..files import PathLike
+from ..paths import PathLike
 from ..policy import Policy, is_reviewer
 from ..units import format_tokens, format_usd
 from .agent import Agent

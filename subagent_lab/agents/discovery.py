@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..errors import LabError
-from ..files import PathLike, read_text
-from ..paths import typed_path
+from ..files import read_text
+from ..paths import PathLike, typed_path
 from .agent import Agent
 from .findings import Finding, broken, differs, ignored
 from .jsontext import parse_json

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..catalog import Prices
 from ..errors import LabError
-from ..files import PathLike
+from ..paths import PathLike
 from ..policy import DEFAULT_WINDOW, Policy
 from .agent import Agent
 from .discovery import Definition, GivenAgents

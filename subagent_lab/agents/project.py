@@ -8,8 +8,7 @@ from typing import Any, Self, TypeVar
 
 from ..catalog import Catalog, Prices
 from ..errors import LabError, unknown
-from ..files import PathLike
-from ..paths import typed_path
+from ..paths import PathLike, typed_path
 from ..policy import Policy
 from .agent import Agent
 from .conventions import Conventions

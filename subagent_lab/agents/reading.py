@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import LabError, LabWarning
-from ..files import PathLike, plain_name, read_text
-from ..paths import typed_path
+from ..files import plain_name, read_text
+from ..paths import PathLike, typed_path
 from . import values
 from .agent import CLEANERS, FIELD_OF_KEY, Agent
 from .findings import Finding, differs, ignored

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 
 from ..catalog import Catalog
 from ..errors import LabError
-from ..files import PathLike, read_text
+from ..files import read_text
+from ..paths import PathLike
 from ..policy import MAX_CONCURRENCY
 from .findings import Finding, broken, ignored
 from .jsontext import parse_json

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..errors import LabError, unknown
-from ..files import PathLike, read_yaml
+from ..files import read_yaml
+from ..paths import PathLike
 from .model import Model, Rates, Usage
 from .names import find_id, is_platform_spelling, is_regional
 from .table import merged_table, parse_date, parse_overrides

@@ -7,10 +7,10 @@ from typing import Any, Self
 import pandas as pd
 
 from ..catalog import Catalog, Prices
-from ..files import PathLike
 from ..ledger import Ledger
 from ..ledger.display import counted
 from ..ledger.verdict import listed
+from ..paths import PathLike
 from ..policy import Policy
 from ..units import format_usd
 from . import display, summary

@@ -20,8 +20,7 @@ from ..agents import values
 from ..catalog import Catalog
 from ..emulator import Emulator
 from ..errors import Interrupted, LabError, unknown
-from ..files import PathLike
-from ..paths import typed_path
+from ..paths import PathLike, typed_path
 from ..runtime import Task
 from ..runtime.fingerprint import digest
 from ..units import parse_tokens

@@ -5,8 +5,8 @@ from typing import Any
 
 from ..agents.values import several
 from ..errors import LabError
-from ..files import PathLike, known_fields, plain_name, read_yaml
-from ..paths import typed_path
+from ..files import known_fields, plain_name, read_yaml
+from ..paths import PathLike, typed_path
 from . import given
 
 _KEYS = (

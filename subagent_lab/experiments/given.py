@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from .. import datasets
 from ..agents.values import several
 from ..errors import LabError, unknown
-from ..files import PathLike, plain_name
-from ..paths import typed_path
+from ..files import plain_name
+from ..paths import PathLike, typed_path
 from ..policy import STRATEGIES, Policy
 from ..runtime import Task
 

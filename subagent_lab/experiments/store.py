@@ -19,8 +19,8 @@ from uuid import uuid4
 import msgspec
 
 from ..errors import LabError
-from ..files import PathLike, replacing
-from ..paths import typed_path
+from ..files import replacing
+from ..paths import PathLike, typed_path
 from .attempt import Attempt
 from .design import FORMAT, Design
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..catalog import Catalog, Prices
 from ..errors import LabError, unknown
-from ..files import PathLike
+from ..paths import PathLike
 from . import display
 from .anonymize import anonymized
 from .book import Book, Sources

@@ -10,8 +10,8 @@ from typing import Any, Self
 from ..agents import Project
 from ..agents.values import several, switch
 from ..errors import LabError
-from ..files import PathLike, known_fields, read_yaml
-from ..paths import typed_path
+from ..files import known_fields, read_yaml
+from ..paths import PathLike, typed_path
 from ..patterns import Patterns
 from .fingerprint import content_digest, digest
 from .permissions.rules import grants

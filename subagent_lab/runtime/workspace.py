@@ -13,8 +13,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Self
 
 from ..errors import LabError
-from ..files import PathLike
-from ..paths import typed_path
+from ..paths import PathLike, typed_path
 from ..patterns import is_plain_text, printable
 from .ignoring import with_folders
 from .listing import HISTORY_NAMES, SECRET, Listing, resolved_inside

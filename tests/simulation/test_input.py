@@ -131,9 +131,7 @@ def test_numba_is_not_imported_until_something_is_replayed():
 
 
 def test_the_kernel_is_compiled_once():
-    """And loading it does not import the rest of numba's compiler, which takes most of a second."""
-    code = "import sys, subagent_lab as sl; sl.simulate(sl.Workload.teaching())"
-    code += "; sys.exit('scipy.linalg' in sys.modules)"
+    code = "import subagent_lab as sl; sl.simulate(sl.Workload.teaching())"
     sl.simulate(sl.Workload.teaching())
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stderr == ""

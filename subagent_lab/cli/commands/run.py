@@ -105,14 +105,14 @@ def _check_writable(path: Path) -> None:
 
 def _follow(run: "Run") -> bool:
     """Show the running cost until the end. True if the user interrupted."""
-    from rich.console import Console
+    from tqdm import tqdm
 
     run.finish()
     try:
-        with Console(stderr=True).status("") as status_line:
+        with tqdm(bar_format="{desc}", leave=False, disable=None) as status_line:
             while not run.wait(0.2).done:
                 working = sum(agent.state == "running" for agent in run.agents)
-                status_line.update(f"{_spent(run)}, {working} working ({run.basis})")
+                status_line.set_description_str(f"{_spent(run)}, {working} working ({run.basis})")
     except KeyboardInterrupt as interrupt:
         if not isinstance(interrupt, Interrupted):
             run.stop()

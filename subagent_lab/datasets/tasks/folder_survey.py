@@ -13,7 +13,7 @@ from ...emulator import Call, Request
 from ...emulator.reader import FILES_AT_A_TIME, is_readme
 from ...emulator.reply import Answer
 from ...emulator.routine import Routine, listed, unless_known
-from ...files import PathLike
+from ...paths import PathLike
 from ...runtime.listing import Listing
 from ...runtime.secrecy import KEY_FILE_BYTES, is_key_file
 from ...runtime.task import Task

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
-from numba.core import caching, event
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any
@@ -21,8 +21,7 @@ def inlined(function: Function) -> Function:
 
 
 def cached(function: Function) -> Function:
-    dispatcher = njit(**_OPTIONS)(function)
-    dispatcher._cache = _QuickCache(function)
+    dispatcher = njit(cache=True, **_OPTIONS)(function)
     event.register("numba:compile", _Announcer(dispatcher))
     return cast(Function, dispatcher)
 
@@ -34,14 +33,6 @@ def fingerprint() -> str:
     sources = [*sorted(here.glob("*.py")), here.parent / "records.py"]
     sources += [package / "catalog" / "model.py", package / "policy.py"]
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
-
-
-class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba's own first imports all that it can compile, SciPy included. The kernel links to none of that."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ...agents import disable, enable, list_agents
-from ...files import PathLike
-from ...paths import typed_path
+from ...paths import PathLike, typed_path
 from ...units import format_tokens
 from ..markup import grid_row, remarks, static, table, tag, text
 from ..style import short

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...errors import LabError
-from ...files import PathLike
-from ...paths import typed_path, unused_path
+from ...paths import PathLike, typed_path, unused_path
 from ...transcripts.loading import load
 
 if TYPE_CHECKING:
