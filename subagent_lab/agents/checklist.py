@@ -28,8 +28,9 @@ LEVELS = ("error", "warning", "note", "ok")
 SHORT_JOB_TURNS = 20  # an agent held to this many turns seldom fills a window
 
 _SAYS_READ_ONLY = re.compile(
-    r"(?:^|[.;:(]\s?|\b(?:an?|is|are|strictly) )read[- ]only\b"
+    r"(?:^|[.,;:(]\s?|\b(?:an?|is|are|strictly) )read[- ]only\b"
     r"(?! (?:replica|mode|propert|field|file|user|role|view))"
+    r"|^(?:reviews|audits)\b(?!.*\b(?:fix|edit|writ|updat|appl|refactor|improv|implement))"
     r"|\b(?:never|not|n't) (?:edits?|modif(?:y|ies)|writes?|changes?) (?:any(?:thing| files?)|files|code)\b",
     re.IGNORECASE,
 )

@@ -51,10 +51,12 @@ def parse_date(value: object, what: str) -> dt.date:
     if isinstance(value, dt.date):
         return value
     match = re.fullmatch(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))", str(value).strip())
+    if not match:
+        raise LabError(f"{what} must be a whole date, year first, such as 2026-10-07, not {value!r}.")
     try:
-        return dt.date(*(int(part) for part in (match.groups() if match else ()) if part))
-    except (TypeError, ValueError):
-        raise LabError(f"{what} must be written year first, such as 2026-10-07, not {value!r}.") from None
+        return dt.date(*(int(part) for part in match.groups() if part))
+    except ValueError:
+        raise LabError(f"{what}: there is no such day as {value!r}, read as year, month, day.") from None
 
 
 def parse_overrides(typed: object, base: PriceTable, where: str) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from .days import Period
 from .labels import Labels
 from .table import NO_TIME, Array, Table, find, pick, text
 from .totals import count_by, first_cached_shares
+from .verdict import listed
 
 FILTERS = ("session", "person", "project", "branch", "policy", "agent", "kind", "role", "model", "purpose")
 Choice = str | Iterable[str] | None
@@ -118,7 +119,8 @@ def _match(book: Book, name: str, value: str, present: list[str]) -> str:
     if len(found) == 1:
         return found[0]
     if found:
-        raise LabError(f"The {name} {value!r} could mean {found[0]!r} or {found[1]!r}. Give it in full.")
+        meanings = listed(map(repr, found), "or", most=3)
+        raise LabError(f"The {name} {value!r} could mean {meanings}. Give it in full.")
     if named := [label for label in present if label]:
         raise unknown(name, value, named if len(named) <= 20 else [*named[:20], "and more"])
     raise LabError(f"No request here has a {name}, so none has {value!r}.")

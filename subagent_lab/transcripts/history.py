@@ -46,13 +46,14 @@ def _left_out() -> NoReturn:
 
 
 def _merged(requests: Requests) -> list[str]:
+    """A selection keeps these notes, so each says what it counts."""
     notes = []
     if requests.merged:
-        notes.append(f"Counted once: {counted(requests.merged, 'request')} logged in more than one place.")
+        merged = counted(requests.merged, "request")
+        notes.append(f"Counted once: {merged} logged in more than one place, of all that was read.")
     if missing := sum(not agent.thread for agent in requests.threads.agents):
-        notes.append(
-            f"Not in the total: the requests of {counted(missing, 'subagent run')} without a transcript."
-        )
+        runs = counted(missing, "subagent run")
+        notes.append(f"Not in the total: the requests of {runs} without a transcript, of all that was read.")
     if teammates := [agent.session for agent in requests.threads.agents if agent.teammate]:
         notes.append(f"Teammates with their own process count as sessions: {_examples(teammates)}.")
     return notes

@@ -101,6 +101,9 @@ def test_the_checklist(folder, define, name, header, topic, words):
     [
         ("Read-only survey of the code.", True),
         ("It never edits files.", True),
+        ("Looks at code, read only", True),
+        ("Reviews code for bugs", True),
+        ("Reviews code and fixes what it finds", False),
         ("Sets up a read-only replica.", False),
     ],
 )

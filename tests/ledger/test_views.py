@@ -151,6 +151,7 @@ def test_names_may_be_given_in_short(choice, written):
         ({"person": "kim"}, "has a person"),
         ({"projcet": "x"}, "Did you mean 'project'"),
         ({"since": "01/02/2026"}, "year first"),
+        ({"since": "2026-02-30"}, "no such day"),
         ({"since": "2026-01-01 noon"}, "14:30"),
         ({"since": "2026-02-01", "until": "2026-01-01"}, "later than"),
         ({"since": "2026-01-01", "tz": "Mars/Olympus"}, "Unknown time zone"),
