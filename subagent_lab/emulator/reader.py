@@ -24,8 +24,8 @@ class Reader(Routine):
     assumes = (
         "The script has each agent list the folder and read the README, then the files and folders that its "
         f"prompt or subtask names ({MAX_FILES} files of {MAX_LINES} lines at most, {FILES_AT_A_TIME} a "
-        "turn), skipping what is already in its context; it changes nothing, so a check of the work will "
-        "fail."
+        "turn), skipping what is already in its context; it changes nothing, so a check passes only if "
+        "it would without the work."
     )
 
     def steps(self, request: Request) -> Iterator[Answer]:

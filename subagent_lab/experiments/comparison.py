@@ -67,9 +67,10 @@ class Comparison:
         rows = rows.sort_values(
             ["task", "label", "repeat"], key=lambda by: by.map(places) if by.name == "label" else by
         )
-        # A run that was cut off would pass for a cheap one, and for a failure.
-        has_result = rows.groupby(["task", "label"])["finished"].transform("any")
-        return rows.assign(in_summary=rows["finished"] | ~has_result).reset_index(drop=True)
+        # An arm that has yet to reach a dear task would pass for a cheap one.
+        is_shared = rows.groupby("task")["label"].transform("nunique") == rows["label"].nunique()
+        in_summary = _standing(rows) & (is_shared | (not is_shared.any()))
+        return rows.assign(in_summary=in_summary).reset_index(drop=True)
 
     @cached_property
     def _summarized(self) -> pd.DataFrame:
@@ -86,7 +87,7 @@ class Comparison:
     @cached_property
     def by_task(self) -> pd.DataFrame:
         """The summary of each task by itself, indexed by task and label."""
-        runs = self._summarized
+        runs = self.runs[_standing(self.runs)]
         tables = {task: self._arm_table(runs[runs["task"] == task]) for task in self.tasks}
         return pd.concat(tables, names=["task"])
 
@@ -122,9 +123,9 @@ class Comparison:
     @cached_property
     def rereading(self) -> str:
         """For an emulated experiment, how much more or less rereading would change the winner."""
-        if self.basis != "emulated" or self.winner is None:
+        if self.basis != "emulated" or self.summary["cost_bound"].any():
             return ""
-        return rereading_margin(contenders(self.summary), self._summarized, self.ledger)
+        return rereading_margin(contenders(self.summary), self._summarized, self.ledger, self._design)
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -183,3 +184,8 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         return display.as_html(self)
+
+
+def _standing(runs: pd.DataFrame) -> "pd.Series[bool]":
+    """A run that resuming would make again counts only while its task and arm have no result."""
+    return runs["finished"] | ~runs.groupby(["task", "label"])["finished"].transform("any")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..ledger.display import counted
 from ..ledger.verdict import listed
 from ..units import format_tokens, format_usd
-from .summary import PARTS, ends
+from .summary import PARTS, UNKNOWN, bounded, ends
 
 if TYPE_CHECKING:
     from .comparison import Comparison
@@ -88,11 +88,11 @@ def _bill(result: "Comparison") -> _Columns:
         return lambda arm: _dollars(arm[name], digits)
 
     return {
-        "cost": dollars("cost_usd"),
+        "cost": lambda arm: bounded(arm["cost_bound"], _dollars(arm["cost_usd"], digits)),
         **{part.removesuffix("_usd").replace("_", " "): dollars(part) for part in PARTS},
         "requests": lambda arm: f"{arm['requests']:,.1f}".removesuffix(".0"),
         "peak main context": lambda arm: format_tokens(arm["peak_main_context_tokens"]),
-        "elapsed time": lambda arm: _duration(arm["seconds"]),
+        "elapsed time": lambda arm: bounded(arm["seconds_bound"], _duration(arm["seconds"])),
         "check": lambda arm: _outcome(arm, result),
     }
 
@@ -110,12 +110,14 @@ def _spread(result: "Comparison") -> _Columns:
 
     def against(arm: _Arm) -> str:
         gap = arm["difference_usd"]
-        return "" if arm["label"] == result.baseline or math.isnan(gap) else "+" * (gap > 0) + format_usd(gap)
+        if arm["label"] == result.baseline or math.isnan(gap):
+            return ""
+        return bounded(arm["difference_bound"], "+" * (gap > 0) + format_usd(gap))
 
     def per_success(arm: _Arm) -> str:
         if math.isnan(arm["success_rate"]):
             return ""
-        return format_usd(arm["cost_per_success_usd"]) if arm["successes"] else "undefined"
+        return cost_per_success(arm, format_usd(arm["cost_per_success_usd"]))
 
     columns: _Columns = {
         "95% interval": lambda arm: span(arm, "cost_usd"),
@@ -130,6 +132,10 @@ def _spread(result: "Comparison") -> _Columns:
     return columns
 
 
+def cost_per_success(arm: _Arm, figure: str) -> str:
+    return UNKNOWN if arm["cost_bound"] else figure if arm["successes"] else "undefined"
+
+
 def _outcome(arm: _Arm, result: "Comparison") -> str:
     if arm["runs"] > 1:
         return f"{arm['successes']}/{arm['runs']}" + (" done" if math.isnan(arm["success_rate"]) else "")
@@ -141,6 +147,8 @@ def _outcome(arm: _Arm, result: "Comparison") -> str:
 
 
 def _duration(seconds: float) -> str:
+    if math.isnan(seconds):
+        return ""
     minutes, rest = divmod(round(seconds), 60)
     if minutes >= 60:
         return f"{minutes // 60}h {minutes % 60:02}m"
@@ -149,9 +157,49 @@ def _duration(seconds: float) -> str:
 
 def _title(result: "Comparison") -> str:
     models = f" on {listed(used)}" if (used := result.provenance["models"]) else ""
-    tasks = f"{len(result.tasks)} tasks, " if len(result.tasks) > 1 else ""
-    repeats = f", means of {result.repeats} repeats" if result.repeats > 1 else ""
-    return f"{result.name}: {tasks}{counted(len(result.policies), 'arm')}{models}{repeats} ({result.basis})"
+    tasks, arms, repeats = extent(result)
+    tasks = f"{tasks}, " * (len(result.tasks) > 1)
+    means = "means of " if result.summary["runs"].max() > 1 else ""
+    repeats = f", {means}{repeats}" * (result.repeats > 1)
+    return f"{result.name}: {tasks}{arms}{models}{repeats} ({result.basis})"
+
+
+def extent(result: "Comparison") -> tuple[str, str, str]:
+    """The tasks, arms and repeats that the summary rests on, as in "1 to 2 of 3 repeats"."""
+
+    def of(least: int, most: int, planned: int, noun: str) -> str:
+        had = f"{least:,} to " * (least < most) + f"{most:,} of "
+        return had * (least < planned) + counted(planned, noun)
+
+    runs = result.runs[result.runs["in_summary"]]
+    tasks, arms = runs["task"].nunique(), runs["label"].nunique()
+    repeats = runs.groupby(["task", "label"]).size().tolist() or [0]
+    return (
+        of(tasks, tasks, len(result.tasks), "task"),
+        of(arms, arms, len(result.policies), "arm"),
+        of(min(repeats), max(repeats), result.repeats, "repeat"),
+    )
+
+
+def _limits(result: "Comparison") -> list[tuple[str, str]]:
+    runs = result.runs[result.runs["in_summary"]]
+
+    def among(marked: Any) -> str:
+        counts = marked.groupby(runs["label"], sort=False).agg(["sum", "size"]).query("sum > 0")
+        return listed(
+            f"{some} of {counted(size, 'run')} of {label}" for label, some, size in counts.itertuples()
+        )
+
+    remarks = []
+    if (cut := runs["status"] != "completed").any():
+        text = "Cost, its parts, requests and context are then lower bounds, with no interval."
+        remarks.append(("Cut short", f"{among(cut)} ended before the work did. {text}"))
+    if runs["waited"].any():
+        text = "That stretched the elapsed time. For the strategy's own, use a larger budget and a new store."
+        remarks.append(
+            ("Waited", f"In {among(runs['waited'])}, requests took turns to stay in budget. {text}")
+        )
+    return remarks
 
 
 def _remarks(result: "Comparison") -> list[tuple[str, str]]:
@@ -172,6 +220,7 @@ def _remarks(result: "Comparison") -> list[tuple[str, str]]:
     notes, more = result.notes[:MOST_NOTES], len(result.notes) - MOST_NOTES
     remarks = [
         (result.basis.title(), basis),
+        *_limits(result),
         ("Models", _models(result)),
         *(("Assumes", text) for text in result.assumes[:MOST_NOTES]),
         ("Rereading", result.rereading),

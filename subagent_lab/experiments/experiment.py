@@ -101,11 +101,13 @@ class Experiment:
         options = self._options(None, live=True)
         design = self._design(options, live=True, fingerprints=self.store is not None)
         self._rehearse(design, options)
-        attempts = []
-        if self.store and is_store(self.store) and (store := Store(self.store)).design().basis == "measured":
+        store = Store(self.store) if self.store and is_store(self.store) else None
+        if store and store.design().basis == "measured":
             store.design().require_same(design, store.folder)
-            attempts = store.attempts()
-        return forecast.expected(design, attempts, self.tasks, options)
+            return forecast.expected(design, store.attempts(), self.tasks, options)
+        estimate = forecast.expected(design, [], self.tasks, options)
+        estimate.attrs["note"] = forecast.EMULATED_STORE if store else ""
+        return estimate
 
     def run(self, *, client: Any = None, executor: Any = None, progress: bool = True) -> Comparison:
         """Make every run that the store lacks. Without `client`, the emulator plays each task's script."""

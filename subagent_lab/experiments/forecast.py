@@ -22,6 +22,8 @@ from .design import Design
 
 STAND_IN_SCRIPT = "reader"
 
+EMULATED_STORE = "The store holds emulated runs, which do not count: live runs need a store of their own."
+
 _EARLIER = "measured in its earlier runs"
 _SCRIPTED = "emulated with the task's script"
 _STAND_IN = "emulated by a stand-in that only reads the files named"
@@ -44,7 +46,8 @@ class Estimate(pd.DataFrame):
             amount = f"use about {format_tokens(self['tokens'].sum())} tokens (unpriced)"
         runs, sources = counted(int(self["runs"].sum()), "live run"), sorted(set(self["basis"]))
         caution = "" if sources == [_EARLIER] else " A real model may take several times that."
-        return f"{runs}, expected to {amount}, as {listed(sources)}.{caution}"
+        note = self.attrs.get("note", "")
+        return f"{runs}, expected to {amount}, as {listed(sources)}.{caution} {note}".strip()
 
     def __repr__(self) -> str:
         return f"{pd.DataFrame(self)!r}\n{self.headline}"

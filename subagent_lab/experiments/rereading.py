@@ -3,13 +3,15 @@
 import pandas as pd
 
 from ..ledger import MAIN, Ledger
-from ..ledger.verdict import listed
+from ..ledger.verdict import TIE_SHARE, listed
 from ..simulation.recorded.rereading import subjects
 from ..simulation.records import NONE
 from ..units import format_tokens, format_usd
+from .design import Design
+from .summary import Pairing, arms_of
 
 
-def rereading_margin(arms: pd.DataFrame, runs: pd.DataFrame, ledger: Ledger) -> str:
+def rereading_margin(arms: pd.DataFrame, runs: pd.DataFrame, ledger: Ledger, design: Design) -> str:
     """What change in rereading would change the winner among `arms`, or "" where that does not arise.
 
     It scales what a subagent paid to carry the tool results that the main agent had already seen.
@@ -20,10 +22,14 @@ def rereading_margin(arms: pd.DataFrame, runs: pd.DataFrame, ledger: Ledger) -> 
         return ""
     label, rival = (str(arms.loc[side, "cost_usd"].idxmin()) for side in (has_alone, ~has_alone))
     gap = float(arms["cost_usd"][label] - arms["cost_usd"][rival])
+    sides = arms_of(runs, design)
+    if abs(gap) <= TIE_SHARE * arms["cost_usd"][rival] or not Pairing(sides[label], sides[rival]).tells_apart:
+        return ""
     sessions = runs.loc[runs["label"] == label, "session"]
     tools = ledger.tools.assign(subject=subjects(ledger.book.tools))
     own = tools.merge(alone[alone["session"].isin(sessions)])
-    label, rival = listed([label]), listed([rival])
+    others = arms.loc[~has_alone, "cost_usd"]
+    label, rival = listed([label]), listed(others.index[others - others[rival] <= TIE_SHARE * others])
     again = _read_again(own, tools)
     tokens, carried = (
         float(own.loc[again, name].sum()) / len(sessions) for name in ("result_tokens", "cost_usd")

@@ -23,10 +23,13 @@ MEASURES = (
     "peak_main_context_tokens",
     "cached_share",
 )
+AT_LEAST, AT_MOST, UNKNOWN = "at least", "at most", "unknown"
+_TIMES = ("seconds", "agent_minutes")
 _AVERAGED = (*PARTS, "requests", "subagents", "compactions")
 _FACTS = {
     **{"task": "str", "label": "str", "repeat": "int64", "session": "str", "order": "int64", "status": "str"},
     **{"reason": "str", "passed": "boolean", "success": "bool", "finished": "bool", "charged_usd": "float64"},
+    **{"waited": "bool"},
 }
 
 
@@ -36,11 +39,16 @@ def ends(measure: str) -> tuple[str, str]:
     return f"{stem}_low_{unit}".rstrip("_"), f"{stem}_high_{unit}".rstrip("_")
 
 
+def bounded(bound: str, figure: str) -> str:
+    """A figure as it must read, given the summary's `cost_bound`, `seconds_bound` or `difference_bound`."""
+    return bound if bound == UNKNOWN else figure and f"{bound} {figure}".lstrip()
+
+
 def run_table(attempts: list[Attempt], ledger: Ledger, design: Design) -> pd.DataFrame:
     rows = [
         (
             *(*one.cell, one.session, one.order, one.status, one.reason, one.passed, one.succeeded),
-            *(one.is_final(design.share), one.charged.usd),
+            *(one.is_final(design.share), one.charged.usd, one.waited),
         )
         for one in attempts
     ]
@@ -65,6 +73,16 @@ def run_table(attempts: list[Attempt], ledger: Ledger, design: Design) -> pd.Dat
     return pd.concat([runs, measured], axis=1)
 
 
+def _bound(runs: dict[str, Any], column: str) -> str:
+    """How the runs' figure stands to the strategy's own: "" if it is that, or else the words to put first."""
+    is_cut = (runs["status"] != "completed").any()
+    if column in _TIMES and runs["waited"].any():
+        return UNKNOWN if is_cut else AT_MOST
+    if not is_cut:
+        return ""
+    return UNKNOWN if column == "cached_share" else AT_LEAST
+
+
 class Arm:
     """One arm's runs, as arrays: pandas would take seconds over hundreds of tasks or arms."""
 
@@ -79,7 +97,14 @@ class Arm:
         self.is_exact = design.basis == "emulated" and is_constant and not could_vary
 
     def mean(self, column: str) -> Interval:
-        return intervals.mean_interval(self.runs[column], self.runs["task"])
+        """A bound has no interval: the spread would be the budget's, not the strategy's."""
+        mean = intervals.mean_interval(self.runs[column], self.runs["task"])
+        if bound := self.bound(column):
+            return Interval(math.nan if bound == UNKNOWN else mean.value)
+        return mean
+
+    def bound(self, column: str = "cost_usd") -> str:
+        return _bound(self.runs, column)
 
 
 class Pairing:
@@ -89,18 +114,38 @@ class Pairing:
         places = [zip(arm.runs["task"], arm.runs["repeat"], strict=True) for arm in (ours, theirs)]
         their_rows = {place: row for row, place in enumerate(places[1])}
         pairs = [(row, their_rows[place]) for row, place in enumerate(places[0]) if place in their_rows]
-        self._ours, self._theirs, self._rows = ours.runs, theirs.runs, np.array(pairs, int).reshape(-1, 2).T
-        self._tasks = ours.runs["task"][self._rows[0]]
-        self.repeats = min(Counter(self._tasks).values(), default=0)
-        self.cost = self.difference("cost_usd")
+        self._ours, self._theirs = (
+            {name: column[rows] for name, column in arm.runs.items()}
+            for arm, rows in zip((ours, theirs), np.array(pairs, int).reshape(-1, 2).T, strict=True)
+        )
+        self.repeats = min(Counter(self._ours["task"]).values(), default=0)
+        self.cost = self._as_recorded("cost_usd")
         # A difference that is the same every time has no interval, and needs none.
         are_exact = ours.is_exact and theirs.is_exact
         self.is_steady = math.isnan(self.cost.low) and (self.repeats > 1 or are_exact)
         self.tells_apart = abs(self.cost.value) > 1e-10 if self.is_steady else self.cost.excludes_zero
+        self.bound = ""
+        if any(self._bounds("cost_usd")):
+            self._keep_what_the_bound_decides()
 
     def difference(self, column: str) -> Interval:
-        ours, theirs = self._ours[column][self._rows[0]], self._theirs[column][self._rows[1]]
-        return intervals.difference_interval(ours, theirs, self._tasks)
+        if column == "cost_usd":
+            return self.cost
+        return Interval(math.nan) if any(self._bounds(column)) else self._as_recorded(column)
+
+    def _keep_what_the_bound_decides(self) -> None:
+        """An arm that was cut short can only be shown to be dearer, and only than one that was not."""
+        ours, theirs = self._bounds("cost_usd")
+        self.tells_apart = self.tells_apart and not (theirs if self.cost.value > 0 else ours)
+        self.cost = Interval(self.cost.value if self.tells_apart else math.nan)
+        if self.tells_apart:
+            self.bound = AT_LEAST if ours else AT_MOST
+
+    def _bounds(self, column: str) -> tuple[str, str]:
+        return _bound(self._ours, column), _bound(self._theirs, column)
+
+    def _as_recorded(self, column: str) -> Interval:
+        return intervals.difference_interval(self._ours[column], self._theirs[column], self._ours["task"])
 
 
 def arms_of(runs: pd.DataFrame, design: Design) -> dict[str, Arm]:
@@ -113,7 +158,7 @@ def arms_of(runs: pd.DataFrame, design: Design) -> dict[str, Arm]:
 
 
 def arm_table(arms: dict[str, Arm], design: Design) -> pd.DataFrame:
-    """Means over repeats, each task weighing the same. Failed and stopped runs stay in."""
+    """Means over repeats, each task weighing the same. Runs that were cut short stay in, as bounds."""
     rows = [
         _figures(arm, design) | _against(arm, arms[design.baseline]) | vars(Policy.of(design.arms[label]))
         for label, arm in arms.items()
@@ -136,7 +181,12 @@ def _figures(arm: Arm, design: Design) -> dict[str, Any]:
         "success_rate": rate,
         "cost_per_success_usd": intervals.ratio_interval(means["cost_usd"], rate),
     }
-    if arm.is_exact or arm.repeats < 2:
+    if arm.bound():
+        kind = "none: cut short"
+        estimates["cost_per_success_usd"] = Interval(
+            math.nan
+        )  # both its terms are too low, so it is no bound
+    elif arm.is_exact or arm.repeats < 2:
         kind = "none: deterministic" if arm.is_exact else "none: too few repeats"
     else:
         kind = "95%, approximate" if arm.repeats < intervals.APPROXIMATE_BELOW else "95%"
@@ -149,6 +199,8 @@ def _figures(arm: Arm, design: Design) -> dict[str, Any]:
         "unpriced_requests": int(arm.runs["unpriced_requests"].sum()),
         "basis": design.basis,
         "interval": kind,
+        "cost_bound": arm.bound(),
+        "seconds_bound": arm.bound("seconds"),
     }
 
 
@@ -157,7 +209,11 @@ def _against(arm: Arm, baseline: Arm) -> dict[str, Any]:
     gaps = {f"difference_{name.removeprefix('cost_')}": pairs.difference(name) for name in MEASURES}
     told = None if arm is baseline or math.isnan(pairs.cost.value) else pairs.tells_apart
     needed = intervals.repeats_to_tell(pairs.cost, pairs.repeats) if told is False else math.nan
-    return _columns(gaps) | {"distinguishable": told, "repeats_to_tell": needed}
+    return _columns(gaps) | {
+        "difference_bound": pairs.bound,
+        "distinguishable": told,
+        "repeats_to_tell": needed,
+    }
 
 
 def _columns(estimates: dict[str, Interval]) -> dict[str, float]:

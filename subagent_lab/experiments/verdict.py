@@ -11,7 +11,7 @@ from ..ledger.verdict import verdict as why_cheapest
 from ..units import format_usd
 from . import intervals
 from .design import Design
-from .summary import Arm, Pairing, arm_table, arms_of
+from .summary import AT_LEAST, Arm, Pairing, arm_table, arms_of, bounded
 
 _CAUSES = {"completed": "failed the check", "budget": "ran out of budget", "stopped": "stopped early"}
 
@@ -45,15 +45,46 @@ def _judge(runs: pd.DataFrame, design: Design) -> Verdict:
     out = _ruled_out(runs[~runs["label"].isin(best.index)])
     if best.empty:
         return Verdict(None, f"No arm wins, since none succeeded. {out}")
+    leader = best["cost_usd"].sort_values(kind="stable").index[0]
+    if unsettled := [label for label in arms if label != leader and _could_win(arms[label], arms[leader])]:
+        cut = [label for label in (leader, *unsettled) if arms[label].bound()]
+        return Verdict(
+            None,
+            f"There is no winner: {listed([leader, *unsettled])} cannot be ranked. {_floors(table.loc[cut])}",
+        )
     if out and not all(arm.is_exact for arm in arms.values()):
         out += _maybe_chance(table, min(arm.repeats for arm in arms.values()))
-    if len(best) == 1 and out:
-        label, cost = best.index[0], format_usd(best["cost_usd"].iloc[0])
+    # Any other arm that was cut short has already been shown to lose.
+    rivals = best[(best["cost_bound"] == "") | (best.index == leader)]
+    out = f"{out} {_floors(table.drop(leader))}".strip()
+    cost = bounded(arms[leader].bound(), format_usd(best["cost_usd"][leader]))
+    if len(rivals) == 1 and out:
         is_alone = table["successes"].gt(0).sum() == 1
         how = "is the only arm that succeeded" if is_alone else "succeeded most often"
-        return Verdict(label, f"{listed([label])} wins, at {cost} a run: it {how}. {out}")
-    winner, text = _by_cost(best, arms)
+        how = how if len(best) == 1 else "is cheapest"
+        price = f"costing {cost}" if arms[leader].bound() else f"at {cost}"
+        return Verdict(leader, f"{listed([leader])} wins, {price} a run: it {how}. {out}")
+    if arms[leader].bound():
+        return Verdict(None, f"{listed([leader])} costs {cost}, with nothing to compare it with.")
+    winner, text = _by_cost(rivals, arms)
     return Verdict(winner, f"{text} {out}".strip())
+
+
+def _could_win(rival: Arm, leader: Arm) -> bool:
+    """Whether runs that were cut short leave it open. One that its budget stopped might have succeeded."""
+    if not (rival.bound() or leader.bound()):
+        return False
+    most = (rival.runs["success"] | (rival.runs["status"] == "budget")).sum()
+    if most != (to_beat := leader.runs["success"].sum()):
+        return bool(most > to_beat)
+    gap = Pairing(rival, leader)
+    return not (gap.bound == AT_LEAST and gap.cost.value > TIE_SHARE * rival.mean("cost_usd").value)
+
+
+def _floors(arms: pd.DataFrame) -> str:
+    costs = arms.loc[arms["cost_bound"] != "", "cost_usd"].dropna()
+    floors = [f"{listed([label])} costs at least {format_usd(cost)}" for label, cost in costs.items()]
+    return f"Cut short: {'; '.join(floors)}." if floors else ""
 
 
 def _by_cost(table: pd.DataFrame, arms: dict[str, Arm]) -> Verdict:

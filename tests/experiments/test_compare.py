@@ -114,7 +114,7 @@ def test_an_arm_that_its_budget_stopped_does_not_win():
     result = sl.compare(task, {"greedy": HIGH, "sound": MEDIUM}, run_budget_usd=0.05)
     assert list(result.runs["status"]) == ["budget", "completed"]
     assert result.summary["cost_usd"].idxmin() == "greedy"
-    assert (result.winner, result.remaining) == ("sound", 0)
+    assert (result.winner, result.remaining) == (None, 0)
 
 
 def test_an_unpriced_arm_is_not_cheap():

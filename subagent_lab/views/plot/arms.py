@@ -8,31 +8,46 @@ import pandas as pd
 from ...errors import LabError
 from ...ledger import Ledger
 from ...ledger.display import counted
+from ...ledger.verdict import MOST_NAMED, listed
 
 
 class Arm(NamedTuple):
     label: str
     ledger: Ledger
-    runs: int = 1  # its dollars are shown divided by this
+    runs: pd.DataFrame | None = None  # those of a comparison's summary
+    is_cut: bool = False  # a run ended before its work did, so the dollars are a lower bound
+
+    def weighted(self) -> list[tuple[Ledger, float]]:
+        """Parts whose weighted dollars add up to the mean of a run, each task weighing the same."""
+        if self.runs is None or self.runs.empty:
+            return [(self.ledger, 1)]
+        shares = self.runs.groupby("task")["task"].transform("size") * self.runs["task"].nunique()
+        return [(_of_runs(self.ledger, self.runs[shares == share]), 1 / share) for share in shares.unique()]
 
 
 def arms_of(x: Any) -> list[Arm]:
     """An arm for each entry of a mapping, each policy of a comparison, or each among a ledger's sessions."""
     if isinstance(x, Mapping):
-        return [Arm(str(label), _ledger_of(value)) for label, value in x.items()] or [Arm("", Ledger())]
+        return [
+            Arm(str(label), _ledger_of(value), is_cut=getattr(value, "status", "completed") != "completed")
+            for label, value in x.items()
+        ] or [Arm("", Ledger())]
     ledger = _ledger_of(x)
-    sessions = ledger.book.sessions
     if isinstance(table := getattr(x, "runs", None), pd.DataFrame):  # a comparison: agree with its summary
         table = table[table["in_summary"]]
-        runs = {label: table.loc[table["label"] == label, "session"] for label in x.policies}
+        runs = {label: table[table["label"] == label] for label in x.policies}
         return [
-            Arm(label, ledger.select(session=own[own.isin(sessions["session"])]), max(len(own), 1))
+            Arm(label, _of_runs(ledger, own), own, bool((own["status"] != "completed").any()))
             for label, own in runs.items()
         ]
-    labels = sessions["policy"].unique().tolist()
+    labels = ledger.book.sessions["policy"].unique().tolist()
     if len(labels) > 1:
         return [Arm(label, ledger.select(policy=label)) for label in labels]
     return [Arm("".join(labels), ledger)]
+
+
+def _of_runs(ledger: Ledger, runs: pd.DataFrame) -> Ledger:
+    return ledger.select(session=runs["session"][runs["session"].isin(ledger.book.sessions["session"])])
 
 
 def _ledger_of(x: Any) -> Ledger:
@@ -53,4 +68,17 @@ def caption(arms: list[Arm], *remarks: str, dollars: bool = True) -> str:
         sentences[0] += ", at " + " and ".join(dict.fromkeys(ledger.catalog.source for ledger in ledgers))
     if dollars and (unpriced := sum(ledger.unpriced_requests for ledger in ledgers)):
         sentences.append(f"Leaves out {counted(unpriced, 'request')} without a price")
+    if cut := [arm.label for arm in arms if arm.is_cut]:
+        sentences.append(f"A run was cut short in {listed(cut, most=MOST_NAMED)}")
     return " ".join(f"{sentence}." for sentence in (*sentences, *remarks) if sentence)
+
+
+def budget_waits(arms: list[Arm], shown: list[Ledger]) -> str:
+    """A remark for a plot over time, if the budget stretched a session that it shows."""
+    labels = [
+        arm.label
+        for arm, ledger in zip(arms, shown, strict=True)
+        if arm.runs is not None
+        and (arm.runs["waited"] & arm.runs["session"].isin(ledger.book.sessions["session"])).any()
+    ]
+    return f"The budget made requests take turns in {listed(labels, most=MOST_NAMED)}" if labels else ""

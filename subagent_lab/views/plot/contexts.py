@@ -9,7 +9,7 @@ from ...ledger import Ledger
 from ...ledger.misses import sources
 from ...ledger.table import Table
 from .. import style
-from .arms import arms_of, caption
+from .arms import arms_of, budget_waits, caption
 from .elapsed import Elapsed, dearest_sessions, time_axis
 from .panels import Panels
 
@@ -113,7 +113,7 @@ def context_lines(x: Any, sessions: int = 3) -> Contexts:
         {kind: points[:, 3] / unit for kind, points in joined.items()},
         marks / scale,
         x_axis,
-        caption(arms, left_out, shortened, dollars=False),
+        caption(arms, left_out, shortened, budget_waits(arms, ledgers), dollars=False),
     )
 
 

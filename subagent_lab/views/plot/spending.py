@@ -20,6 +20,7 @@ class _Row(NamedTuple):
     label: str
     dollars: dict[str, float]  # by meaning; NaN without a price
     unpriced: int = 0
+    is_cut: bool = False
 
 
 def cost(x: Any, ax: Axes | None = None) -> Axes:
@@ -44,16 +45,19 @@ def tools(x: Any, ax: Axes | None = None) -> Axes:
 
 def cost_bars(x: Any) -> Bars:
     arms = arms_of(x)
-    rows = [_whole_bill(arm) for arm in arms if arm.ledger.book.requests.size or len(arms) > 1]
+    rows = [
+        _merged(arm.label or "all requests", _per_run(arm, _whole_bill))
+        for arm in arms
+        if arm.ledger.book.requests.size or len(arms) > 1
+    ]
     return _bars("Cost by part", rows, arms, "cost")
 
 
-def _whole_bill(arm: Arm) -> _Row:
-    ledger = arm.ledger
+def _whole_bill(ledger: Ledger) -> list[_Row]:
     nothing = np.nan if np.isnan(ledger.cost_usd) else 0
     parts = {part: np.nansum(ledger.book.requests[part]) + nothing for part in PARTS}
     dollars = _by_part({**parts, "unlogged_usd": ledger.unlogged_usd})
-    return _per_run(_Row(arm.label or "all requests", dollars, ledger.unpriced_requests), arm)
+    return [_Row("", dollars, ledger.unpriced_requests)]
 
 
 def _by_part(row: Any) -> dict[str, float]:
@@ -103,13 +107,17 @@ def tool_bars(x: Any) -> Bars:
     return bars._replace(empty="No priced requests")
 
 
-def _per_run(row: _Row, arm: Arm) -> _Row:
-    return row._replace(dollars={name: dollars / arm.runs for name, dollars in row.dollars.items()})
+def _per_run(arm: Arm, rows_of: Callable[[Ledger], list[_Row]]) -> list[_Row]:
+    return [
+        row._replace(dollars={name: usd * weight for name, usd in row.dollars.items()}, is_cut=arm.is_cut)
+        for ledger, weight in arm.weighted()
+        for row in rows_of(ledger)
+    ]
 
 
 def _ranked(arms: list[Arm], rows_of: Callable[[Ledger], list[_Row]]) -> list[_Row]:
     """The dearest labels first, each with a bar for every arm that has it, and then the others as one."""
-    found = [(arm, _per_run(row, arm)) for arm in arms for row in rows_of(arm.ledger)]
+    found = [(place, row) for place, arm in enumerate(arms) for row in _per_run(arm, rows_of)]
     totals: dict[str, float] = {}
     for _, row in found:
         totals[row.label] = totals.get(row.label, 0) + np.nansum([*row.dollars.values()])
@@ -121,15 +129,16 @@ def _ranked(arms: list[Arm], rows_of: Callable[[Ledger], list[_Row]]) -> list[_R
 
     merged: dict[tuple[int, int], list[_Row]] = {}
     for arm, row in found:
-        merged.setdefault((ranks.get(row.label, len(ranks)), arms.index(arm)), []).append(row)
+        merged.setdefault((ranks.get(row.label, len(ranks)), arm), []).append(row)
     return [
-        _Row(
-            shown[rank] + (f" ({arms[arm].label})" if len(arms) > 1 else ""),
-            rows[0].dollars if len(rows) == 1 else _added(rows),
-            sum(row.unpriced for row in rows),
-        )
+        _merged(shown[rank] + (f" ({arms[arm].label})" if len(arms) > 1 else ""), rows)
         for (rank, arm), rows in sorted(merged.items())
     ]
+
+
+def _merged(label: str, rows: list[_Row]) -> _Row:
+    dollars = rows[0].dollars if len(rows) == 1 else _added(rows)
+    return _Row(label, dollars, sum(row.unpriced for row in rows), rows[0].is_cut)
 
 
 def _added(rows: list[_Row]) -> dict[str, float]:
@@ -139,7 +148,7 @@ def _added(rows: list[_Row]) -> dict[str, float]:
 
 def _bars(title: str, rows: list[_Row], arms: list[Arm], amount: str, *remarks: str) -> Bars:
     meanings = dict.fromkeys(meaning for row in rows for meaning in row.dollars)
-    is_mean = any(arm.runs > 1 for arm in arms)
+    is_mean = any(arm.runs is not None and len(arm.runs) > 1 for arm in arms)
     return Bars(
         title,
         labels=[row.label for row in rows],
@@ -156,7 +165,8 @@ def _note(row: _Row) -> str:
         return "unpriced"
     unlogged = row.dollars.get(UNLOGGED, 0)
     return (
-        format_usd(np.nansum(logged))
+        "at least " * row.is_cut
+        + format_usd(np.nansum(logged))
         + (f" + {format_usd(unlogged)} est." if unlogged > 0 else "")
         + (f", {row.unpriced:,} unpriced" if row.unpriced else "")
     )

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from ...ledger import Ledger
 from ...units import format_usd
 from .. import style
-from .arms import arms_of, caption
+from .arms import arms_of, budget_waits, caption
 from .contexts import KINDS, kinds_of
 from .elapsed import Elapsed, dearest_sessions, time_axis
 
@@ -98,7 +98,14 @@ def timeline_spans(x: Any, sessions: int = 1) -> Timeline:
         names,
         top - 1,
         x_axis,
-        caption(arms, left_out, shortened, "A notch is a request" if is_notched else "", dollars=is_named),
+        caption(
+            arms,
+            left_out,
+            shortened,
+            budget_waits(arms, ledgers),
+            "A notch is a request" if is_notched else "",
+            dollars=is_named,
+        ),
     )
 
 

@@ -1,14 +1,14 @@
 """The report of an experiment: the verdict, each arm's figures, and how to repeat it."""
 
 import datetime as dt
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import pandas as pd
 
 from ...experiments import Comparison
-from ...experiments.display import page
-from ...experiments.summary import ends
+from ...experiments.display import cost_per_success, extent, page
+from ...experiments.summary import bounded, ends
 from ...ledger.display import counted
 from ...units import format_tokens, format_usd
 from ..plot.contexts import context_lines
@@ -32,23 +32,22 @@ def experiment_document(result: Comparison, zone: dt.tzinfo, anonymous: bool) ->
     basis = f"{capital(result.basis)}, {bill.prices}."
     sections = [
         section("Cost of a run", _costs(result, arms, basis) if len(arms) else ()),
-        section("Success, time and context", _outcomes(result, arms, bill) if len(arms) else ()),
+        section("Success, time and context", _outcomes(result, arms, bill, remarks) if len(arms) else ()),
         section("By task", _by_task(result, basis)),
         section("Against the simulator", _predictions(arms, remarks)),
         section("Method", _method(result, remarks, anonymous)),
     ]
-    counts = [
-        counted(len(result.tasks), "task"),
-        counted(len(result.policies), "arm"),
-        counted(result.repeats, "repeat"),
-    ]
-    scope = " · ".join(filter(None, [bill.period, *counts]))
+    scope = " · ".join(filter(None, [bill.period, *extent(result)]))
     figures = [
-        KeyFigure(str(label), format_usd(arm["cost_usd"]), f"a run, {result.basis} · {_successes(arm)}")
+        KeyFigure(
+            str(label),
+            bounded(arm["cost_bound"], format_usd(arm["cost_usd"])),
+            f"a run, {result.basis} · {_successes(arm)}",
+        )
         for label, arm in arms.to_dict("index").items()
         if len(arms) <= MAX_KEY_FIGURES
     ]
-    points = [*_unfinished(result), *_about(remarks, result.basis.title(), "Rereading")]
+    points = [*_unfinished(result), *_about(remarks, result.basis.title(), "Cut short", "Rereading")]
     title = "Experiment report" + f": {result.name}" * (result.name != "experiment")
     return Document(title, scope, result.verdict, figures, points, [one for one in sections if one.blocks])
 
@@ -62,11 +61,20 @@ def _unfinished(result: Comparison) -> Iterator[str]:
     if result.remaining:
         yield f"Not finished: {counted(result.remaining, 'run')}."
     if (cut := len(result.attempts) - result.runs["in_summary"].sum()) > 0:
-        yield f"Cut off, so counted in the spend but in no arm: {counted(cut, 'attempt')}."
+        why = "cut off, or of a task that not every arm has reached"
+        yield f"Counted in the spend but in no mean: {counted(cut, 'attempt')} ({why})."
 
 
 def _successes(arm: dict[Any, Any]) -> str:
     return f"{arm['successes']} of {arm['runs']} {'finished' if pd.isna(arm['success_rate']) else 'passed'}"
+
+
+def _marked(bounds: Iterable[str], figures: Iterable[str]) -> list[str]:
+    return list(map(bounded, bounds, figures))
+
+
+def _dollars(arms: pd.DataFrame, column: str = "cost_usd") -> list[str]:
+    return _marked(arms["cost_bound"], map(format_usd, arms[column]))
 
 
 def _intervals(arms: pd.DataFrame, measure: str, show: Callable[[float], str]) -> list[str]:
@@ -83,6 +91,10 @@ def _with_intervals(arms: pd.DataFrame, measure: str, show: Callable[[float], st
 
 def _interval_note(arms: pd.DataFrame) -> str:
     kinds = set(arms["interval"])
+    if "none: cut short" in kinds:
+        spread = arms[arms["interval"].str.startswith("95%")]
+        bound = "A cost that includes a run cut short is a lower bound, and has no interval."
+        return joined(bound, _interval_note(spread) if len(spread) else "")
     if "95%, approximate" in kinds:
         return "Intervals are 95%, and approximate below ten repeats."
     if "95%" in kinds:
@@ -92,9 +104,9 @@ def _interval_note(arms: pd.DataFrame) -> str:
 
 
 def _costs(result: Comparison, arms: pd.DataFrame, basis: str) -> Iterator[Block]:
-    columns = {
+    columns: dict[str, Any] = {
         "Arm": arms.index,
-        "Mean cost": map(format_usd, arms["cost_usd"]),
+        "Mean cost": _dollars(arms),
         "Interval": _intervals(arms, "cost_usd", format_usd),
     }
     caption = joined(basis, _interval_note(arms))
@@ -102,16 +114,18 @@ def _costs(result: Comparison, arms: pd.DataFrame, basis: str) -> Iterator[Block
     spans = arms[list(ends("cost_usd"))].to_numpy(float)
     found = table("", columns, joined(caption, "Failed and stopped runs stay in." * has_failures))
     yield found.with_bars(by_part(arms), spans, "Mean cost of a run (USD)")
-    parts = {capital(PART_NAMES[part]): map(format_usd, arms[part]) for part in PART_NAMES if part in arms}
+    parts = {capital(PART_NAMES[part]): _dollars(arms, part) for part in PART_NAMES if part in arms}
     yield table("By part", {"Arm": arms.index, **parts}, basis)
     if len(others := arms[arms.index != result.baseline]):
         yield _differences(result, others, caption)
 
 
 def _differences(result: Comparison, arms: pd.DataFrame, caption: str) -> Table:
-    columns = {
+    columns: dict[str, Any] = {
         "Arm": arms.index,
-        "Difference": map(signed, arms["difference_usd"]),
+        "Difference": [
+            gap or "unknown" for gap in _marked(arms["difference_bound"], map(signed, arms["difference_usd"]))
+        ],
         "Interval": _intervals(arms, "difference_usd", signed),
         "Distinguishable": [
             "" if pd.isna(told) else "yes" if told else "no" for told in arms["distinguishable"]
@@ -126,19 +140,21 @@ def _differences(result: Comparison, arms: pd.DataFrame, caption: str) -> Table:
     )
 
 
-def _outcomes(result: Comparison, arms: pd.DataFrame, bill: Bill) -> Iterator[Block]:
+def _outcomes(
+    result: Comparison, arms: pd.DataFrame, bill: Bill, remarks: list[tuple[str, str]]
+) -> Iterator[Block]:
     caption = joined(
         f"{capital(result.basis)}.",
         "Intervals are in brackets." * bool(arms["interval"].str.startswith("95%").any()),
     )
-    per_success = _with_intervals(arms, "cost_per_success_usd", _bounded)
+    per_success = _with_intervals(arms, "cost_per_success_usd", _finite)
     columns: dict[str, Any] = {
         "Arm": arms.index,
         "Runs": [_successes(arm) for arm in arms.to_dict("records")],
         "Success rate": _with_intervals(arms, "success_rate", percent),
         "Cost per success": [
-            "undefined" if rate == 0 else cost
-            for rate, cost in zip(arms["success_rate"], per_success, strict=True)
+            "" if pd.isna(arm["success_rate"]) else cost_per_success(arm, cost)
+            for arm, cost in zip(arms.to_dict("records"), per_success, strict=True)
         ],
     }
     scripted = "The script decides what passes, so this says nothing of a model." * (
@@ -147,18 +163,22 @@ def _outcomes(result: Comparison, arms: pd.DataFrame, bill: Bill) -> Iterator[Bl
     yield table("", columns, joined(caption, scripted))
     columns = {
         "Arm": arms.index,
-        "Time": _with_intervals(arms, "seconds", duration),
-        "Agent-minutes": _with_intervals(arms, "agent_minutes", "{:,.1f}".format),
-        "Peak context": _with_intervals(arms, "peak_context_tokens", format_tokens),
+        "Time": _marked(arms["seconds_bound"], _with_intervals(arms, "seconds", duration)),
+        "Agent-minutes": _marked(
+            arms["seconds_bound"], _with_intervals(arms, "agent_minutes", "{:,.1f}".format)
+        ),
+        "Peak context": _marked(
+            arms["cost_bound"], _with_intervals(arms, "peak_context_tokens", format_tokens)
+        ),
         "Cached share": _with_intervals(arms, "cached_share", percent),
     }
-    yield table("", columns, joined(caption, "Means of a run."))
+    yield table("", columns, joined(caption, "Means of a run.", *_about(remarks, "Waited")))
     if len(result.policies) <= MAX_PANELS and bill.requests:
         lines = context_lines(result, sessions=1)
         yield Picture("Context over time", lines, lines.caption)
 
 
-def _bounded(dollars: float) -> str:
+def _finite(dollars: float) -> str:
     return "no bound" if dollars == float("inf") else format_usd(dollars)
 
 
@@ -173,7 +193,7 @@ def _by_task(result: Comparison, basis: str) -> Iterator[Block]:
     rows = result.by_task[result.by_task["runs"] > 0]
     columns = {
         "Task and arm": [f"{task} · {label}" for task, label in rows.index],
-        "Mean cost": _with_intervals(rows, "cost_usd", format_usd),
+        "Mean cost": _marked(rows["cost_bound"], _with_intervals(rows, "cost_usd", format_usd)),
         "Runs": [_successes(arm) for arm in rows.to_dict("records")],
     }
     yield table("", columns, joined(basis, _interval_note(rows)))
@@ -182,11 +202,11 @@ def _by_task(result: Comparison, basis: str) -> Iterator[Block]:
 def _predictions(arms: pd.DataFrame, remarks: list[tuple[str, str]]) -> Iterator[Block]:
     if "predicted_usd" not in arms or (rows := arms.dropna(subset=["predicted_usd", "cost_usd"])).empty:
         return
-    columns = {
+    columns: dict[str, Any] = {
         "Arm": rows.index,
-        "Measured": map(format_usd, rows["cost_usd"]),
+        "Measured": _dollars(rows),
         "Simulated": map(format_usd, rows["predicted_usd"]),
-        "Error": map(signed, rows["predicted_usd"] - rows["cost_usd"]),
+        "Error": map(signed, (rows["predicted_usd"] - rows["cost_usd"]).where(rows["cost_bound"] == "")),
     }
     yield table("", columns, joined("Mean cost of a run.", *_about(remarks, "Simulated")))
 
