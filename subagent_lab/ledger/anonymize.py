@@ -38,6 +38,8 @@ _RENAMED = {
     "path_hash": "file",
     "model": "model",
     "model_asked": "model",
+    "subtask_role": "role",
+    "subtask_model": "model",
 }
 _SORTED = ("session", "agent", "message")  # ids may break ties in time, so their order is kept
 _MARKED = ("session", "message", "person", "project", "file")  # kept apart when ledgers are pooled

@@ -83,6 +83,8 @@ REQUESTS = (
     Column("history_tokens", NUMBER, "Estimated part that is prompts and replies (runs only)"),
     Column("tool_result_tokens", NUMBER, "Estimated part that is tool results (runs only)"),
     Column("summary_tokens", NUMBER, "Estimated part that is a compaction's summary (runs only)"),
+    Column("subtask_role", TEXT, "Agent whose subtask this does, inline or as a fork (runs only)"),
+    Column("subtask_model", TEXT, "Model that it would get as an independent agent; empty if main's"),
 )
 
 AGENTS = (

@@ -19,7 +19,7 @@ from .options import Options
 from .recorder import Recorder
 from .secrecy import masked
 from .task import Subtask, Task
-from .thread import Thread
+from .thread import Standing, Thread
 from .toolbox import Toolbox
 
 GENERAL = "general-purpose"
@@ -33,6 +33,7 @@ class Part(NamedTuple):
     kind: str
     agent: Agent | None  # None for a fork or inline subtask without a role
     choice: ModelChoice
+    stands_for: Standing
 
 
 class Casting:
@@ -65,21 +66,15 @@ class Casting:
                 f"{agent.name} names the model {agent.model}, which it gets only as an independent agent. "
                 "Inline or as a fork, it runs on the main agent's."
             )
+        stands_for = self._standing(subtask, agent) if kind in KEEP_CONTEXT else Standing()
         if kind == "inline":
             if subtask.model or subtask.profile:
                 self._recorder.note("An inline subtask runs on the main agent's model, not on its own.")
-            return Part(subtask.prompt, kind, agent, self.main.choice)
-        choice = self._project.subagent_model(
-            agent,
-            kind=kind,
-            main_model=self.main.choice.model,
-            policy=self._policy,
-            call_model=subtask.model,
-            profile=subtask.profile,
-        )
+            return Part(subtask.prompt, kind, agent, self.main.choice, stands_for)
+        choice = self._model(subtask, agent, kind)
         self._limits(choice)
         self._window(self._policy.subagent_compact_window or (agent and agent.compact_window) or math.inf)
-        return Part(subtask.prompt, kind, agent, choice)
+        return Part(subtask.prompt, kind, agent, choice, stands_for)
 
     def assignment(self, part: Part) -> list[Block]:
         """An agent that keeps its parent's system prompt gets its role as a message."""
@@ -131,6 +126,7 @@ class Casting:
             assignment=[*rules, *assignment],
             sibling_key=key,
             spawned_by=main.last_message_id,
+            stands_for=part.stands_for,
         )
 
     def main_model(self, name: str) -> tuple[ModelChoice, Model | None]:
@@ -143,6 +139,29 @@ class Casting:
             f"The main agent's model was switched from {main.choice.model} to {choice.model}."
         )
         main.choice, main.limits = choice, limits
+
+    def _model(self, subtask: Subtask, agent: Agent | None, kind: str) -> ModelChoice:
+        return self._project.subagent_model(
+            agent,
+            kind=kind,
+            main_model=self.main.choice.model,
+            policy=self._policy,
+            call_model=subtask.model,
+            profile=subtask.profile,
+        )
+
+    def _standing(self, subtask: Subtask, agent: Agent | None) -> Standing:
+        """What a replay needs in order to run this subtask as an independent agent."""
+        role = agent.name if agent else GENERAL
+        try:
+            own = self._model(subtask, agent or self._project.agent(GENERAL), "independent")
+        except LabError:  # a launch that would be refused must not stop this one
+            return Standing(role)
+        inherits = own.asked.lower() == "inherit" and self._model_id(own) == self._model_id(self.main.choice)
+        return Standing(role, "" if inherits else self._model_id(own))
+
+    def _model_id(self, choice: ModelChoice) -> str:
+        return self._recorder.catalog.resolve(choice.model)
 
     def _main(self) -> Thread:
         policy, project = self._policy, self._project

@@ -12,6 +12,7 @@ from .loop import AgentLoop
 from .recorder import Recorder
 from .stopping import AgentFailedError, TurnLimitError
 from .task import Subtask, Task
+from .thread import Standing
 
 _CHOSEN = re.compile(r"strategy\W+(inline|fork|independent)\W*$", re.IGNORECASE)
 
@@ -89,13 +90,13 @@ class Course:
 
     async def _do_inline(self, part: Part) -> None:
         self._main.note("task", part.prompt)
-        self._main.rules = part.agent
+        self._main.rules, self._main.stands_for = part.agent, part.stands_for
         try:
             await self._assign(self._casting.assignment(part))
         except TurnLimitError:
             self._recorder.note("An inline subtask reached its turn limit.")
         finally:
-            self._main.rules = None
+            self._main.rules, self._main.stands_for = None, Standing()
 
     async def _assign(self, blocks: list[Block]) -> str:
         self._main.assignment = blocks

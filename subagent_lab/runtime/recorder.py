@@ -155,6 +155,8 @@ class Recorder:
             service_tier=tier,
             thinking_tokens=response.thinking_tokens if len(response.passes) == 1 else None,
             project=self.session["project"],
+            subtask_role=thread.stands_for.role,
+            subtask_model=thread.stands_for.model,
             **self._priced,
             **one.usage._asdict(),
             **{f"{part}_tokens": share * one.usage.context_tokens for part, share in shares.items()},

@@ -23,6 +23,13 @@ class Entry(NamedTuple):
     text: str
 
 
+class Standing(NamedTuple):
+    """The agent for which inline or forked work stands in, and its own model, if it has one."""
+
+    role: str = ""
+    model: str = ""
+
+
 class AgentState(NamedTuple):
     agent: str
     kind: str
@@ -55,6 +62,7 @@ class Thread:
     sibling_key: Hashable = None  # equal for agents whose first requests share a prefix
     spawned_by: str = ""
     background: bool = False
+    stands_for: Standing = field(default_factory=Standing)
 
     state: str = "queued"
     report: str = ""

@@ -123,11 +123,14 @@ def _chats(workload: Workload, kinds: Array, holder: Array, unit: Array, change:
     chats["is_main"], chats["is_fork"] = kinds == MAIN, (kinds == "fork") & has_parent
     chats["parent"] = np.where(has_parent, holder[threads["parent"]], NONE)
     chats["unshared"] = change.unshared * unit
-    chats["recorded_window"], chats["own_window"] = threads["window"], threads["own_window"]
     chats["siblings_wait"] = shares | (kinds == "workflow")
     origin = np.arange(threads.size)  # whose system prompt each has
     while (is_fork := chats["is_fork"][origin]).any():
         origin[is_fork] = chats["parent"][origin[is_fork]]
+    # Work that becomes a fork leaves its model behind, and any limit that came with it.
+    whose = np.where((kinds != workload.kinds) & np.isfinite(threads["forced_by"]), origin, chats["index"])
+    chats["recorded_window"], chats["own_window"] = threads["window"][whose], threads["own_window"]
+    chats["forced_by"], chats["set_window"] = threads["forced_by"][whose], threads["set_window"][whose]
     for name in ("system", "base"):
         chats[name] = (threads[name] * change.opening_factor * unit)[origin]
     # Of a session's keys, system prompts have the odd ones, and what siblings share has the even ones.

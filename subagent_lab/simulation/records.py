@@ -35,7 +35,7 @@ STEP = _record(
 )
 # A conversation: what `tables.THREADS` says of it. `unit` is one of its recorded tokens.
 _THREAD = _record(
-    numbers="unit system base unshared recorded_window own_window",
+    numbers="unit system base unshared recorded_window own_window forced_by set_window",
     indexes="index parent join",
     places="first_step end_step first_child system_key sibling_key",
     flags="is_main is_fork siblings_wait",
@@ -46,12 +46,13 @@ _THREAD = _record(
 #   fork_point              the entry of the prompt at which it last forked, or was forked
 #   requests                how far back that point lies, or its opening
 #   handed_out, launched    how far it has got in `Work.children`; `running` of them have not ended
+#   left_record             it has been on a model that would not compact where the record did
 CHAT = _record(
     *((name, _THREAD[name]) for name in _THREAD.names),
     numbers="context cached earlier ttl sent clock ready started window trigger rework",
     indexes="requests pings running",
     places="step model prompt fork_point handed_out launched",
-    flags="read_earlier",
+    flags="read_earlier left_record",
 )
 SESSION = _record(
     numbers="instruction underestimate concurrency",

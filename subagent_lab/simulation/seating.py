@@ -95,8 +95,8 @@ class Seating:
         if own and own.lower() == INHERIT:
             model = self._named[policy.model] if policy.model else seat.main_model or seat.model
         else:
-            name = own or (policy.model if seat.follows_main else None)
-            model = self._named[name] if name else seat.model
+            name = own or (policy.model if seat.follows_main and not seat.own_model else None)
+            model = self._named[name] if name else seat.own_model or seat.model
         recorded, day = model == seat.model, self._day or seat.priced_on
         speed = seat.speed if recorded or self._catalog.rates(model, day, speed=seat.speed) else ""
         return Choice(model, speed, seat.geo, seat.tier, day, recorded)

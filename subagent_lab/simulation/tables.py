@@ -12,7 +12,7 @@ import numpy as np
 
 from ..ledger.table import NO_TIME, Table, text
 from ..policy import DEFAULT_WINDOW
-from .records import NONE
+from .records import AS_RECORDED, NONE
 
 GENERAL = "general-purpose"
 # Roles in Claude Code that have no agent file, in lower case.
@@ -80,6 +80,8 @@ THREADS = {
     "reread": 0.0,  # what it would have to read as an independent agent, beyond its steps
     "window": float(DEFAULT_WINDOW),  # at the default reserve
     "own_window": math.inf,  # one that its agent file sets
+    "forced_by": math.inf,  # the context of a model, if that and no setting made `window` so small
+    "set_window": float(AS_RECORDED),  # the setting, which is what holds on another model
 }
 
 SESSIONS = {
@@ -119,6 +121,7 @@ class Seat(NamedTuple):
     geo: str = ""
     tier: str = ""
     priced_on: dt.date | None = None
+    own_model: str = ""  # what work that ran on its parent's model gets as an independent agent
 
 
 def table(columns: Mapping[str, Any], size: int, **given: Any) -> Table:

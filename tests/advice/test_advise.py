@@ -309,3 +309,17 @@ def test_the_command_prints_the_same_advice(history, cli, tmp_path):
     assert [sl.Policy.of(row["policy"]) for row in rows] == list(expected["policy"])
     assert cli(*arguments).stdout == repr(expected) + "\n"
     assert expected["where"][0] == "the project's .claude/settings.json"
+
+
+def test_a_new_model_saves_what_it_would_at_its_default_window(shared_data):
+    history = sl.load(shared_data / "transcripts", progress=False)
+    advice = sl.advise(history, days="all")
+    for model, dollars in (("claude-sonnet-5-6", 315.51), ("claude-opus-5-6", 60.98)):
+        [saving] = advice.considered.loc[advice.considered["policy"] == sl.Policy(model=model), "saving_usd"]
+        assert saving == pytest.approx(
+            sl.sweep(history, model=[model], compact_window=["400k"]).saving_usd[0]
+        )
+        assert saving == pytest.approx(dollars, abs=0.01)
+    assert "Compactions go from 26 to 8." in advice["evidence"][0]
+    kept = sl.advise(history, days="all", keep_models=True)
+    assert advice.best_keeping_models == kept.to_dict("records")[0]

@@ -111,3 +111,10 @@ def test_a_history_of_side_calls_alone_gets_its_bill_and_the_reason_for_no_advic
     ledger = sl.load(shared_data / "transcripts/projects/-claude-code-log-3/agent-2b93909d.jsonl")
     page = sl.report(ledger, tmp_path / "side.md").read_text("utf-8")
     assert f"{ledger.cost_usd:.4f}" in page and "side" in page
+
+
+def test_the_change_that_keeps_the_models_is_the_best_such_and_has_its_line(real_report, history):
+    text, best = Page(real_report).text, sl.advise(history, days="all", keep_models=True).iloc[0]
+    assert (best["line"], format_usd(best["saving_usd"])) == ('{"autoCompactWindow": 150000}', "$54.60")
+    assert f"{best['change']}. That keeps the models, and saves a simulated $54.60" in text
+    assert best["line"] in text

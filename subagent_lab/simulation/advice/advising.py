@@ -66,7 +66,16 @@ def advise(
     advice.recorded_usd = scope.ledger.cost_usd if scope.ledger else None
     advice.settings = _merged([pick.edit.settings or {} for pick in picks if not pick.apart])
     advice.considered = _considered(trials, ranks)
+    advice.best_keeping_models = _best_keeping_models(cast, baseline, trials)
     return advice
+
+
+def _best_keeping_models(cast: Cast, baseline: Row, trials: list[Trial]) -> dict[str, Any] | None:
+    """The first row under `keep_models`. The list may hold another value, chosen on top of a new model."""
+    for change, alone, edit, _ in trials:
+        if edit and not changes_model(cast, change):
+            return _row(cast, Pick(change, alone, edit), {change: 1}, {1: alone}, baseline, trials)
+    return None
 
 
 def _row(

@@ -71,10 +71,13 @@ def possible_changes(cast: Cast, keep_models: bool) -> Iterator[Change]:
 
 def changes_model(cast: Cast, change: Change) -> bool:
     """A fork and inline work run on the parent's model, so a strategy can change the model too."""
-    if change.field != "strategy" or change.value == "independent":
+    if change.field != "strategy" or change.model:
         return change.field in MODEL_FIELDS or bool(change.model)
     workload = cast.study.workload
     jobs = workload.threads.take(cast.movable(change.role).index.to_numpy())
+    if change.value == "independent":
+        seats = (workload.seats[seat] for seat in workload.steps["seat"][jobs["first"]])
+        return any(seat.own_model not in ("", seat.model) for seat in seats)
     return bool((workload.models[jobs["first"]] != workload.models[jobs["dispatch"]]).any())
 
 

@@ -44,7 +44,7 @@ class Advice(pd.DataFrame):
 
     _metadata = [  # noqa: RUF012
         *("headline", "verdict", "notes", "baseline_usd", "recorded_usd"),
-        *("combined_policy", "settings", "considered"),
+        *("combined_policy", "settings", "considered", "best_keeping_models"),
     ]
 
     headline: str
@@ -55,6 +55,7 @@ class Advice(pd.DataFrame):
     combined_policy: Policy
     settings: dict[str, Any]
     considered: pd.DataFrame
+    best_keeping_models: dict[str, Any] | None
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(self)

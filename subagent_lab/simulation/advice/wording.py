@@ -57,9 +57,8 @@ def caveat(cast: Cast, change: Change, more_compactions: bool) -> str:
     field, value, role, model = change
     sentences = []
     if changes_model(cast, change):
-        moved = (
-            "This also moves the work to its parent's model. " if field == "strategy" and not model else ""
-        )
+        whose = "its own" if value == "independent" else "its parent's"
+        moved = f"This also moves the work to {whose} model. " if field == "strategy" and not model else ""
         sentences.append(f"{moved}Quality is untested: the replay assumes the same steps on either model.")
     if field == "model" and cast.roles:
         sentences.append("Subagents that ran on the main model are taken to follow it.")
@@ -88,7 +87,8 @@ def trial_command(cast: Cast, change: Change) -> str:
     if not changes_model(cast, change):
         return ""
     if field == "strategy" and not model:
-        arms = ["--strategy", "independent", "--strategy", value]
+        usual = cast.movable(role).query("kind != @value")["kind"].mode()[0]
+        arms = ["--strategy", "independent" if usual == "workflow" else usual, "--strategy", value]
     else:
         usual = cast.movable(role)["model"].mode()[0] if model else cast.models_of(field, role)[0]
         against = ladder_from(cast.study, usual)[0].id if cast.is_retired(usual) else usual
@@ -106,15 +106,17 @@ def with_range(row: Row) -> str:
 def _seen(cast: Cast, change: Change, row: Row, baseline: Row) -> str:
     """What the record shows that makes the change matter."""
     field, role = change.field, change.role
+    compactions = f"Compactions go from {baseline['compactions']:,} to {row['compactions']:,}."
     if field in MODEL_FIELDS:
         spend = cast.spend_of(field, role)
         models = cast.named(cast.models_of(field, role))
         models[MAX_MODELS:] = ["others"] if len(models) > MAX_MODELS else []
         requests = counted(sum(part["requests"] for part in spend), "request")
         total = format_usd(sum(part["total_usd"] for part in spend))
-        return f"Replayed unchanged, its {requests} cost {total} with unlogged spend, on {listed(models)}."
+        said = f"Replayed unchanged, its {requests} cost {total} with unlogged spend, on {listed(models)}."
+        return said if row["compactions"] == baseline["compactions"] else f"{said} {compactions}"
     if field.endswith("window"):
-        return f"Compactions go from {baseline['compactions']:,} to {row['compactions']:,}."
+        return compactions
     if field == "strategy":
         runs = cast.movable(role)
         steps = counted(round(runs["steps"].median()), "request")

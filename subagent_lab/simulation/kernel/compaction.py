@@ -13,9 +13,20 @@ ROUNDING = 1.005  # how far a context may drift from its record when another tok
 @inlined
 def set_trigger(r: Replay, chat: Record, model: Record) -> None:
     chat.window = r.plan.main_window if chat.is_main else _subagent_window(r, chat)
+    chat.left_record |= _leaves_record(chat, model)
+    if chat.left_record and chat.window == AS_RECORDED:
+        follows_plan = chat.forced_by < np.inf and r.plan.main_window != AS_RECORDED
+        chat.window = r.plan.main_window if follows_plan else chat.set_window
     window = chat.recorded_window if chat.window == AS_RECORDED else chat.window
     fires_at = min(window, model.context) - r.plan.reserve + r.session.underestimate
     chat.trigger = np.inf if window == np.inf else fires_at
+
+
+@inlined
+def _leaves_record(chat: Record, model: Record) -> bool:
+    """Another model fills up at other steps if it has more room, or counts the same text differently."""
+    counts_alike = 1 / ROUNDING < chat.unit * model.scale < ROUNDING
+    return bool(not model.recorded and (model.context > chat.forced_by or not counts_alike))
 
 
 @inlined

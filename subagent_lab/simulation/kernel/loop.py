@@ -175,7 +175,7 @@ def _turn(r: Replay, step: Record, chat: Record, model: Record, prompt: float) -
 def _open(r: Replay, chat: Record) -> None:
     cache.forget(chat)
     chat.context = chat.ttl = chat.rework = chat.requests = chat.running = 0
-    chat.step = chat.first_step
+    chat.step, chat.left_record = chat.first_step, False
     chat.launched = chat.handed_out = chat.first_child
     chat.model = r.seats[r.work.steps[chat.step].seat]
     set_trigger(r, chat, r.models[chat.model])

@@ -7,10 +7,14 @@ from ...ledger.table import Table, join, pick
 from ...policy import COMPACT_RESERVE, DEFAULT_WINDOW
 from .. import tables
 from ..assumptions import DEFAULTS
-from ..records import NONE, SUMMARY_TOKENS_PER_SECOND, Array
+from ..records import AS_RECORDED, NONE, SUMMARY_TOKENS_PER_SECOND, Array
 from .turns import SECOND, Turns
 
 ABOUT = 0.85  # a recorded compaction shows its window only roughly
+FULL = 0.92  # of a context; older clients kept a reserve of 45,000 tokens in 200,000
+# Claude Code gave these their long context only on request, and a log does not say which one was in use.
+SHORT_CONTEXT = 200_000
+LONG_ON_REQUEST = ("claude-opus-4-6", "claude-sonnet-4-6", "claude-opus-4-7", "claude-opus-4-8")
 
 
 def undo_compactions(turns: Turns) -> Table:
@@ -91,12 +95,32 @@ def find_windows(turns: Turns, compactions: Table) -> None:
     window = np.where(np.isinf(declared) & turns.in_claude_code, DEFAULT_WINDOW, declared)
     # A thread that outgrew that window without compacting had a larger one, or a smaller reserve.
     outgrew = np.maximum.reduceat(steps["prompt"], threads["first"]) > window - COMPACT_RESERVE
-    window = np.where(outgrew, np.minimum(declared + COMPACT_RESERVE, tables.LARGEST_WINDOW), window)
-    window = np.where(np.isfinite(fired), fired + COMPACT_RESERVE, window)
+    unfired = np.where(outgrew, np.minimum(declared + COMPACT_RESERVE, tables.LARGEST_WINDOW), window)
+    window = np.where(np.isfinite(fired), fired + COMPACT_RESERVE, unfired)
     follows_main = (declared == declared[main]) & np.isinf(fired) & ~outgrew
     threads["window"] = np.where(follows_main, window[main], window)
     shown = np.where(_compacted_early(turns, fired, main), window, np.inf)
     threads["own_window"] = np.where(declared != declared[main], declared, shown)
+
+    context = _context_filled(turns, at, fired)
+    is_forced = context < unfired
+    setting = np.where(is_forced, np.minimum(unfired, tables.LARGEST_WINDOW), window)
+    shares_setting = follows_main | (is_forced & (declared == declared[main]))
+    # A run's reserve is not recorded, so where its own window fired, only the record says when.
+    is_known = turns.in_claude_code | is_forced | np.isinf(fired)
+    setting = np.where(is_known & np.isfinite(setting), setting, AS_RECORDED)
+    threads["set_window"] = np.where(shares_setting, setting[main], setting)
+    forced_by = np.where(is_forced, context, np.inf)
+    threads["forced_by"] = np.where(follows_main, forced_by[main], forced_by)
+
+
+def _context_filled(turns: Turns, at: Array, fired: Array) -> Array:
+    """By thread, the context of its model if each automatic compaction came when that was full, else inf."""
+    thread, context = turns.steps["thread"][at], np.full(turns.threads.size, np.inf)
+    was_short = np.asarray(turns.steps["model"][at].isin(LONG_ON_REQUEST)) & turns.in_claude_code[thread]
+    was_short &= fired[thread] < SHORT_CONTEXT
+    np.minimum.at(context, thread, np.where(was_short, SHORT_CONTEXT, turns.of_model("context", np.inf)[at]))
+    return np.where(fired + COMPACT_RESERVE >= FULL * context, context, np.inf)
 
 
 def _compacted_early(turns: Turns, fired: Array, main: Array) -> Array:

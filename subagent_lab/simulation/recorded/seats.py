@@ -6,7 +6,7 @@ import numpy as np
 
 from ...catalog import Catalog
 from ...ledger import MAIN
-from ...ledger.table import Table, pick
+from ...ledger.table import Table, pick, where
 from ..records import NONE, Array
 from ..tables import Seat
 from .turns import Turns
@@ -16,7 +16,7 @@ _PRICING = ("model", "speed", "geo", "service_tier")
 
 def find_seats(turns: Turns) -> tuple[Seat, ...]:
     """Each distinct seat. The steps get their numbers."""
-    steps, who = turns.steps, _who(turns.threads, turns.steps)
+    steps, who = turns.steps, _who(turns)
     days, period = _price_periods(steps, turns.book.catalog)
     pricing = steps.key(*_PRICING).factorize()[0] * len(days) + period
     numbers = {one: number for number, one in enumerate(dict.fromkeys(who))}
@@ -25,13 +25,16 @@ def find_seats(turns: Turns) -> tuple[Seat, ...]:
     columns = (steps[name][examples].tolist() for name in _PRICING)
     seats = []
     for step, model, speed, geo, tier in zip(examples, *columns, strict=True):
-        role, follows_main, main_model = who[steps["thread"][step]]
-        seats.append(Seat(model, role, follows_main, main_model, speed, geo, tier, days[period[step]]))
+        role, follows_main, main_model, own = who[steps["thread"][step]]
+        seats.append(Seat(model, role, follows_main, main_model, speed, geo, tier, days[period[step]], own))
     return tuple(seats)
 
 
-def _who(threads: Table, steps: Table) -> list[tuple[str, bool, str]]:
-    """For each thread: its role, whether it follows main's model, and the model that main was then on."""
+def _who(turns: Turns) -> list[tuple[str, bool, str, str]]:
+    """For each thread: its role, whether it follows main's model, the one that main was then on, and the one
+    that it would get as an independent agent.
+    """
+    threads, steps = turns.threads, turns.steps
     kind, parent = np.array(threads["kind"].tolist()), threads["parent"]
     on_main_model = (kind == MAIN) | ((kind == "fork") & ~threads["movable"])
     follows, main_step = on_main_model | threads["inherits"], threads["dispatch"].copy()
@@ -39,7 +42,10 @@ def _who(threads: Table, steps: Table) -> list[tuple[str, bool, str]]:
         follows[nested] &= follows[parent[nested]]
         main_step[nested] = main_step[parent[nested]]
     role = np.where(on_main_model, MAIN, threads["role"].tolist())
-    return list(zip(role.tolist(), follows.tolist(), pick(steps["model"], main_step).tolist(), strict=True))
+    could_leave = threads["movable"] & threads["inherits"]
+    own = where(~could_leave, "", turns.of_request("subtask_model", threads["first"]))
+    columns = role, follows, pick(steps["model"], main_step), own
+    return list(zip(*(column.tolist() for column in columns), strict=True))
 
 
 def _price_periods(steps: Table, catalog: Catalog) -> tuple[list[dt.date], Array]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...errors import LabError
 from ...ledger import MAIN
-from ...ledger.table import Table, join, text
+from ...ledger.table import Table, join, text, where
 from ...policy import TTL_SECONDS
 from ..records import NONE, Array
 from ..tables import GENERAL
@@ -42,7 +42,17 @@ def cut_out_subtasks(turns: Turns) -> None:
     frame = turns.of_client("report_frame")[steps["thread"][dispatch]]
     np.add.at(steps["growth"], joined, said_before - thinking + frame)
     sizes = {"brief": steps["growth"][first] - said_before, "report": report}
-    _cut(turns, first, end, GENERAL, by_call=False, dispatch=dispatch, join=joined, **sizes)
+    role = turns.of_request("subtask_role", first)
+    _cut(
+        turns,
+        first,
+        end,
+        where(role == "", GENERAL, role),
+        by_call=False,
+        dispatch=dispatch,
+        join=joined,
+        **sizes,
+    )
 
 
 def cut_out_stretches(turns: Turns, shortest: bool | int, edited_later: Array) -> None:
@@ -79,7 +89,7 @@ def cut_out_stretches(turns: Turns, shortest: bool | int, edited_later: Array) -
         turns,
         first,
         joined,
-        STRETCH,
+        text([STRETCH] * len(first)),
         by_call=True,
         dispatch=dispatch,
         join=joined,
@@ -105,19 +115,21 @@ def _only_reads(turns: Turns) -> Array:
     return np.asarray(in_main & (calls > 0) & (others == 0) & ~is_linked & np.roll(follows, -1))
 
 
-def _cut(turns: Turns, first: Array, end: Array, role: str, *, by_call: bool, **columns: Array) -> None:
+def _cut(turns: Turns, first: Array, end: Array, role: Array, *, by_call: bool, **columns: Array) -> None:
     """Make each span of steps an inline child of the thread that it is in."""
     old, steps, count = turns.threads, turns.steps, len(first)
     parent = steps["thread"][first]
     seen = steps["output"][columns["dispatch"]] * turns.of_client("fork_sees_reply")[parent]
     new = old.take(parent).plus(
         **columns,
-        agent=text([f"{role}-at-{step}" for step in first - old["first"][parent]]),
-        role=text([role] * count),
+        agent=text(
+            [f"{name}-at-{step}" for name, step in zip(role, first - old["first"][parent], strict=True)]
+        ),
+        role=role,
         kind=text(["inline"] * count),
         parent=parent,
         by_call=np.full(count, by_call),
-        prefix_key=np.full(count, old["prefix_key"].max() + 1),
+        prefix_key=old["prefix_key"].max() + 1 + role.factorize()[0],
         fork_overhead=seen + turns.of_client("fork_rules")[parent],
         **{name: np.ones(count, bool) for name in ("waits", "movable", "inherits")},
     )

@@ -179,6 +179,10 @@ class Turns:
         codes, names = self.steps["model"].factorize()
         return np.array([getattr(self.book.catalog.find(model), name, unknown) for model in names])[codes]
 
+    def of_request(self, name: str, steps: Array) -> Array:
+        """A column of the ledger's requests, for those steps."""
+        return pick(self.book.requests[name], self.steps["request"][steps])
+
     def of_client(self, name: str) -> Array:
         """By thread."""
         return np.asarray(self._clients[name][self.threads["session"]])

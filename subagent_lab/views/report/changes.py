@@ -23,14 +23,14 @@ def saving(advice: Advice) -> str:
 
 
 def first_steps(advice: Advice) -> Iterator[str]:
-    """A change of model needs a trial first, so the first change that needs none is named too."""
+    """A change of model needs a trial first, so the best change that needs none is named too."""
     rows = advice.to_dict("records")
     if not rows:
         return
-    best, safe = rows[0], next((row for row in rows if not row["changes_model"]), None)
+    best, safe = rows[0], advice.best_keeping_models
     untested = "Quality is untested." * best["changes_model"]
     yield joined(f"{best['change']}. That saves most: a simulated {with_range(best)}.", untested)
-    if safe and safe is not best:
+    if safe and safe["policy"] != best["policy"]:
         yield f"{safe['change']}. That keeps the models, and saves a simulated {with_range(safe)}."
 
 
@@ -39,6 +39,9 @@ def what_to_change(advice: Advice, baseline: str) -> Iterator[Block]:
     yield Aside(advice.headline) if advice.empty else _ranking(advice)
     for row in advice.to_dict("records"):
         yield Step(_title(row), list(_how(row)))
+    if (safe := advice.best_keeping_models) and safe["policy"] not in advice["policy"].tolist():
+        saves = Text(f"With no change of model, this saves most: a simulated {with_range(safe)}.")
+        yield Step(f"If you keep the models: {safe['change']}", [saves, *_how(safe)])
     yield Aside(joined(*advice.notes))
 
 
