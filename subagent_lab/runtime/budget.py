@@ -24,11 +24,13 @@ class Budget:
     def __init__(self, usd: float | None, tokens: int | None) -> None:
         self.usd, self.tokens = usd, tokens
         self.used_usd, self.used_tokens = 0.0, 0  # with what cut streams may have cost
+        self.made_wait = False
         self._held: list[Reservation] = []
         self._settled = asyncio.Event()
 
     async def reserve(self, prompt: Usage, rates: Rates | None, max_tokens: int) -> Reservation:
         while (affordable := self._affordable_output(prompt, rates)) < max_tokens and self._held:
+            self.made_wait = True
             self._settled.clear()
             await self._settled.wait()
         if affordable < min(max_tokens, SMALLEST_REPLY):

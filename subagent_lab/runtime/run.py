@@ -97,6 +97,11 @@ class Run:
         return self._session.budget.used_tokens
 
     @property
+    def waited_for_budget(self) -> bool:
+        """Whether a request waited for others to settle, which stretches the elapsed time."""
+        return self._session.budget.made_wait
+
+    @property
     def agents(self) -> list[AgentState]:
         return [thread.snapshot() for thread in list(self._session.crew.threads.values())]
 

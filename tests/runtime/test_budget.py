@@ -85,3 +85,9 @@ def chaos(seed):
     assert [job for job in leftovers if job and "athrow" not in repr(job)] == []
     run.close()
     return run.status
+
+
+def test_a_run_says_whether_its_budget_made_it_wait():
+    task = in_steps(["Looked."], ["Done."], subtasks=["part"] * 4, workspace=None)
+    free, tight = (play(task, "fork", budget_usd=budget)[0] for budget in (None, 0.1))
+    assert (free.waited_for_budget, tight.waited_for_budget, tight.status) == (False, True, "completed")
