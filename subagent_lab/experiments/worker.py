@@ -106,7 +106,7 @@ def _save(attempt: Attempt, run: Run, client: Any, store: Store) -> None:
         attempt.status, attempt.reason, attempt.passed = "interrupted", "", None
     attempt.notes = [without_key(note) for note in run.notes if note != run.reason]
     attempt.spent_usd, attempt.spent_tokens = run.charged_usd, run.charged_tokens
-    attempt.versions = _versions()
+    attempt.waited, attempt.versions = run.waited_for_budget, _versions()
     attempt.record(run.ledger)
     store.finish(attempt)
 
