@@ -88,6 +88,7 @@ def measure(megabytes, scratch):
         "one core, decode type alone": lambda: decode_only(folder, TypeAlone),
         "one core, decode our fields": lambda: decode_only(folder, Record),
         "sl.load().requests": lambda: sl.load(folder, progress=False).requests,
+        "the same, tools=False": lambda: sl.load(folder, progress=False, tools=False).requests,
         "sl.load(), every frame": lambda: every_frame(folder),
         "sl.load(archive).requests": lambda: sl.load(kept).requests,
         "cost command": lambda: run_bare([*PROGRAM, "cost", folder, "--json", "--tz", "UTC"]),
