@@ -39,7 +39,11 @@ def write(path, text):
     path.write_text(text)
 
 
-transcripts = partial(corpus, seed=1)
+def transcripts(megabytes):
+    folder = corpus(megabytes, seed=1)
+    for path in folder.rglob("*.jsonl"):
+        path.read_bytes()  # into the page cache, or the first job alone waits for the disk
+    return folder
 
 
 @kept

@@ -37,6 +37,13 @@ class Facts:
             parts.append(_unpacked(kind, batches))
         return pa.concat_tables(parts or [schema(kind).empty_table()])
 
+    def hand_over(self, kind: type[Row]) -> pa.Table:
+        """A large table that is needed once, and so is not kept."""
+        table = self.table(kind)
+        for tables in (*self._scanned, *self._stored):
+            tables.pop(kind.table, None)
+        return table
+
     def rows(self, kind: type[Row], build: Callable[..., Any] | None = None) -> list[Any]:
         """A small table as objects, repeats included."""
         return list(map(build or kind, *(column.to_numpy().tolist() for column in self.table(kind).columns)))

@@ -25,7 +25,7 @@ class Requests:
 
     def __init__(self, threads: Threads, catalog: Catalog) -> None:
         self.threads, self.catalog = threads, catalog
-        seen = _without_logged_twice(threads.facts.table(Sighting))
+        seen = _without_logged_twice(threads.facts.hand_over(Sighting))
         seen_by = threads.owners(seen)
         groups, count = group_numbers(seen["message_id"])
 

@@ -141,7 +141,7 @@ def test_where_an_archive_cannot_go(session, tmp_path):
 
 
 def test_an_archive_of_the_first_release_still_opens():
-    ledger = sl.load(Path(__file__).with_name("archive-0.1"))
+    ledger = sl.load(Path(__file__).parents[1] / "fixtures" / "archive-format-1")
     rows = ledger.agents[["agent", "role", "status", "requests"]].values.tolist()
     assert rows == [["main", "main", "", 2], ["a1", "Explore", "completed", 1]]
     assert ledger.cost_usd == pytest.approx(3 * (10 * 3e-6 + 100 * 15e-6))

@@ -84,6 +84,10 @@ def test_no_text_of_the_transcripts_is_kept(projects, tmp_path):
 def test_without_tools_every_other_frame_is_the_same(projects, history, tmp_path):
     quick = sl.load(projects, tools=False)
     assert_same(quick, history, [name for name in FRAMES if name != "tools"])
-    for use in (lambda: quick.tools, lambda: quick.save(tmp_path / "saved.parquet")):
+    for use in (
+        lambda: quick.tools,
+        lambda: sl.simulate(quick),
+        lambda: quick.save(tmp_path / "saved.parquet"),
+    ):
         with pytest.raises(sl.LabError, match="without tools=False"):
             use()
