@@ -10,7 +10,7 @@ from .conversation import Block, text_block
 from .crew import Crew
 from .loop import AgentLoop
 from .recorder import Recorder
-from .stopping import AgentFailedError, TurnLimitError
+from .stopping import TurnLimitError
 from .task import Subtask, Task
 from .thread import Standing
 
@@ -42,9 +42,6 @@ class Course:
                 main.state = "waiting" if crew.active else "idle"
                 crew.news.clear()
                 await self._loop.kept_warm(main, crew.news.wait())
-        if main.cut_off:
-            advice = " Raise max_tokens." if main.cut_off == "max_tokens" else ""
-            raise AgentFailedError(f"Its answer was cut off ({main.cut_off}).{advice}")
 
     def tell(self, text: str) -> None:
         if self._main.state == "idle":  # what it was last asked is done, so no compaction need keep that

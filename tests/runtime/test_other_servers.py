@@ -113,15 +113,10 @@ def test_the_parent_is_told_of_a_report_that_was_cut_off():
 
 
 @pytest.mark.parametrize("stop", ["max_tokens", "server_timeout"])
-def test_an_answer_that_was_cut_off_is_kept_and_fails_the_run(stop):
+def test_an_answer_that_was_cut_off_is_kept_and_noted(stop):
     run, _ = answered(events("The cause is th", stop=stop))
-    assert (run.status, run.answer) == ("failed", "The cause is th")
-    assert f"cut off ({stop})" in run.reason
-
-
-def test_bearings_that_were_cut_off_do_not_fail_the_run():
-    run, _ = answered(events("I se", stop="max_tokens"), DONE, task=sl.Task("Go", subtasks=["a"]))
-    assert (run.status, run.answer) == ("completed", "Done.")
+    assert (run.status, run.answer) == ("completed", "The cause is th")
+    assert f"A reply of main was cut off ({stop})." in run.notes
 
 
 def test_only_the_call_that_was_cut_off_is_not_carried_out():
