@@ -12,6 +12,11 @@ def typed_path(path: PathLike) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def claude_home() -> Path:
+    """Claude Code's own folder, with its settings, agents and history."""
+    return typed_path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")
+
+
 def unused_path(path: Path) -> Path:
     """`path`, or if that exists the first of `name-2`, `name-3` and so on that does not."""
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))

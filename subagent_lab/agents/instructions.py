@@ -7,10 +7,11 @@ from pathlib import Path
 
 from ..errors import LabError
 from ..files import read_text
+from ..paths import claude_home
 from .agent import Agent
 from .findings import Finding, broken, ignored
 from .frontmatter import parse_document
-from .scopes import Scope, claude_home, is_markdown
+from .scopes import Scope, is_markdown
 
 MAX_IMPORT_DEPTH = 5
 MAX_CHARS = 2_000_000  # of CLAUDE.md and its imports together

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..files import read_text
-from ..paths import typed_path
+from ..paths import claude_home
 from ..patterns import Patterns
 from .conventions import Conventions
 from .findings import Finding, broken, ignored
@@ -88,10 +88,6 @@ def _on_error(findings: list[Finding], error: OSError) -> None:
 
 def is_markdown(path: Path) -> bool:
     return path.suffix.lower() in (".md", ".markdown")
-
-
-def claude_home() -> Path:
-    return typed_path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
 def find_scopes(root: Path | None, conventions: Conventions) -> list[Scope]:

@@ -73,13 +73,14 @@ class Comparison:
         return rows.assign(in_summary=in_summary).reset_index(drop=True)
 
     @cached_property
-    def _summarized(self) -> pd.DataFrame:
+    def summarized(self) -> pd.DataFrame:
+        """The runs that the summary rests on."""
         return self.runs[self.runs["in_summary"]]
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row for each arm, indexed by its label."""
-        arms = self._arm_table(self._summarized)
+        arms = self._arm_table(self.summarized)
         if self.basis == "measured":
             arms = arms.join(predicted(self.runs, self.ledger, self.policies))
         return arms
@@ -125,7 +126,7 @@ class Comparison:
         """For an emulated experiment, how much more or less rereading would change the winner."""
         if self.basis != "emulated" or self.summary["cost_bound"].any():
             return ""
-        return rereading_margin(contenders(self.summary), self._summarized, self.ledger, self._design)
+        return rereading_margin(contenders(self.summary), self.summarized, self.ledger, self._design)
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -153,7 +154,7 @@ class Comparison:
 
     @cached_property
     def _verdict(self) -> Verdict:
-        return judge(self._summarized, self._design)
+        return judge(self.summarized, self._design)
 
     def _arm_table(self, runs: pd.DataFrame) -> pd.DataFrame:
         return summary.arm_table(summary.arms_of(runs, self._design), self._design)

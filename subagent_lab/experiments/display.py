@@ -139,8 +139,8 @@ def cost_per_success(arm: _Arm, figure: str) -> str:
 def _outcome(arm: _Arm, result: "Comparison") -> str:
     if arm["runs"] > 1:
         return f"{arm['successes']}/{arm['runs']}" + (" done" if math.isnan(arm["success_rate"]) else "")
-    runs = result.runs
-    status = runs.loc[(runs["label"] == arm["label"]) & runs["in_summary"], "status"].item()
+    runs = result.summarized
+    status = runs.loc[runs["label"] == arm["label"], "status"].item()
     if status != "completed":
         return {"failed": "error", "lost": "lost"}.get(status, "stopped")
     return "none" if math.isnan(arm["success_rate"]) else "passed" if arm["successes"] else "FAILED"
@@ -171,7 +171,7 @@ def extent(result: "Comparison") -> tuple[str, str, str]:
         had = f"{least:,} to " * (least < most) + f"{most:,} of "
         return had * (least < planned) + counted(planned, noun)
 
-    runs = result.runs[result.runs["in_summary"]]
+    runs = result.summarized
     tasks, arms = runs["task"].nunique(), runs["label"].nunique()
     repeats = runs.groupby(["task", "label"]).size().tolist() or [0]
     return (
@@ -182,7 +182,7 @@ def extent(result: "Comparison") -> tuple[str, str, str]:
 
 
 def _limits(result: "Comparison") -> list[tuple[str, str]]:
-    runs = result.runs[result.runs["in_summary"]]
+    runs = result.summarized
 
     def among(marked: Any) -> str:
         counts = marked.groupby(runs["label"], sort=False).agg(["sum", "size"]).query("sum > 0")

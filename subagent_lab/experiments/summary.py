@@ -183,9 +183,8 @@ def _figures(arm: Arm, design: Design) -> dict[str, Any]:
     }
     if arm.bound():
         kind = "none: cut short"
-        estimates["cost_per_success_usd"] = Interval(
-            math.nan
-        )  # both its terms are too low, so it is no bound
+        # Both its terms are too low, so it is no bound.
+        estimates["cost_per_success_usd"] = Interval(math.nan)
     elif arm.is_exact or arm.repeats < 2:
         kind = "none: deterministic" if arm.is_exact else "none: too few repeats"
     else:

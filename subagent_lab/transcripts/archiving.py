@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import LabError
-from ..paths import PathLike, typed_path
+from ..paths import PathLike, claude_home, typed_path
 from . import index as indexes
-from .sources import Source, Sources, Transcript, config_folder, default_archive
+from .sources import Source, Sources, Transcript, default_archive
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -114,7 +114,7 @@ def _check(sources: Sources, folder: Path) -> None:
         Path(place, "projects") if Path(place, "projects").is_dir() else Path(place)
         for place in sources.looked_in
     ]
-    for place in map(Path.resolve, (*named, config_folder() / "projects")):
+    for place in map(Path.resolve, (*named, claude_home() / "projects")):
         if folder.is_relative_to(place) and not (folder == place and (folder / indexes.NAME).is_file()):
             raise LabError(f"The archive cannot be inside the history at {place}. Choose another folder.")
     if folder.exists() and not folder.is_dir():

@@ -30,7 +30,7 @@ class OutputDetails(Part, gc=False):
 
 class Counts(Part, gc=False):
     input_tokens: Count = 0
-    cache_creation_input_tokens: Count = None
+    cache_creation_input_tokens: Count = 0
     cache_read_input_tokens: Count = 0
     cache_creation: CacheCreation | None = None
     output_tokens: Count = 0

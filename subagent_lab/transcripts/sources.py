@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 from zlib import crc32
 
 from ..errors import LabError, NoHistoryError
-from ..paths import PathLike, typed_path
+from ..paths import PathLike, claude_home, typed_path
 from .index import NAME as ARCHIVE_MARK
 from .layout import SUFFIXES, meta_path
 
@@ -54,8 +54,8 @@ class Sources:
 
     def _add(self, source: Source, person: str) -> None:
         if source is None:
-            self.looked_in.append(str(config_folder() / "projects"))
-            for folder in (config_folder() / "projects", default_archive()):
+            self.looked_in.append(str(claude_home() / "projects"))
+            for folder in (claude_home() / "projects", default_archive()):
                 if folder.is_dir():
                     self._walk(str(folder.resolve()), person)
         elif isinstance(source, str | os.PathLike):
@@ -145,13 +145,9 @@ def from_arguments(paths: Iterable[str]) -> Source:
     return sources or None
 
 
-def config_folder() -> Path:
-    return typed_path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")
-
-
 def default_archive() -> Path:
     """Each config folder has its own, so that two accounts are never added up unasked."""
-    config = config_folder().resolve()
+    config = claude_home().resolve()
     is_usual = config == (Path.home() / ".claude").resolve()
     return Path.home() / ".subagent-lab" / ("archive" if is_usual else f"archive-{crc32(bytes(config)):08x}")
 

@@ -1,6 +1,5 @@
 """`subagent-lab report`"""
 
-import gc
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +30,6 @@ from ..output import say
 @options.prices
 def command(paths: tuple[str, ...], sample: bool, **settings: Any) -> None:
     """Write a report to mail: what a history or an experiment cost, and what would be cheaper."""
-    gc.disable()  # each collection would search all that the large libraries hold, and free next to nothing
     from ... import datasets
     from ...views.report import report
 

@@ -33,8 +33,7 @@ def arms_of(x: Any) -> list[Arm]:
             for label, value in x.items()
         ] or [Arm("", Ledger())]
     ledger = _ledger_of(x)
-    if isinstance(table := getattr(x, "runs", None), pd.DataFrame):  # a comparison: agree with its summary
-        table = table[table["in_summary"]]
+    if isinstance(table := getattr(x, "summarized", None), pd.DataFrame):  # a comparison
         runs = {label: table[table["label"] == label] for label in x.policies}
         return [
             Arm(label, _of_runs(ledger, own), own, bool((own["status"] != "completed").any()))

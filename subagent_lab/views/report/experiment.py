@@ -60,7 +60,7 @@ def _about(remarks: list[tuple[str, str]], *topics: str) -> list[str]:
 def _unfinished(result: Comparison) -> Iterator[str]:
     if result.remaining:
         yield f"Not finished: {counted(result.remaining, 'run')}."
-    if (cut := len(result.attempts) - result.runs["in_summary"].sum()) > 0:
+    if (cut := len(result.attempts) - len(result.summarized)) > 0:
         why = "cut off, or of a task that not every arm has reached"
         yield f"Counted in the spend but in no mean: {counted(cut, 'attempt')} ({why})."
 
