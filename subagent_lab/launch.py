@@ -46,7 +46,19 @@ def run(task: TaskLike, policy: Policy | str | None = None, *, client: Any = Non
     """Run a task to its end, unattended. `task` may also be a bundled task's name, a task file or a folder.
 
     Without `client`, the emulator plays the task's script and nothing is spent. With an async SDK client
-    the run is live, within `budget_usd` (2 unless given). docs/running.md lists the other options.
+    the run is live, within `budget_usd` (2 unless given).
+
+    - `budget_tokens` limits all agents together in tokens. A model without a price needs it.
+    - `max_tokens` is the longest reply, thinking included (64,000).
+    - `max_retries` is how often a failed request is sent again (10). The delay doubles from 0.5 to 32
+      seconds, and respects `retry-after` up to an hour. A stalled stream is tried only once more.
+    - `timeout_seconds` is how long the server may stay silent (180).
+    - `permission_mode` and `user_grants` say what the agents may do without asking.
+    - `agents`, `settings` and `conventions` are as for `Project`.
+    - `prices` is your own price table, and `prices_on` the date of the prices.
+    - `chat=True` keeps the run open for messages, and `pace` is the emulated seconds in one real second.
+    - `session` names the run in the ledger, and `cache_salt` is text that keeps its cache apart.
+    - `on_request` is called with the row of each billed request.
     """
     _warn_of_others(options)
     return _begin(_prepare(task, policy, client, options, attended=False)).wait()
@@ -63,7 +75,11 @@ def start(task: TaskLike, policy: Policy | str | None = None, *, client: Any = N
 async def arun(
     task: TaskLike, policy: Policy | str | None = None, *, client: Any = None, **options: Any
 ) -> Run:
-    """Like `run`, for `await`. A live client is used on the caller's own event loop."""
+    """Like `run`, for `await`. A live client is used on the caller's own event loop.
+
+    A client with your own `http_client` must stay on one loop, so use it either here or with `run` and
+    `start`, and not with both.
+    """
     _warn_of_others(options)
     execution = await asyncio.to_thread(_prepare, task, policy, client, options, attended=False)
     execution.toolbox.loop = asyncio.get_running_loop()
@@ -83,7 +99,11 @@ def workflow(
     client: Any = None,
     **options: Any,
 ) -> Run:
-    """An open run in which Python code starts the agents, with `launch`. `task` may be just a folder."""
+    """An open run in which Python code starts the agents, with `launch`. `task` may be just a folder.
+
+    `launch` and `launch_all` work on any open run, and take `kind="workflow"`, `"independent"` or `"fork"`.
+    Each returns jobs, which can be awaited, and have `result()` and `cancel()`.
+    """
     _warn_of_others(options)
     if not isinstance(task, Task) and (not isinstance(task, str | os.PathLike) or typed_path(task).is_dir()):
         task = Task("Do the subtask that follows.", workspace=task, name="workflow", script="reader")

@@ -42,6 +42,19 @@ class Project:
     Built-ins come first, then the user's files, the folder's, and `agents` and `settings`: the later wins.
     Without `user_settings`, all that is kept of the user's files is which agents are off. Only with
     `user_grants` do the user's allow rules and acceptEdits mode apply.
+
+    Effort comes from the policy, the profile, `CLAUDE_CODE_EFFORT_LEVEL`, the agent, and then `modelSettings`
+    or `effortLevel`. As in Claude Code, `maxEffortLevel` caps the last three, and models from 5.5 on ignore
+    an `effortLevel` in your user settings.
+
+    The cache lifetime comes from the policy, `FORCE_PROMPT_CACHING_5M`, `CLAUDE_CODE_PROMPT_CACHE_TTL` or
+    `CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL`, `promptCacheTtl` or `subagentPromptCacheTtl`, the agent, and then
+    `ENABLE_PROMPT_CACHING_1H`. Otherwise it is five minutes.
+
+    It also reads the keys `permissions`, `autoCompactWindow` (also under `modelSettings`), `claudeMdExcludes`
+    and `enabledPlugins`; Veai's `subagents.maxConcurrency`, `disabledAgents` and `disabledProfiles`; and
+    these `CLAUDE_CODE_` variables: `AUTO_COMPACT_WINDOW`, `MAX_CONCURRENT_SUBAGENTS`, `FORK_SUBAGENT`,
+    `MAX_RETRIES`, `RETRY_WATCHDOG`, `OVERLOADED_RETRY_BASE_DELAY_MS` and `OVERLOADED_RETRY_MAX_DELAY_MS`.
     """
 
     def __init__(

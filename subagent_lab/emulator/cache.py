@@ -1,4 +1,10 @@
-"""The prompt cache: what a request reads and writes, and how long entries live."""
+"""The prompt cache: what a request reads and writes, and how long entries live.
+
+An entry is written at a breakpoint, for the whole prefix, and can be read once the response has begun. It
+lasts from the start of its last use. Where Anthropic's documentation is silent, we assume that a read renews
+only the entry that it hits and the request's own breakpoints, that a breakpoint inside what was read is free,
+that a one-hour marker does not extend a live five-minute entry, and that nothing is evicted early.
+"""
 
 from bisect import bisect_left
 from typing import NamedTuple

@@ -26,6 +26,21 @@ class Emulator:
     `script` plays the model: a function, or "reader". Without one, every reply is "Done.".
     `salt` goes into message ids, so give each run its own.
     `any_model` serves models that the catalog lacks, which are otherwise a 404.
+
+    `client()` and `sync_client()` give SDK clients that open no socket. They serve plain and streamed
+    messages, threads and `count_tokens`, and refuse what the API would refuse. There are no server tools,
+    batches, files or structured output. Of server-side context management, there is only compaction at a
+    threshold and the setting that keeps all thinking. Retired models are still served, and one run is played
+    at a time. `billed` lists every billed call, `bodies` the latest 5,000 requests, and
+    `clock.advance(seconds)` moves the time.
+
+    The emulator answers a compaction call itself, with a summary of 8% of the context and at most 4,000
+    tokens, unless the script has a `summarize` attribute. A script's `assumes` attribute is shown with the
+    results.
+
+    Under "reader", each agent lists the folder, reads the README, and then reads up to 20 files that its
+    subtask names, 500 lines of each. The main agent first reads those that the prompt names. Put a name with
+    spaces in quotes.
     """
 
     def __init__(

@@ -15,7 +15,14 @@ FAULTS = (*REFUSALS, "unreachable", *CUTS)
 
 @dataclass(frozen=True, kw_only=True)
 class Faults:
-    """How the emulator fails: a share of requests for each fault, and `at` for given requests, from 1."""
+    """How the emulator fails: a share of requests for each fault, and `at` for given requests, from 1.
+
+    - `rate_limit`, `server_error`, `timeout`, `overloaded` and `unreachable` fail one request, which is not
+      billed.
+    - `spend_cap`, `no_credit` and `bad_key` fail every later request too.
+    - `stream_error`, `stream_end` and `reset` cut a reply half-way, and it is billed up to there.
+    - `answers_as="opus"` plays a gateway that answers with another model than the one asked for.
+    """
 
     rate_limit: float = 0.0  # 429 with retry-after
     spend_cap: float = 0.0  # 429 without

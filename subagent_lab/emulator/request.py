@@ -36,7 +36,11 @@ class Result(NamedTuple):
 
 
 class Request:
-    """All that a script may decide from. docs/emulator.md lists the helpers."""
+    """All that a script may decide from.
+
+    The `kind` of its `assignment` is "prompt" for a user's own words. In a task with subtasks it is
+    "bearings" while the main agent first looks round, then "subtask", then "conclude".
+    """
 
     def __init__(self, body: Body, model: Model, effort: str | None, context_tokens: int) -> None:
         self._body = body

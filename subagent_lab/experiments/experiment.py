@@ -45,7 +45,18 @@ RUN_OPTIONS = (
 class Experiment:
     """What to compare. Making one spends nothing, and only `run` with `live=True` or a `client` can.
 
-    docs/experiments.md explains each argument. `options` are those of `sl.run` that all runs share.
+    `options` are those of `sl.run` that all runs share.
+
+    - `seed` decides the order of the arms, and `baseline` is the arm that the others are set against.
+    - Each run has its own cache, unless `share_cache` is true.
+    - `budget_usd` covers all runs. One run may spend `run_budget_usd`, by default the budget over the square
+      root of the number of runs. A model without a price needs `budget_tokens`.
+    - `store` is the folder to save runs in and to resume from. A run that used up its share of the budget is
+      made again if the share is now larger. A run that dies with its process keeps its logged requests, and
+      its whole share counts as spent.
+    - `evidence=False` keeps no messages, answers, diffs or check output, and holds when you resume.
+    - To add noise to emulated runs, give the script a method `seeded(seed)` that returns the script for one
+      run.
     """
 
     def __init__(

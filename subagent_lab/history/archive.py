@@ -70,6 +70,10 @@ def archive(
 
     `source` and `client` are as for `load`. Without arguments your own history goes to your own archive,
     which `load()` then reads too.
+
+    Another account of a client, such as one under CLAUDE_CONFIG_DIR or CODEX_HOME, gets an archive of its
+    own. A killed writer leaves a readable archive, and a second writer waits for the first. On a file system
+    without working locks, give each machine its own archive and load them all.
     """
     if to is None and source is not None:
         raise LabError("Name the archive's folder (to=, or --to). The default one is for your own history.")

@@ -40,6 +40,13 @@ def load(
     environment, reads them all and stores nothing.
     With an `executor`, its workers read the files, which they must see under the same paths.
     `tools=False` is quicker, and gives a ledger that has every dollar but cannot be simulated or saved.
+
+    A folder brings all the logs, archives and saved ledgers in it, and a session's file brings its subagents.
+
+    A frame's usage can be columns, dicts, JSON text or the SDK's own objects, and providers can be mixed.
+    Under our names, Anthropic's and Bedrock's, the input leaves out the cached tokens. Under OpenAI's,
+    Gemini's and OpenTelemetry's it includes them. Any other token column is an error. A row without a cache
+    count has `cache_unknown` set, and a time without a zone is in UTC.
     """
     sources = Sources(source, client)
     # Ledgers are merged frame by frame.

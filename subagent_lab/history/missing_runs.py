@@ -2,7 +2,7 @@
 
 A report gives the size of the run's last request and its number of tool uses. The context grows to that size,
 so nearly all of it is written once and about half of it is read for each tool use. The tests fit these
-numbers again on runs whose requests are logged, and docs/history.md states the errors.
+numbers again on runs whose requests are logged, and docs/validation.md states the errors.
 """
 
 from collections import Counter, defaultdict

@@ -1,4 +1,8 @@
-"""The counting rule: one request for each message id, with its fullest usage, credited to the ancestor."""
+"""The counting rule: one request for each message id, with its fullest usage, credited to the ancestor.
+
+If two sessions do not say which is older, the request goes to the one that ended first. A subagent's
+`totalTokens` in its parent's log is never added, since it covers only that subagent's last request.
+"""
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence

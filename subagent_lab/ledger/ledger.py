@@ -155,7 +155,13 @@ class Ledger(Displayable):
 
     @cached_property
     def misses(self) -> pd.DataFrame:
-        """A row for each prefix that was paid for again."""
+        """A row for each prefix that was paid for again.
+
+        The API's own diagnosis decides the `cause` where the log has one. Siblings are agents with the same
+        parent, role, model, person and project, and how many tokens they share is an estimate. Where a
+        provider does not report cache writes, a read that falls short by no more than the smallest cached
+        prompt is a hit. A request whose cache use is unknown is never a miss.
+        """
         return self._frame("misses", self.tables.misses_with_triggers)
 
     @cached_property
@@ -165,7 +171,17 @@ class Ledger(Displayable):
 
     @cached_property
     def profile(self) -> pd.DataFrame:
-        """`cost_usd` by what caused it, when that entered a context and each time that it was carried."""
+        """`cost_usd` by what caused it, when that entered a context and each time that it was carried.
+
+        Its columns are `session`, `prompt`, `agent`, `part`, `tool`, `target`, `tokens`, `carried_usd` and
+        `cost_usd`. A `target` is the hash of a path or command, and
+        `subagent_lab.history.labels.Labels(ledger)` reads its text from the logs.
+
+        A prompt goes on paying for what it added after the next prompt has come, so its figure differs from
+        that of `by("prompt")`. What a context opens with is paid for by each prompt in turn. A fork pays for
+        what it inherits, in the proportions of its parent's context. A branched session's copied conversation
+        counts as `system and tools`, and so does an instruction file that the client does not log.
+        """
         return self._frame("profile", self.tables.profile.rows)
 
     @cached_property

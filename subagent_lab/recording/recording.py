@@ -39,6 +39,15 @@ def record(client: Any, *, prices: Prices = None) -> "Recording":
 
     `client` is any anthropic client, sync or async, or an Emulator. It is not changed, so requests that are
     sent through it, and not through `recording.client`, are not recorded.
+
+    Requests that carry on one conversation are one agent. Where a conversation divides, the branch that lasts
+    longest is that agent, and the others are its forks. A conversation that starts afresh is an independent
+    subagent if its closing reply reaches an older agent, if its prompt holds an argument of an open tool
+    call, or if it ran wholly within the tool call of the only agent that was waiting for one. Otherwise it is
+    a session of its own. A closing reply that then stands in for the agent's history is a compaction.
+
+    Requests pass through unchanged, except for the SDK's own header `x-stainless-raw-response`. An error of
+    the recording becomes a note on the ledger, and never reaches your code.
     """
     client = client.client() if isinstance(client, Emulator) else client
     if not hasattr(client, "middleware") or not hasattr(client, "messages"):

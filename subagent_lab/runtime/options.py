@@ -21,7 +21,7 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """docs/running.md explains each of these."""
+    """The docstring of `sl.run` explains each of these."""
 
     budget_usd: float | None = None
     budget_tokens: int | None = None

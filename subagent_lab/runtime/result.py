@@ -28,6 +28,7 @@ class RunResult:
 
     @property
     def reason(self) -> str:
+        """Why the run has that status."""
         return self._execution.outcome.reason
 
     @property
@@ -75,6 +76,7 @@ class RunResult:
 
     @property
     def check_output(self) -> str:
+        """What the check printed, or why it gave no verdict."""
         return self._execution.check_output
 
     @property
@@ -83,6 +85,7 @@ class RunResult:
 
     @property
     def ledger(self) -> Ledger:
+        """The bill so far."""
         if self._final_ledger is not None:
             return self._final_ledger
         is_final = self.done
@@ -92,10 +95,12 @@ class RunResult:
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """What else you should know, such as the files that were left out of the copy."""
         return tuple(self._execution.recorder.notes)
 
     @property
     def spent_usd(self) -> float:
+        """What the billed requests have cost so far."""
         return self._execution.recorder.spent_usd
 
     @property
@@ -126,6 +131,7 @@ class RunResult:
         return self._execution.workspace.root
 
     def diff(self) -> str:
+        """The agents' changes, as a patch."""
         return self._execution.workspace.diff()
 
     def log(self, agent: str = MAIN) -> list[Entry]:

@@ -28,7 +28,13 @@ STOP_SECONDS = 10  # how long to wait for a stopped run's tools to end
 
 
 class Run(RunResult):
-    """A run's result and its controls. docs/running.md lists them."""
+    """A run's result and its controls.
+
+    A run fails if one of the task's subtasks fails, reaches its turn limit or is cut off. The other agents
+    finish, but the check does not run. A subagent that the model or your code starts fails the run if it
+    fails, unless a later one with the same prompt completes. Stopping a subagent yourself is no failure. An
+    answer that is cut off fails the run, though the check still judges the work.
+    """
 
     def __init__(self, execution: Execution) -> None:
         super().__init__(execution)
@@ -59,6 +65,7 @@ class Run(RunResult):
             self._post(partial(self._execution.pool.stop, self._execution.pool.find(agent)))
 
     def background(self, agent: str) -> None:
+        """Stop waiting for a subagent. It goes on working."""
         self._post(partial(self._execution.pool.background, self._execution.pool.find(agent)))
 
     def send(self, text: str) -> None:
@@ -85,17 +92,21 @@ class Run(RunResult):
         return self._execution.approvals.permissions.mode
 
     def set_mode(self, mode: str) -> None:
+        """Change the permission mode."""
         self._execution.approvals.permissions.mode = mode
         self._post(self._execution.approvals.reconsider)
 
     @property
     def pending(self) -> list[PermissionRequest]:
+        """The requests for permission that wait for an answer."""
         return list(self._execution.approvals.pending.values())
 
     def allow(self, request: int | PermissionRequest) -> None:
+        """Grant one of the `pending` requests."""
         self._answer(request, allowed=True)
 
     def deny(self, request: int | PermissionRequest) -> None:
+        """Refuse one of the `pending` requests."""
         self._answer(request, allowed=False)
 
     def launch(self, subtask: str | Subtask, *, kind: str = "workflow") -> SubagentFuture:

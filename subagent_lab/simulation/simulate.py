@@ -35,6 +35,22 @@ def simulate(
     The fields of a policy can also be given by name, as in `simulate(ledger, model="opus")`.
     Compare the result with `simulate(source)`, which is at the same prices, not with the recorded bill.
     Raises `Infeasible`, a LabError, if the policy cannot be carried out.
+
+    A session does not fit a policy if a prompt would overflow its model's context, or a compaction would not
+    make room. It then keeps its own window and, if that is not enough, its own models. The policy is
+    infeasible if more than half of the sessions do not fit, or if it names a retired model.
+
+    Some of a history stays as it was recorded:
+
+    - An automatic compaction is repeated until you set a window. If it came because the model's context was
+      full, it is undone on a model with more room. A manual one is repeated under every window but "off".
+    - A subagent that ran on its parent's model, with none asked for, follows `model`. Any other keeps its own
+      until `subagent_model` names it.
+    - A subagent keeps its strategy if its parent or its requests are missing, or if it went on after its
+      report. Beside priced work, work without a price keeps its model and strategy.
+    - Rewinds, side calls and the estimates for subagents whose files are gone are the same under every
+      policy.
+    - An inline subtask that is made independent gets its agent's model, but not its window or cache lifetime.
     """
     chosen = Policy.of(policy).replace(**known_fields(fields, FIELDS, "simulate"))
     replayer = Replayer(Workload.of(source), assumptions, prices, prices_on)

@@ -58,7 +58,27 @@ class Workload(WorkloadTables):
     def written(
         sessions: Mapping[str, Any] | Sequence[Mapping[str, Any]], *, prices: Prices = None
     ) -> "Workload":
-        """A session written out step by step, or a list of them. docs/advice.md lists the keys."""
+        """A session written out step by step, or a list of them.
+
+        Sizes are in tokens, and default to 0.
+
+        A session has a `system` prompt and `steps`, or the arguments of `teaching` under that key. Its
+        `model`, `cache_ttl` and `compact_window` default to sonnet, 5m and 400k. Its `client` is lab,
+        claude-code or api. With `fixed_split: true` the task hands out the subtasks, so the parent writes no
+        briefs. It can also have a `name`, `project`, `date` and `assumptions`.
+
+        A step is one request. Its prompt is the one before, that one's reply, any reports, and `add` more
+        tokens. It replies with `output` tokens, takes `seconds` (8) after a `pause`, and is sent `repeat`
+        times. It hands out its `subtasks` together, and the next step reads their reports. `model` and
+        `cache_ttl` switch from this step on. `still_cached` breaks the cache here and leaves that many tokens
+        to read. `keeps` is what each later compaction restates, such as the task.
+
+        A subtask has a `role`, a `brief`, `steps` and a `report`, and there are `count` of it. As an
+        independent agent it starts with its `system` prompt (by default as large as its parent's), the text
+        `shared` with its siblings, and its `rereading`. Its `strategy`, `model`, `cache_ttl`,
+        `compact_window` and `background` say how it runs when the policy does not. By default it is
+        independent, on its parent's model.
+        """
         return _wrap(build_from_steps(sessions, Catalog.of(prices), TEACHING, "The workload"))
 
     @staticmethod
@@ -155,6 +175,11 @@ def measure_steps(source: Any) -> Assumptions:
     """The assumption `steps`, measured from live runs of the same task on two models, such as a comparison's.
 
     Give the result as `assumptions=` to a what-if on other work. Other changes of model keep their defaults.
+
+    Runs pair up if they completed the same task under policies that differ only in a model. The central value
+    is the ratio of their requests. From five pairs on, the range is their 10th to 90th percentile, and at
+    least a factor of 1.25 each way. Fewer pairs only widen the published range. A ledger that holds such runs
+    uses them by itself.
     """
     if steps := paired_steps(ledger_of(source).tables):
         return Assumptions(steps=steps)

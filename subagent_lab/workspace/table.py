@@ -52,6 +52,12 @@ def load_tasks(path: PathLike, *, repos: PathLike | None = None, **defaults: Any
     """A task for each row of a JSONL, CSV or Parquet table. `defaults` fill the keys that a row lacks.
 
     `repos` is a folder of clones, for a table that names its repositories as owner/name.
+
+    With SWE-bench's columns, `test_patch` is applied only in the check's copy, and the check passes when
+    every test in `FAIL_TO_PASS` and `PASS_TO_PASS` is reported as passed. `patch` and `hints_text` are never
+    used. A repository is fetched from GitHub, unless there is a clone in `repos` or beside the table. Tests
+    run by pytest or unittest. A `check` replaces that command, and must print results as `pytest -rA` or
+    `unittest -v` does.
     """
     file = typed_path(path).absolute()
     defaults = known_fields(defaults, _KEYS, "load_tasks")

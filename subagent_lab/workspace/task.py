@@ -78,7 +78,24 @@ class Subtask:
 
 @dataclass(frozen=True, init=False)
 class Task:
-    """What to do, where, and how to tell that it is done. See docs/tasks.md."""
+    """What to do, where, and how to tell that it is done.
+
+    docs/tasks.md shows each field in use. Some details:
+
+    - A `workspace` that is a `repo` at a `commit` can also name a `folder` in it. The agents get neither its
+      submodules nor its history, and the deny rules that your clone has today still apply.
+    - `user_settings=False` leaves out the agents, settings and CLAUDE.md of your home folder.
+    - `setup` runs again when the command or the workspace's files change. Its result is kept in
+      ~/.subagent-lab/prepared, and removed after a week without use when a new one is made. Its environment
+      also sees the lab's packages, such as pytest, so pin any whose version matters.
+    - A result of one of `tools` that is not text is sent as JSON, and an exception as an error. A rule names
+      such a tool as `mcp__task__NAME`, and plan mode denies them all. An agent with any limit on its tools
+      gets only those that it names.
+    - For an MCP server, give `tools` what `anthropic.lib.tools.mcp.async_mcp_tool` returns, and use `sl.arun`
+      where the session is open. Its event loop must keep running, so compare with `await
+      asyncio.to_thread(sl.compare, task)`. Only the text of a result is passed on.
+    - `system` is added to the main agent's system prompt. Forks inherit it, and independent agents do not.
+    """
 
     prompt: str
     workspace: Path | Repository | dict[str, str] | None = field(hash=False, repr=False)

@@ -46,6 +46,15 @@ def advise(
     It covers the whole history, unless `days`, `since` or `until` narrow it. `top` keeps each client's first
     changes, and `keep_models` leaves out the experiments. This machine's settings are read if the history is
     its own; `settings` can also be True, False, a file or a mapping. The printed commands name `paths`.
+
+    A window or cache lifetime is in force, and so gets no credit, if your settings have it, your three latest
+    sessions show it, or the present client has it by default. If a switch such as `FORCE_PROMPT_CACHING_5M`
+    would override a line, the block turns it off. Advice on one project goes into that project's file.
+
+    Another model is listed if it is expected to save 2% of the bill, even if its range includes a loss.
+    Advice goes down only one family, and never sends the main agent to the cheapest. Where a model needs
+    30-day data retention and an equally priced one does not, it names that one. For other providers, it tries
+    cheaper models that you already use.
     """
     top = None if top is None else whole_number(top, "top")
     scope = scope_of(source, days, since, until, tz)

@@ -49,7 +49,12 @@ class Advice(Displayable, pd.DataFrame):
     """A row for each advised change. A part of it, such as `head()`, is a plain frame.
 
     `settings`, `present_policy` and `combined_policy` are those of the client that cost most, and
-    `settings_by_client` has every client's block. docs/advice.md explains the columns.
+    `settings_by_client` has every client's block.
+
+    `added_usd` is the saving that the message gives, over all of the work. `saving_usd` is what the change
+    saves with no other. `monthly_usd` is `added_usd` scaled from the client's dates to 30 days, and needs a
+    week of work. If the first half of the dates holds under 2% of the cost, those days do not count. Each has
+    a low and a high column. `considered` has every change that was tried, with `why_not`.
     """
 
     _metadata = [  # noqa: RUF012

@@ -46,6 +46,17 @@ def before_after(
     Given one ledger, it compares the sessions that started before `at` with the rest. The date can also be
     the second argument. Without one, it takes the time at which the set-up changed most clearly. `fields`
     names the settings to judge, such as "cache_ttl"; the others stay as they were in the later work.
+
+    A value counts as changed if more sessions use it than chance explains, among everyone or for one person
+    or project, or if all sessions had one value before and all have another. A session is compared only with
+    earlier ones of its own client. A value that was in use already is credited only with its rise. Sessions
+    that stopped delegating cannot be replayed with subagents, so delegating is taken to change their cost by
+    the same share as it did before.
+
+    `checks` covers the sessions with a user prompt of one client: of those that changed, the one with the
+    largest later bill. Its intervals are 99%, over sessions. It says "too little data" with fewer than five
+    sessions on a side, or when an interval for a prompt runs from under half of the estimate to over twice
+    it.
     """
     asked = _fields(fields)
     if after is not None and at is not None:

@@ -29,6 +29,10 @@ def delegation(source: Any, *, assumptions: Assumed = None, prices_on: Day = Non
 
     A saving is simulated with everything else left as it was. So the savings of single runs need not add up
     to `by_role` or `together`, which move many runs at once.
+
+    A run that moves inline leaves its own subagents delegated. In a session with more than 24 runs, each is
+    replayed with only the runs near it, and the totals use them all. The saving in `by_role` covers only the
+    judged runs, so set it against their cost, `judged_usd`.
     """
     ledger = recorded_ledger(source)
     runs, savings = _runs(ledger), None

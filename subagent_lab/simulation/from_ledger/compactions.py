@@ -1,4 +1,10 @@
-"""Recorded compactions, taken out of the growth and kept beside it, and the windows at which they fired."""
+"""Recorded compactions, taken out of the growth and kept beside it, and the windows at which they fired.
+
+A log does not say why Claude Code compacted, so that is inferred. An agent that compacted only from 151,000
+tokens up, in a 200k context, filled that context. Opus 4.6 to 4.8 and Sonnet 4.6 count as 200k models where
+they compacted below 200,000. A subagent that compacted well before its session's window has its own, which
+only `subagent_compact_window` can raise.
+"""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""Ready-made questions for the simulator. Each answer has its figures and one plain sentence."""
+"""Ready-made questions for the simulator. Each answer has its figures and one plain sentence.
+
+A search for a break-even starts from 24 sizes, so it can miss a narrow span. `between=(low, high)` narrows
+the search. For the subagents' window or model, give `of="subagent_compact_window"` or `of="subagent_model"`.
+"""
 
 from .break_evens import (
     best_window,

@@ -41,7 +41,15 @@ def explore(
 ) -> "Explorer":
     """What a ledger, a run or a workload would cost under other policies. With nothing, a teaching workload.
 
-    `policy` and `assumptions` set the controls at first. docs/views.md shows the rest.
+    `policy` and `assumptions` set the controls at first.
+
+    The result's `set` takes any field of a policy, the work's controls, `assumptions`, or a `tab`: "cost",
+    "context", "window", "models" or "break_even". A value need not be on a slider. `policy` and `assumptions`
+    are what the controls say, and `code` and `frontmatter` what "Copy as code" shows. Copied code may fetch
+    the work from the open explorer, so in a script replace that line with your own `sl.load(...)`.
+
+    Just after a change of selection the figures say "Provisional": a session that the dates cut is replayed
+    whole, and counts by its share of the bill. `set`, `frame` and `verdict` wait for the final figures.
     """
     first = Policy.of("independent" if x is None and policy is None else policy)
     return Explorer(Subject(x, prices, prices_on), first, Assumptions.of(assumptions))

@@ -39,6 +39,11 @@ def report(
     without it, your own history. `output` ends in .html or .md. `anonymize` replaces project, branch, person
     and agent names by numbers, and `labels` adds your titles, prompts, paths and commands. `since`, `until`
     and the filters of `Ledger.select` choose part of a history. `client` and `cache` are as for `load`.
+
+    Markdown's pictures go in NAME_files/ beside it, and replace only the pictures of the report before. They
+    use Matplotlib's own font, which lacks Chinese, Japanese and some other scripts. A table shows its eight
+    most expensive rows (16 dates), and the others as one. An experiment lists up to 30 tasks, and draws the
+    contexts of up to four arms.
     """
     path, labels = _target(output), switch(labels, "labels")
     if anonymize and labels:

@@ -1,4 +1,4 @@
-"""The output of requests whose logged count stayed at its opening value. docs/history.md states the errors.
+"""The output of requests whose logged count stayed at its opening value. docs/validation.md has the errors.
 
 The tests fit these numbers again, and check them on projects that were left out of the fit. The text of those
 transcripts is filler of the original length, so nothing tests the estimate on other languages. A count is
