@@ -2,23 +2,40 @@
 
 import inspect
 import re
+import textwrap
 from collections import Counter
+from functools import cached_property
 from pathlib import Path
 
 import click
 
 import subagent_lab as sl
 from subagent_lab.cli import app
+from subagent_lab.emulator.request import Request
 from subagent_lab.ledger import FRAMES
 from subagent_lab.policy import FIELDS
 
 PAGE = Path(__file__).with_name("reference.md")
 TYPES = {"str": "text", "int64": "count", "float64": "number", "bool": "flag"}
+# The classes whose methods are listed. Those of the others are mostly for the lab's own use.
+WITH_MEMBERS = (
+    sl.Advice,
+    sl.BeforeAfter,
+    sl.Comparison,
+    sl.Delegation,
+    sl.Experiment,
+    sl.Ledger,
+    sl.Recording,
+    sl.Run,
+    sl.Workload,
+    Request,
+)
 
 INTRODUCTION = """\
 # Reference
 
-This page is generated from the code by `python docs/_reference.py`.
+Look up a [command](#commands), a [Python name](#python), a [policy field](#policy-fields) or a
+[column](#columns). This page is generated from the code by `python docs/_reference.py`.
 
 ## Commands
 
@@ -51,8 +68,8 @@ def commands():
     """An option that three or more commands have is described once."""
     found = list(all_commands(app))
     uses = Counter(option for _, _, options in found for option in options)
-    for usage, command, options in found:
-        yield f"### `{usage}`"
+    for heading, command, options in found:
+        yield f"### `{heading}`"
         yield f"{summary(command.help)} {summary(command.epilog)}".strip()
         if own := [option for option in options if uses[option] < 3]:
             yield table(["Option", "Meaning"], own)
@@ -72,14 +89,48 @@ def frames():
         yield table(["Column", "Type", "Meaning"], rows)
 
 
+def usage(name, thing):
+    """How to call it, without types. Anything but a function is only named."""
+    if not inspect.isfunction(thing):
+        return name
+    signature = inspect.signature(thing)
+    parameters = [one.replace(annotation=one.empty) for one in signature.parameters.values()]
+    return name + str(inspect.Signature([one for one in parameters if one.name != "self"]))
+
+
+def members(owner):
+    """The public functions and properties of a module or class that have a docstring."""
+    if inspect.ismodule(owner):
+        names = owner.__all__
+    else:
+        own = [kind for kind in owner.__mro__ if kind.__module__.startswith("subagent_lab")]
+        names = dict.fromkeys(name for kind in own for name in vars(kind) if not name.startswith("_"))
+    for name in names:
+        member = getattr(owner, name)
+        is_code = callable(member) or isinstance(member, property | cached_property)
+        if is_code and member.__doc__:
+            text = textwrap.indent(inspect.cleandoc(member.__doc__), "  ").lstrip()
+            yield f"- `{usage(name, member)}`: {text}"
+
+
+def python_names():
+    public = {f"sl.{name}": getattr(sl, name) for name in sorted(sl.__all__, key=str.lower)}
+    for name, thing in (public | {"Request": Request}).items():
+        yield f"### class `{name}`" if inspect.isclass(thing) else f"### `{name}`"
+        if inspect.isfunction(thing):
+            yield f"`{usage(name, thing)}`"
+        yield inspect.cleandoc(thing.__doc__)
+        if inspect.ismodule(thing) or thing in WITH_MEMBERS:
+            yield "\n".join(members(thing))
+
+
 def page():
-    names = [[f"`{name}`", summary(getattr(sl, name).__doc__)] for name in sorted(sl.__all__, key=str.lower)]
     parts = [
         INTRODUCTION,
         *commands(),
         "## Python",
-        "These are the names in `import subagent_lab as sl`. `help(sl.NAME)` gives the arguments of each.",
-        table(["Name", "What it is"], names),
+        "These are the names in `import subagent_lab as sl`. `help(sl.NAME)` adds the types.",
+        *python_names(),
         "## Policy fields",
         table(["Field", "Values"], [[f"`{name}`", field.help] for name, field in FIELDS.items()]),
         "## Columns",
