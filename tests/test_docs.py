@@ -80,7 +80,7 @@ def test_links_and_named_tests_exist(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchors(target).count(anchor) == 1, f"{path}#{anchor}"
-    assert [path for path in re.findall(r"\btests/[\w/]+\.py", text) if not (ROOT / path).exists()] == []
+    assert [path for path in re.findall(r" (tests/[\w/]+\.py)", text) if not (ROOT / path).exists()] == []
 
 
 def test_the_pages_that_code_and_notebooks_point_to_exist():
