@@ -104,6 +104,8 @@ def members(owner):
         names = owner.__all__
     else:
         own = [kind for kind in owner.__mro__ if kind.__module__.startswith("subagent_lab")]
+        if owner is sl.Workload:  # its base class is the simulator's own
+            own = [owner]
         names = dict.fromkeys(name for kind in own for name in vars(kind) if not name.startswith("_"))
     for name in names:
         member = getattr(owner, name)

@@ -48,7 +48,7 @@ def test_the_examples_run_and_print_what_is_shown(page, tmp_path, home):
     done = subprocess.run([sys.executable, tmp_path / "page.py"], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     for shown in shown_outputs(page):
-        assert " ".join(shown.split()) in " ".join(done.stdout.split())
+        assert " ".join(shown.replace("...", "").split()) in " ".join(done.stdout.split())
 
 
 @each_page(PAGES)
