@@ -1,16 +1,17 @@
 """What a reader of one log format provides. docs/architecture.md shows how to add one."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..paths import COMPRESSED
+from .log_file import LogFile
 
 if TYPE_CHECKING:
     from ..ledger.arrays import Columns
     from .frames import Frames
     from .links import LinkedAgent
-    from .log_file import LogFile
 
 
 class Reader:
@@ -56,15 +57,15 @@ class Reader:
 
     # Reading one log
 
-    def recognises(self, log: "LogFile") -> bool:
+    def recognises(self, log: LogFile) -> bool:
         """Whether the file is in this format, going by `log.head` or `log.contains`."""
         raise NotImplementedError
 
-    def read(self, log: "LogFile") -> None:
+    def read(self, log: LogFile) -> None:
         """Add the file's rows to `log`, without looking at any other log."""
         raise NotImplementedError
 
-    def labels(self, log: "LogFile") -> None:
+    def labels(self, log: LogFile) -> None:
         """Add rows that hold text, for a local view to show: titles, prompts, paths and commands.
 
         The rows of `read` do, as far as it fills in `LoggedAgent.title`, `Input.text`, `path` and `command`.
@@ -89,3 +90,22 @@ class Reader:
         from .unlogged import estimate_compactions
 
         return [*estimate_compactions(frames), *MissingRuns(frames).rows()]
+
+
+def folder_from(variable: str, *default: str) -> Path:
+    """The folder that an environment variable names, or else one under the home folder."""
+    return Path(os.environ.get(variable) or Path.home().joinpath(*default)).expanduser()
+
+
+def other_than_usual(variable: str, *usual: str) -> Path | None:
+    """The folder that an environment variable names, unless it is the usual one under the home folder."""
+    folder = folder_from(variable, *usual).resolve()
+    return None if folder == Path.home().joinpath(*usual).resolve() else folder
+
+
+def head_of(path: str) -> bytes:
+    """The start of a file, or nothing if it cannot be read."""
+    try:
+        return LogFile(path, "", {}, False).head
+    except OSError:
+        return b""

@@ -1,12 +1,15 @@
-"""One reader for each log format."""
+"""One reader for each log format.
+
+Finding the logs must be quick, so a `reader.py` imports the code that decodes them only when it reads one.
+"""
 
 from ..reader import Reader
 from .claude_code.reader import ClaudeCodeReader
 from .codex.reader import CodexReader
-from .gemini import GeminiReader
+from .gemini.reader import GeminiReader
 from .opencode.reader import OpenCodeReader
 from .otel.reader import OpenTelemetryReader
-from .pi import PiReader
+from .pi.reader import PiReader
 
 # A file goes to the first that recognises it. Claude Code's transcripts have no header, so it comes last.
 READERS: list[type[Reader]] = [

@@ -1,8 +1,6 @@
 """What the readers share: checked numbers, lenient decoding, and the sizes and targets of tool calls."""
 
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from zlib import crc32
 
@@ -30,24 +28,6 @@ class Block(msgspec.Struct, gc=False):
 
     type: str = ""
     text: str | None = None
-
-
-def folder_from(variable: str, *default: str) -> Path:
-    """The folder that an environment variable names, or else one under the home folder."""
-    return Path(os.environ.get(variable) or Path.home().joinpath(*default)).expanduser()
-
-
-def other_than_usual(variable: str, *usual: str) -> Path | None:
-    folder = folder_from(variable, *usual).resolve()
-    return None if folder == Path.home().joinpath(*usual).resolve() else folder
-
-
-def head_of(path: str) -> bytes:
-    """The start of a file, or nothing if it cannot be read."""
-    try:
-        return LogFile(path, "", {}, False).head
-    except OSError:
-        return b""
 
 
 def decode(data: Any, kind: type[T]) -> T | None:

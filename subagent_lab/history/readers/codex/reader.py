@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...log_file import LogFile
-from ...reader import Reader
-from ..values import folder_from, head_of, other_than_usual
+from ...reader import Reader, folder_from, head_of, other_than_usual
 
 if TYPE_CHECKING:
     from ...links import LinkedAgent

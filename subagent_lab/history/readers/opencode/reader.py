@@ -4,8 +4,7 @@ import re
 from pathlib import Path
 
 from ...log_file import LogFile
-from ...reader import Reader
-from ..values import folder_from, head_of
+from ...reader import Reader, folder_from, head_of
 
 _DATABASE = r"(?:^|[/\\])opencode[^/\\]*\.db$"
 _MESSAGE = r"[/\\]message[/\\]ses[^/\\]*[/\\][^/\\]+\.json$"

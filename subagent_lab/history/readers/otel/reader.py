@@ -3,8 +3,7 @@
 import re
 
 from ...log_file import LogFile
-from ...reader import Reader
-from ..values import head_of
+from ...reader import Reader, head_of
 
 _ENVELOPE = rb'\A[\s\[]*(?:\{\s*"trace":\s*)?\{\s*"(?:resourceSpans|resource_spans|batches)"'
 _SPAN = rb'\A[\s\[]*\{(?:[^{]*"context":\s*\{)?[^{]*"span(?:_id|Id)"'

@@ -1,25 +1,19 @@
-"""pi: one file of JSON lines for each session. Its entries form a tree, and every branch was billed.
-
-The extension pi-subagents keeps a session's subagents in a folder that is named after the session's file.
-"""
+"""One session's file as rows. Its entries form a tree, and every branch was billed."""
 
 import re
+from itertools import chain
 from math import nan
-from pathlib import Path
 from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from ..log_file import LogFile
-from ..reader import Reader
-from ..rows import Compaction, Input, Launch, LoggedAgent, LoggedRequest, Report, ToolResult
-from .values import (
+from ...log_file import LogFile
+from ...rows import Compaction, Input, Launch, LoggedAgent, LoggedRequest, Report, ToolResult
+from ..values import (
     Count,
     checksum,
     decode,
-    folder_from,
     json_size,
-    other_than_usual,
     repair_as,
     set_target,
     size_of,
@@ -34,8 +28,8 @@ _EVENTS = {"thinking_level_change": "effort change", "branch_summary": "rewind"}
 
 
 class Usage(Struct, gc=False, rename="camel"):
-    input: Count = 0  # without the cache
-    output: Count = 0  # with reasoning
+    input: Count  # without the cache
+    output: Count  # with reasoning
     cache_read: Count | None = None
     cache_write: Count = 0
     cache_write_1h: Count = field(name="cacheWrite1h", default=0)  # a part of `cache_write`
@@ -89,32 +83,11 @@ class Details(Struct, gc=False):
     results: list[Run] = []
 
 
-class PiReader(Reader):
-    client = "pi"
-    suffixes = (".jsonl",)
-    home_marks = frozenset(("auth.json", "models.json", "run-history.jsonl"))
-    log_folders = ("sessions",)
-    other_files = r"/subagent-artifacts/"
-
-    def default_folders(self) -> list[Path]:
-        usual = folder_from("PI_CODING_AGENT_DIR", ".pi", "agent") / "sessions"
-        return [folder_from("PI_CODING_AGENT_SESSION_DIR", str(usual))]
-
-    def other_account(self) -> Path | None:
-        return other_than_usual("PI_CODING_AGENT_DIR", ".pi", "agent")
-
-    def rest_of_session(self, path: Path) -> list[Path]:
-        return [folder] if (folder := path.with_suffix("")).is_dir() else []
-
-    def recognises(self, log: LogFile) -> bool:
-        if "Z_" in log.name and re.search(r"/\d{4}-\d\d-\d\dT[\d-]+Z_", log.name):
-            return True
-        return b'"session"' in log.head and bool(re.match(rb'\s*\{[^{]*"type":\s*"session"', log.head))
-
-    def read(self, log: LogFile) -> None:
-        session = None
-        for entry in log.json_lines(Entry, repair_as(Entry)):
-            session = session or Session(log, entry if entry.type == "session" else Entry())
+def read_session(log: LogFile) -> None:
+    entries = log.json_lines(Entry, repair_as(Entry))
+    if first := next(entries, None):
+        session = Session(log, first if first.type == "session" else Entry())
+        for entry in chain([first], entries):
             session.add(entry)
 
 
