@@ -159,3 +159,32 @@ def test_a_turn_s_id_overrules_a_pause_and_an_ordinal(parent, tmp_path):
     fork.lines[0]["payload"]["subagent_history_start_ordinal"] = len(fork.lines)
     fork.lines = [line | {"ordinal": number} for number, line in enumerate(fork.lines)]
     assert counts(fork.save(tmp_path)) == [OWN]
+
+
+def test_a_count_with_only_the_running_total_gives_the_increase(parent, tmp_path):
+    for line in parent.lines:
+        line["payload"].get("info", {}).pop("last_token_usage", None)
+    assert counts(parent.event("token_count", info=parent.info).save(tmp_path)) == [FIRST, SECOND]
+
+
+@pytest.mark.parametrize("is_declared", [True, False])
+def test_lines_that_name_their_thread_tell_a_copy_from_a_fork_s_own_work(tmp_path, is_declared):
+    parent = Rollout(0)
+    parent.event("thread_settings_applied", thread_id=parent.id).request(1000, 0, 10)
+    fork = Rollout(60, parent, source=spawned_by(parent), forked_from_id=parent.id if is_declared else None)
+    fork.event("thread_settings_applied", thread_id=fork.id).request(1300, 0, 30)
+    for line in fork.lines:
+        line["timestamp"] = fork.lines[0]["timestamp"]
+    assert counts(fork.save(tmp_path)) == [OWN]
+
+
+def test_a_summary_s_usage_record_may_follow_its_compaction(parent, tmp_path):
+    parent.add("compacted", message="", compaction_response_id="resp_2").record("resp_2", 1400, 1280, 500)
+    ledger = sl.load(parent.save(tmp_path))
+    assert (list(ledger.requests.purpose), len(ledger.unlogged)) == (["turn", "turn", "compaction"], 0)
+
+
+def test_a_new_kind_of_line_is_no_damage(parent, tmp_path):
+    parent.event("later_invention", model={"slug": "x"}, usage=3).add("later_record", id=7)
+    ledger = sl.load(parent.save(tmp_path))
+    assert (counts(ledger), ledger.notes) == ([FIRST, SECOND], ())

@@ -87,3 +87,8 @@ def test_a_document_that_is_cut_off_gives_its_whole_messages(tmp_path):
     ledger = sl.load(path)
     assert counts(ledger) == [[1002, 0, 0, 15]]
     assert "1 unreadable line" in ledger.notes[0]
+
+
+def test_chats_in_the_sandbox_of_macos_are_found(home):
+    write(home / ".cache/.gemini" / FILE, [header(), asked(1), reply(2, 1000)])
+    assert counts(sl.load()) == [[1002, 0, 0, 15]]

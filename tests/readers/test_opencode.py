@@ -74,11 +74,18 @@ def test_every_format_gives_the_same_ledger(formats, home):
 
 
 @pytest.mark.parametrize(
-    ("version", "total", "output"),
-    [("1.3.13", 120, 20), ("1.4.1", 127, 27), ("2.0.3", None, 27)],
+    ("version", "total", "model", "output"),
+    [
+        ("1.0.200", None, "gpt-5", 20),
+        ("1.0.200", None, "gemini-2.5-pro", 27),
+        ("1.3.13", 120, "gpt-5", 20),
+        ("1.3.13", 127, "gpt-5", 27),
+        ("1.4.1", 127, "gpt-5", 27),
+        ("2.0.3", None, "gpt-5", 27),
+    ],
 )
-def test_reasoning_is_counted_once(tmp_path, version, total, output):
-    messages = [("m", "s", opencode_reply(1, 100, 0, 20, 7, total))]
+def test_reasoning_is_counted_once(tmp_path, version, total, model, output):
+    messages = [("m", "s", opencode_reply(1, 100, 0, 20, 7, total, modelID=model))]
     assert counts(opencode_database(tmp_path / "copy.sqlite", [("s", None, 0, version)], messages)) == [
         [100, 0, 0, output]
     ]
@@ -163,3 +170,18 @@ def test_a_database_is_read_while_in_use_and_left_as_it_was(tmp_path):
 def test_an_output_below_zero_is_made_up_by_the_reasoning(tmp_path):
     messages = [("m", "ses_a", opencode_reply(1, 100, 0, -3, 50))]
     assert counts(opencode_database(tmp_path / "opencode.db", SESSIONS, messages)) == [[100, 0, 0, 47]]
+
+
+@pytest.mark.parametrize("last_step_ends", [True, False])
+def test_each_step_of_a_message_is_a_request(tmp_path, last_step_ends):
+    steps = [opencode_reply(1, 1000, 0, 10), opencode_reply(1, 50, 1000, 20), opencode_reply(1, 9, 1050, 30)]
+    first, second, third = ({"type": "step-finish", "tokens": step["tokens"]} for step in steps)
+    start, read = {"type": "step-start"}, TASK | {"tool": "read"}
+    parts = [start, first, start, read, second, start, *([third] if last_step_ends else [])]
+    message = ("m", "ses_a", steps[2 if last_step_ends else 1])
+    ledger = sl.load(
+        opencode_database(tmp_path / "a.db", SESSIONS, [message], [("m", each) for each in parts])
+    )
+    billed = [[1000, 0, 0, 10], [50, 0, 1000, 20], [9, 0, 1050, 30]]
+    assert counts(ledger) == billed[: 3 if last_step_ends else 2]
+    assert list(ledger.tools.message_id) == [ledger.requests.message_id[1]]

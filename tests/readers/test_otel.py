@@ -46,6 +46,14 @@ def otlp(*spans):
         chat("1000", "10", **{"cache_read.input_tokens": "600", "cache_write.input_tokens": "300"}),
         chat(1000, cache_read_input_tokens=600, cache_creation_input_tokens=300),
         chat(100, cache_read_input_tokens=600, cache_creation_input_tokens=300),
+        chat(1000, **{"input_tokens.cached": 600, "input_tokens.cache_write": 300}),
+        {
+            "ai.model.id": "gpt-5.4",
+            "ai.usage.inputTokens": 1000,
+            "ai.usage.outputTokens": 10,
+            "ai.usage.inputTokenDetails.cacheReadTokens": 600,
+            "ai.usage.inputTokenDetails.cacheWriteTokens": 300,
+        },
         {
             "llm.model_name": "gpt-5.4",
             "llm.token_count.prompt": 1000,
@@ -61,6 +69,13 @@ def test_each_emitter_s_names(tmp_path, attributes):
     assert ledger.requests[["model", "basis", "client"]].to_numpy().tolist() == [
         ["gpt-5.4", "measured", "otel"]
     ]
+
+
+def test_a_total_shows_that_the_input_leaves_out_the_cache(tmp_path):
+    spans = [
+        span(n, 0, chat(1000, cache_read_input_tokens=600, total_tokens=t)) for n, t in [(1, 1010), (2, 1610)]
+    ]
+    assert counts(write(tmp_path / "trace.jsonl", otlp(*spans))) == [[400, 0, 600, 10], [1000, 0, 600, 10]]
 
 
 def test_cache_use_that_is_not_given_is_unknown(tmp_path):

@@ -44,6 +44,20 @@ def test_tokens_are_exact(everything, shared_data, client):
     assert len(ledger.compactions) == (totals["compactions"] or (client == "gemini"))
 
 
+@pytest.mark.parametrize(
+    ("client", "without_requests", "without_logs"),
+    [("codex", 1, 23), ("opencode", 0, 0), ("pi", 0, 0), ("gemini", 1, 0), ("otel", 0, 0)],
+)
+def test_a_session_counts_if_it_or_a_subagent_was_billed(
+    everything, shared_data, client, without_requests, without_logs
+):
+    """The independent count is of main agents' logs. Codex's reviews name 23 sessions that have none here."""
+    logs = json.loads((shared_data / "clients" / client / "totals.json").read_text())["sessions"]
+    ledger = everything.select(client=client)
+    assert (ledger.agents.kind == "main").sum() == logs - without_requests
+    assert len(ledger.sessions) == logs - without_requests + without_logs
+
+
 def test_codex_s_forks_and_reviews(everything):
     agents = everything.select(client="codex").agents.query("requests > 0")
     forks = agents.query("kind == 'fork'")

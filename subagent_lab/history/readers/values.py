@@ -71,7 +71,8 @@ def read_conversation(log: LogFile) -> tuple[bytes, list[bytes]]:
         except (ValueError, LookupError, TypeError):
             raise OSError("its JSON is damaged") from None
         log.unreadable_lines.append(text.count(b"\n") + 1)
-    messages = found if isinstance(found := document.pop("messages", None), list) else []
+    if not isinstance(messages := document.pop("messages", []), list):
+        raise OSError("its messages are not a list")
     return msgspec.json.encode(document), list(map(msgspec.json.encode, messages))
 
 

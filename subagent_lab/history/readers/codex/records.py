@@ -4,20 +4,24 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from ..values import Block, Count, repair_as
+from ..values import Block, Count
 
 
 class Usage(Struct, gc=False):
-    input_tokens: Count = 0  # with what was read from the cache or written to it
+    input_tokens: Count  # with what was read from the cache or written to it
+    output_tokens: Count  # with reasoning
     cached_input_tokens: Count | None = None
     cache_write_input_tokens: Count | None = None
-    output_tokens: Count = 0  # with reasoning
     reasoning_output_tokens: Count | None = None
 
 
 class Counts(Struct, gc=False):
-    last_token_usage: Usage
+    last_token_usage: Usage | None = None
     total_token_usage: Usage | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.last_token_usage or self.total_token_usage):
+            raise ValueError("It has no usage.")
 
 
 class Settings(Struct, gc=False):
@@ -40,6 +44,7 @@ class Payload(Struct, gc=False):
 
     type: str = ""
     turn_id: str | None = None
+    thread_id: str | None = None  # of the thread that first wrote the line
     # The header
     id: str | None = None
     cwd: str | None = None
@@ -99,4 +104,12 @@ class Line(Struct, gc=False):
     payload: Payload | None = None
 
 
-repair_line = repair_as(Line, '{"timestamp"')
+class PayloadType(Struct, gc=False):
+    type: str = ""
+
+
+class LineType(Struct, gc=False):
+    """Enough of a line to tell its kind, whatever its other fields hold."""
+
+    type: str
+    payload: PayloadType

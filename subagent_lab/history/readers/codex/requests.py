@@ -1,6 +1,9 @@
 """Counting a thread's requests, each once. A response is logged piece by piece, and then its usage."""
 
 from math import nan
+from typing import Any
+
+from msgspec.structs import astuple
 
 from ...rows import LoggedRequest
 from .copies import sorts_by_time
@@ -39,12 +42,12 @@ class Requests:
         """A `token_count` event is a request only if the running total has moved, and no record gave it."""
         if (counts := payload.info) is None:
             return
-        usage, before, total = counts.last_token_usage, self._total, counts.total_token_usage
+        before, total = self._total, counts.total_token_usage
         self._total = total
-        if (total and total == before) or (usage.input_tokens, usage.output_tokens) in (
-            self._recorded,
-            (0, 0),
-        ):
+        if total and total == before:
+            return
+        usage = counts.last_token_usage or _increase(before, total)
+        if usage is None or (usage.input_tokens, usage.output_tokens) in (self._recorded, (0, 0)):
             return
         if self._continues_another and not (before or self.open.time) and total != usage:
             self._may_be_inherited = self.open  # the other file's last count, which the client repeats
@@ -70,3 +73,12 @@ class Requests:
         request.stop_reason = "tool_use" if request.calls else "end_turn"
         self.billed.append(request)
         self.restart()
+
+
+def _increase(before: Usage | None, total: Usage | None) -> Usage | None:
+    """For a count that gives only the running total. One that has fallen was started again."""
+    if before is None or total is None or total.input_tokens < before.input_tokens:
+        return total
+    pairs = zip(astuple(before), astuple(total), strict=True)
+    counts: list[Any] = [new and max(new - (old or 0), 0) for old, new in pairs]
+    return Usage(*counts)

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class ExportedMessage(msgspec.Struct):
-    info: msgspec.Raw = msgspec.Raw()
+    info: msgspec.Raw = msgspec.Raw()  # absent in OpenCode 2, whose messages are not wrapped
     parts: list[msgspec.Raw] = []
 
 
@@ -75,8 +75,8 @@ def read_export(log: LogFile) -> None:
         raise OSError("an OpenCode export without its session")
     messages = Messages(log, [export.info])
     for number, data in enumerate(exported_messages, 1):
-        exported = decode(data, ExportedMessage) or ExportedMessage()
-        if message := decode_or_note(log, exported.info or data, Message, number):
+        exported = decode_or_note(log, data, ExportedMessage, number)
+        if exported and (message := decode_or_note(log, exported.info or data, Message, number)):
             messages.add(export.info.id, name := message.id or str(number), message)
             for raw in exported.parts:
                 if part := decode_or_note(log, raw, Part, number):

@@ -1,5 +1,8 @@
 """OpenCode's messages as rows. A fork copies messages under new ids, so ours come from times and counts."""
 
+import re
+from dataclasses import dataclass
+
 from ...log_file import LogFile
 from ...rows import Compaction, Input, Launch, LoggedAgent, LoggedRequest, Report, ToolResult
 from ..values import checksum, json_size, set_target, size_of, text_at, time_of
@@ -8,6 +11,18 @@ from .records import Cache, Message, Part, Session, Times, Tokens, ToolState
 _STOP_REASONS = {"stop": "end_turn", "tool-calls": "tool_use", "length": "max_tokens"}
 _STATUSES = {"completed": "completed", "error": "failed"}
 _DELEGATING_TOOLS = ("task", "subagent")
+# Until then the output included the reasoning. Previews of later versions are numbered 0.0.0.
+_BEFORE_1_4 = re.compile(r"0\.[1-9]|1\.[0-3]\.")
+
+
+@dataclass(slots=True)
+class Steps:
+    """How far the parts of an assistant's message have got."""
+
+    version: str  # of the client that wrote it
+    latest: float  # when its latest part ended, in milliseconds
+    count: int = 0  # of the steps before the current one
+    finished: Tokens | None = None  # the current step's tokens, once it has them
 
 
 class Messages:
@@ -18,6 +33,7 @@ class Messages:
         self._requests: dict[str, LoggedRequest] = {}
         self._prompts: dict[str, Input] = {}
         self._triggers: dict[str, str] = {}
+        self._steps: dict[str, Steps] = {}
         self._compactions: list[tuple[Compaction, str]] = []
 
     def add(self, session_id: str, name: str, message: Message) -> None:
@@ -30,8 +46,10 @@ class Messages:
         if role == "user":
             self._prompts[name] = Input(agent.agent_key, time or name, time)
             self.add_part(name, Part("text", message.text))
-        elif request := message.tokens and _request(agent.agent_key, name, message, message.tokens):
-            self._requests[name] = request
+        elif message.tokens and (request := _request(agent.agent_key, name, message, message.tokens)):
+            version = agent.version if message.role else "2"  # only version 1 gives a message a role
+            _set_counts(request, message.tokens, version)
+            self._requests[name], self._steps[name] = request, Steps(version, created)
             self._log.add(request)
             agent.ended = max(agent.ended, time_of(message.time.completed))
             if role == "compaction" or message.summary is True:
@@ -52,12 +70,16 @@ class Messages:
             prompt.size += len(part.text)
             prompt.text += "" if part.synthetic else part.text
         elif request := self._requests.get(name):
-            if part.type == "text":
+            if part.type in ("step-start", "step-finish"):
+                self._add_step(name, part)
+            elif part.type == "text":
                 request.text_size += len(part.text)
             elif part.type == "reasoning":
                 request.thinking_size += len(part.text)
             elif part.state:
                 self._add_tool(request, part, part.state)
+            if times := (part.state and part.state.time) or part.time:
+                self._steps[name].latest = max(self._steps[name].latest, times.end or 0)
 
     def finish(self) -> None:
         agents = {agent.agent_key: agent for agent in self._agents.values()}
@@ -78,6 +100,27 @@ class Messages:
             agent.project, agent.version = session.directory or "", session.version or ""
             agent.title = session.title or ""
         return self._agents[session.id]
+
+    def _add_step(self, name: str, part: Part) -> None:
+        """Each step is a request. A message that has several shows only the last one's tokens."""
+        request, steps = self._requests[name], self._steps[name]
+        if part.tokens:
+            steps.finished = part.tokens
+            if steps.count:
+                _set_counts(request, part.tokens, steps.version)
+                self._log.add(request)
+        elif part.type == "step-start" and steps.finished:
+            _set_counts(request, steps.finished, steps.version)
+            steps.finished, steps.count = None, steps.count + 1
+            self._requests[name] = LoggedRequest(
+                request.agent_key,
+                f"{request.message_id.partition('#')[0]}#{steps.count}",
+                time=time_of(steps.latest + steps.count),  # a millisecond more for each keeps them in order
+                purpose=request.purpose,
+                model=request.model,
+                stop_reason=request.stop_reason,
+            )
+            request.stop_reason = "tool_use"
 
     def _add_tool(self, request: LoggedRequest, part: Part, state: ToolState) -> None:
         # Some providers' call ids repeat.
@@ -101,22 +144,28 @@ class Messages:
 
 
 def _request(key: int, name: str, message: Message, tokens: Tokens) -> LoggedRequest | None:
-    cache, model = tokens.cache or Cache(), message.model_id or text_at(message.model, "id", "modelID")
-    prompt = tokens.input + cache.read + cache.write
-    if not prompt + tokens.output + tokens.reasoning:
+    read, written = (tokens.cache.read, tokens.cache.write) if tokens.cache else (0, 0)
+    if not tokens.input + read + written + tokens.output + tokens.reasoning:
         return None
-    includes_reasoning = tokens.total == prompt + tokens.output  # so it was before version 1.4
-    time = time_of(message.time.created)
+    model, time = message.model_id or text_at(message.model, "id", "modelID"), time_of(message.time.created)
     return LoggedRequest(
         key,
-        f"{time or name}/{model}/{tokens.input}/{cache.read}/{tokens.output}",
+        f"{time or name}/{model}/{tokens.input}/{read}/{tokens.output}",
         time=time,
         model=model,
-        input_tokens=max(tokens.input, 0),
-        cache_write_5m_tokens=cache.write,
-        cache_read_tokens=cache.read,
-        output_tokens=max(tokens.output + (0 if includes_reasoning else tokens.reasoning), 0),
-        thinking_tokens=tokens.reasoning,
         stop_reason=_STOP_REASONS.get(message.finish or "", ""),
-        cache_unknown=tokens.cache is None,
     )
+
+
+def _set_counts(request: LoggedRequest, tokens: Tokens, version: str) -> None:
+    cache = tokens.cache or Cache(0, 0)
+    if tokens.total is None:  # Google's output never included the reasoning
+        is_included = bool(_BEFORE_1_4.match(version)) and "gemini" not in request.model
+        is_included &= tokens.reasoning <= tokens.output
+    else:
+        is_included = tokens.total == tokens.input + cache.read + cache.write + tokens.output
+    request.input_tokens = max(tokens.input, 0)
+    request.cache_read_tokens, request.cache_write_5m_tokens = cache.read, cache.write
+    request.cache_unknown = tokens.cache is None
+    request.output_tokens = max(tokens.output if is_included else tokens.output + tokens.reasoning, 0)
+    request.thinking_tokens = tokens.reasoning

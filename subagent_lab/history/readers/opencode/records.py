@@ -18,13 +18,13 @@ class Times(Struct, gc=False):
 
 
 class Cache(Struct, gc=False):
-    read: Count = 0
-    write: Count = 0
+    read: Count
+    write: Count
 
 
 class Tokens(Struct, gc=False):
-    input: Difference = 0
-    output: Difference = 0
+    input: Difference
+    output: Difference
     reasoning: Count = 0
     total: Count | None = None
     cache: Cache | None = None
@@ -49,6 +49,7 @@ class Part(Struct, gc=False):
     tool: str = ""
     name: str = ""
     state: ToolState | None = None
+    tokens: Tokens | None = None  # of the step that this part finishes
     time: Times | None = None
 
 

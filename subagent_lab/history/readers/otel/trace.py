@@ -2,37 +2,26 @@
 
 from collections import defaultdict
 from math import nan
-from typing import Any
 
 from ...log_file import LogFile
 from ...rows import Compaction, Launch, LoggedAgent, LoggedRequest, Report, ToolResult
-from ..values import Count, decode, text_at
+from ..values import text_at
 from .spans import Span
+from .usage import Usage
 
-
-def _names(semantic: str, open_inference: str) -> list[str]:
-    return [*(f"gen_ai.usage.{name}" for name in semantic.split()), f"llm.token_count.{open_inference}"]
-
-
-_PROMPT = _names("input_tokens prompt_tokens", "prompt")
-_OUTPUT = _names("output_tokens completion_tokens", "completion")
-_READ = _names(
-    "cache_read.input_tokens cache_read_input_tokens input_tokens.cached details.cache_read_tokens",
-    "prompt_details.cache_read",
+_MODEL = (
+    "gen_ai.response.model",
+    "gen_ai.request.model",
+    "llm.model_name",
+    "embedding.model_name",
+    "ai.model.id",
 )
-_WRITE = _names(
-    "cache_creation.input_tokens cache_write.input_tokens cache_creation_input_tokens "
-    "cache_write_input_tokens details.cache_write_tokens",
-    "prompt_details.cache_write",
-)
-_REASONING = _names("reasoning.output_tokens reasoning_tokens", "completion_details.reasoning")
-_MODEL = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "embedding.model_name")
 _OPERATION = ("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind")
 _AGENT_NAME = ("gen_ai.agent.name", "agent.name", "graph.node.id")
-_TOOL_NAME = ("gen_ai.tool.name", "tool.name")
+_TOOL_NAME = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 _SERVICE_TIER = ("openai.response.service_tier", "gen_ai.openai.response.service_tier")
 _PRICED_TIERS = ("batch", "flex", "priority", "fast", "ultrafast", "scale")
-_KINDS = {"execute_tool": "tool", "invoke_agent": "agent", "embeddings": "embedding"}
+_KINDS = {"execute_tool": "tool", "invoke_agent": "agent", "embeddings": "embedding", "ai.toolCall": "tool"}
 
 
 class Trace:
@@ -46,7 +35,7 @@ class Trace:
 
     def read(self) -> None:
         """A span that wraps others repeats their usage or adds it up, so only the innermost counts."""
-        with_usage = {span.id for span in self._spans.values() if _count(span, _PROMPT)}
+        with_usage = {span.id for span in self._spans.values() if span.usage}
         wrappers: set[str] = set()
         for name in with_usage:
             while (name := self._spans[name].parent) in self._spans and name not in wrappers:
@@ -58,8 +47,8 @@ class Trace:
         for span in sorted(self._spans.values(), key=lambda span: span.start):
             agent = self._agents.get(span.id, self._main)
             agent.project = agent.project or span.service
-            if span.id in requests:
-                self._add_request(span, agent.agent_key)
+            if span.usage and span.id in requests:
+                self._add_request(span, span.usage, agent.agent_key)
             elif _kind(span) == "tool":
                 self._add_tool(span, agent.agent_key)
 
@@ -85,34 +74,31 @@ class Trace:
     def _id(self, span: Span) -> str:
         return f"{self._name}/{span.id}"
 
-    def _add_request(self, span: Span, key: int) -> None:
-        prompt, read, written = _count(span, _PROMPT) or 0, _count(span, _READ), _count(span, _WRITE) or 0
-        cached = (read or 0) + written
+    def _add_request(self, span: Span, usage: Usage, key: int) -> None:
         request = LoggedRequest(
             key,
             self._id(span),
             time=span.start,
             purpose="side" if _kind(span) == "embedding" else "turn",
             model=text_at(span.attributes, *_MODEL),
-            # By the conventions the prompt includes the cache, but some emitters pass on Anthropic's count.
-            input_tokens=prompt - cached if cached <= prompt else prompt,
-            cache_write_5m_tokens=written,
-            cache_read_tokens=read or 0,
-            output_tokens=_count(span, _OUTPUT) or 0,
-            thinking_tokens=nan if (thinking := _count(span, _REASONING)) is None else thinking,
+            input_tokens=usage.uncached,
+            cache_write_5m_tokens=usage.written,
+            cache_read_tokens=usage.read or 0,
+            output_tokens=usage.output,
+            thinking_tokens=nan if usage.reasoning is None else usage.reasoning,
             service_tier=tier if (tier := text_at(span.attributes, *_SERVICE_TIER)) in _PRICED_TIERS else "",
-            cache_unknown=read is None and not written,
+            cache_unknown=usage.read is None and not usage.written,
         )
         self._log.add(request)
         if request.purpose == "turn":
             # Every prompt after a compaction can carry the mark, so the next shows as a smaller prompt.
             was_compacted, before = self._compacted.get(key, (False, 0))
             is_compacted = span.attributes.get("gen_ai.conversation.compacted") in (True, "true")
-            if is_compacted and before and (not was_compacted or prompt < before):
+            if is_compacted and before and (not was_compacted or usage.prompt < before):
                 last = self._latest[key]
                 time = last.end if last.start < last.end < span.start else last.start
                 self._log.add(Compaction(key, self._id(span), time))
-            self._latest[key], self._compacted[key] = span, (is_compacted, prompt)
+            self._latest[key], self._compacted[key] = span, (is_compacted, usage.prompt)
 
     def _add_tool(self, span: Span, key: int) -> None:
         caller = self._id(self._latest[key]) if key in self._latest else ""
@@ -129,9 +115,3 @@ class Trace:
 def _kind(span: Span) -> str:
     operation = text_at(span.attributes, *_OPERATION).lower() or span.name.partition(" ")[0]
     return _KINDS.get(operation, "tool" if "gen_ai.tool.name" in span.attributes else operation)
-
-
-def _count(span: Span, names: list[str]) -> int | None:
-    """An integer may be written as a string."""
-    value: Any = next((span.attributes[name] for name in names if name in span.attributes), None)
-    return None if value is None else decode(str(value), Count)
