@@ -4,7 +4,6 @@ import datetime as dt
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ from .checks import checks_of
 from .dates import change_times
 from .earlier import count_moves, earlier_setups
 from .result import BeforeAfter, settings_named
-from .saving import Saving, saving_of
+from .saving import Savings
 from .setups import setups_of, unset_windows
 from .side import Side
 
@@ -71,19 +70,19 @@ def before_after(
     was, now = setups_of([earlier.workload_with_setups, later.workload_with_setups])
     unset = unset_windows([earlier.workload, later.workload])
     setups = earlier_setups(was, now, find_adoptions(was, now), _same_sessions(earlier, later), unset)
-
-    @cache
-    def undo(*names: str) -> Saving:
-        return saving_of(earlier, later, setups.policies(names), assumptions)
-
+    savings = Savings(earlier, later, assumptions)
     changes = {field: pair for field, pair in setups.changes.items() if field in (asked or FIELDS)}
     moves = setups.moves[setups.moves["field"].isin(changes)]
     unjudged = tuple(field for field in setups.changes if field not in changes)
-    whole = undo(*FIELDS)  # the checks allow for every change, whether it is judged or not
-    saving = undo(*changes) if unjudged else whole
-    each = {field: (undo(field) if len(changes) > 1 else saving).usd for field in changes}
+    whole = savings.of(setups.replays(FIELDS))  # the checks allow for every change, judged or not
+    saving = savings.of(setups.replays(changes)) if unjudged else whole
+    each = {
+        field: (savings.of(setups.replays([field])) if len(changes) > 1 else saving).usd for field in changes
+    }
     central, low, high = map(float, saving.usd)
-    was_used, clients = (Counter(side.ledger.tables.sessions["client"].tolist()) for side in (earlier, later))
+    earlier_clients, clients = (
+        Counter(side.ledger.tables.sessions["client"].tolist()) for side in (earlier, later)
+    )
     client = _client_to_check(earlier, later, set(moves["client"]))
     return BeforeAfter(
         changes=changes,
@@ -95,15 +94,15 @@ def before_after(
         matters_most=saving.matters_most,
         bill_usd=later.ledger.bill.total_usd,
         unlogged_usd=later.ledger.bill.unlogged_usd,
-        adoption=_adoption(later, moves, saving.session_usd * (np.nan if np.isnan(central) else 1)),
+        adoption=_adoption(later, moves, np.where(np.isnan(central), np.nan, saving.session_usd)),
         checks=checks_of(earlier, later, whole, client),
-        checked_client=client if len(was_used | clients) > 1 else None,
+        checked_client=client if len(earlier_clients | clients) > 1 else None,
         checked_usd=float(later.total_usd[later.clients == client].sum()),
-        sessions=(was_used.total(), clients.total()),
+        sessions=(earlier_clients.total(), clients.total()),
         basis=basis_with_dollars(later.ledger.tables),
         sessions_left_out=saving.left_out,
         sessions_no_longer_delegating=saving.from_earlier_work,
-        sessions_on_new_clients=sum(count for name, count in clients.items() if name not in was_used),
+        sessions_on_new_clients=sum(count for name, count in clients.items() if name not in earlier_clients),
         fields=asked,
         unjudged_fields=unjudged,
     )

@@ -14,7 +14,7 @@ SETTING = ["client", "field", "role"]
 FEW_SESSIONS = 4  # on each side, for one person's or project's complete switch to count without a test
 
 
-class Scope(NamedTuple):
+class SettingGroup(NamedTuple):
     """The rows of one setting, for everyone or for one person or project."""
 
     rows: Array
@@ -22,20 +22,20 @@ class Scope(NamedTuple):
     is_everyone: bool
 
 
-def scopes(setups: pd.DataFrame) -> Iterator[Scope]:
-    """Each scope in which there is more than one value."""
+def setting_groups(setups: pd.DataFrame) -> Iterator[SettingGroup]:
+    """Each group in which there is more than one value."""
     values = setups["value"].map(str).factorize()[0]
     for by in ([], *([name] for name in ("person", "project") if setups[name].nunique() > 1)):
         for rows in setups.groupby([*SETTING, *by], sort=False).indices.values():
             if len(present := np.unique(values[rows])) > 1:
-                yield Scope(rows, values[rows, None] == present, not by)
+                yield SettingGroup(rows, values[rows, None] == present, not by)
 
 
-def is_complete_switch(scope: Scope, is_later: Array, sessions: tuple[int, int]) -> bool:
+def is_complete_switch(group: SettingGroup, is_later: Array, sessions: tuple[int, int]) -> bool:
     """Whether all had one value before and all another after. This holds for two runs too, untested."""
     counts = np.array([(~is_later).sum(), is_later.sum()])
-    is_enough = 2 * counts >= sessions if scope.is_everyone else counts >= FEW_SESSIONS
-    is_switch = scope.uses.shape[1] == 2 and (scope.uses[:, 0] == is_later).mean() in (0, 1)
+    is_enough = 2 * counts >= sessions if group.is_everyone else counts >= FEW_SESSIONS
+    is_switch = group.uses.shape[1] == 2 and (group.uses[:, 0] == is_later).mean() in (0, 1)
     return bool(is_switch and is_enough.all())
 
 
@@ -47,13 +47,13 @@ def find_adoptions(before: pd.DataFrame, after: pd.DataFrame) -> Array:
     sessions = before["session"].nunique(), after["session"].nunique()
     found, tests = np.zeros(len(setups), bool), []
     log_factorials = gammaln(np.arange(sum(sessions) + 1) + 1)
-    for scope in scopes(setups):
-        is_later = scope.rows >= len(before)
-        found[scope.rows] |= is_complete_switch(scope, is_later, sessions)
-        for uses in scope.uses.T:
+    for group in setting_groups(setups):
+        is_later = group.rows >= len(before)
+        found[group.rows] |= is_complete_switch(group, is_later, sessions)
+        for uses in group.uses.T:
             chances = _chances(log_factorials, len(uses), int(uses.sum()), int(is_later.sum()))
             not_later = min(uses.sum(), is_later.sum()) - (uses & is_later).sum()
-            tests.append((chances[0], chances[: not_later + 1].sum(), scope.rows[uses]))
+            tests.append((chances[0], chances[: not_later + 1].sum(), group.rows[uses]))
     # Tarone's correction: a test with too few sessions ever to pass takes no share of the error rate.
     smallest = np.array([test[0] for test in tests])
     count = next(k for k in range(1, len(tests) + 2) if (smallest <= ERROR_RATE / k).sum() <= k)

@@ -23,15 +23,17 @@ WIDEST_FACTOR = 2  # an interval wider than from half the estimate to twice it i
 REQUESTS, DOLLARS, REREADING = "requests a prompt", "dollars a prompt", "tokens reread a compaction"
 HIGHER, LOWER, NO_SIGN, TOO_FEW = "higher", "lower", "no clear change", "too little data"
 SHUFFLES, _AT_ONCE = 1_000, 50
-_ROUNDING = 1e-6
+_NO_DIFFERENCE = 1e-6  # in any measure's unit: what is left when a replay repeats the same work
 
 
-class Sample(NamedTuple):
+class Ratio(NamedTuple):
+    """One measure on one side."""
+
     totals: Array  # by session, as is the next
     counts: Array
 
-    def where_counted(self) -> "Sample":
-        return Sample(self.totals[self.counts > 0], self.counts[self.counts > 0])
+    def where_counted(self) -> "Ratio":
+        return Ratio(self.totals[self.counts > 0], self.counts[self.counts > 0])
 
     @property
     def mean(self) -> float:
@@ -53,8 +55,8 @@ def checks_of(before: Side, after: Side, saving: Saving, client: str) -> pd.Data
         (REQUESTS, requests, saving.session_requests),
         (DOLLARS, [side.total_usd for side in sides], saving.session_usd),
     ):
-        earlier, later = map(Sample, totals, prompts)
-        rows[name] = _row(earlier, later, Sample(later.totals + extra, later.counts), by_ratio=True)
+        earlier, later = map(Ratio, totals, prompts)
+        rows[name] = _row(earlier, later, Ratio(later.totals + extra, later.counts), by_ratio=True)
     earlier, later = (_rereading(side, client) for side in sides)
     rows[REREADING] = _row(earlier, later, later, by_ratio=False)
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("measure")
@@ -78,9 +80,9 @@ def _prompts(side: Side, are_logged: bool) -> Array:
     return np.bincount(work.agents["session"], counts)
 
 
-def _rereading(side: Side, client: str) -> Sample:
+def _rereading(side: Side, client: str) -> Ratio:
     if not side.workload.steps["compaction"].any():
-        return Sample(np.zeros(0), np.zeros(0))
+        return Ratio(np.zeros(0), np.zeros(0))
     builder = WorkloadBuilder(side.ledger)
     undo_compactions(builder)
     at = np.flatnonzero(builder.steps["compaction"])
@@ -89,22 +91,26 @@ def _rereading(side: Side, client: str) -> Sample:
     names_files = np.array([bool(profile.tools.read_file) for profile in builder.clients.profiles])
     shows = (builder.shows_reads & names_files[builder.clients.codes])[builder.steps["agent"][at]]
     shows = shows & (side.clients[session] == client)
-    return Sample(np.bincount(session, tokens * shows), np.bincount(session, shows))
+    return Ratio(np.bincount(session, tokens * shows), np.bincount(session, shows))
 
 
-def _row(earlier: Sample, later: Sample, replayed: Sample, *, by_ratio: bool) -> dict[str, Any]:
-    samples = earlier.where_counted(), replayed.where_counted()
-    sizes = [len(sample.counts) for sample in samples]
+def _row(earlier: Ratio, later: Ratio, replayed: Ratio, *, by_ratio: bool) -> dict[str, Any]:
+    sides = earlier.where_counted(), replayed.where_counted()
+    sizes = [len(side.counts) for side in sides]
     difference, low, high, finding = replayed.mean - earlier.mean, np.nan, np.nan, TOO_FEW
     if min(sizes) >= FEWEST_SESSIONS:
-        half = _half_width(samples, by_ratio)
+        half = _half_width(sides, by_ratio)
         if by_ratio:  # costs are skewed, and their logarithms much less so
             low, high = (replayed.mean * np.exp(end) - earlier.mean for end in (-half, half))
         else:
             low, high = difference - half, difference + half
         is_informative = half <= (np.log(WIDEST_FACTOR) if by_ratio else np.inf)
-        findings = [low > _ROUNDING, high < -_ROUNDING, is_informative]
-        finding = str(np.select(findings, [HIGHER, LOWER, NO_SIGN], TOO_FEW))
+        if low > _NO_DIFFERENCE:
+            finding = HIGHER
+        elif high < -_NO_DIFFERENCE:
+            finding = LOWER
+        elif is_informative:
+            finding = NO_SIGN
     return {
         "before": earlier.mean,
         "after": later.mean,
@@ -119,7 +125,7 @@ def _row(earlier: Sample, later: Sample, replayed: Sample, *, by_ratio: bool) ->
 
 
 @np.errstate(all="ignore")
-def _half_width(samples: tuple[Sample, Sample], by_ratio: bool) -> float:
+def _half_width(sides: tuple[Ratio, Ratio], by_ratio: bool) -> float:
     """Of the interval for the difference between two means, or between their logarithms.
 
     Where a few sessions hold most of the work, chance gives larger differences than Student's t allows.
@@ -127,11 +133,11 @@ def _half_width(samples: tuple[Sample, Sample], by_ratio: bool) -> float:
     """
     from scipy.special import stdtrit
 
-    pooled, size = np.hstack(samples), len(samples[0].counts)
+    pooled, size = np.hstack(sides), len(sides[0].counts)
     _, variances = _compare(pooled, size, by_ratio)
     if not variances.any():
         return 0.0
-    freedom = variances.sum() ** 2 / (variances**2 / [len(sample.counts) - 1 for sample in samples]).sum()
+    freedom = variances.sum() ** 2 / (variances**2 / [len(side.counts) - 1 for side in sides]).sum()
     rng, chance = np.random.default_rng(0), []
     for _ in range(SHUFFLES // _AT_ONCE):
         order = rng.permuted(np.tile(np.arange(pooled.shape[1]), (_AT_ONCE, 1)), axis=1)

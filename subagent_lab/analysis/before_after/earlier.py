@@ -6,7 +6,7 @@ value and those that became less common, which gives the later work the earlier 
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +26,7 @@ _BY_ROLE = ("strategy", "subagent_model")
 MOVE = ["session", "client", "field", "role", "before", "after", "requests"]
 
 Setting = tuple[str, str]  # a field and a role
-Mix = dict[Any, float]  # each value's share of the requests
+Mixes = dict[tuple[Any, ...], dict[Any, float]]  # each value's share of the requests
 
 
 class Part(NamedTuple):
@@ -39,19 +39,33 @@ class Part(NamedTuple):
     window: Any
 
 
-class Earlier(NamedTuple):
+class Replay(NamedTuple):
+    """A share of a later session, and the policy that puts its earlier values back."""
+
+    session: int
+    policy: Policy
+    share: float
+
+
+class EarlierSetups(NamedTuple):
     parts: list[Part]
     changes: dict[str, tuple[Any, Any]]
     moves: pd.DataFrame  # MOVE, for each later session and setting that changed
 
-    def policies(self, fields: Collection[str]) -> dict[int, dict[Policy, float]]:
-        """By later session, the policies that undo the changes of these fields, with their shares."""
-        policies: dict[int, dict[Policy, float]] = defaultdict(lambda: defaultdict(float))
-        policy_of = cache(_policy)
+    def replays(self, fields: Collection[str]) -> list[Replay]:
+        """What undoes the changes of these fields. Equal policies are one object, to be replayed together."""
+        numbers: dict[Policy, int] = {}
+
+        @cache
+        def number_of(moved: tuple[tuple[Setting, Any], ...], window: Any) -> int:
+            return numbers.setdefault(_policy(moved, window), len(numbers))
+
+        shares: dict[tuple[int, int], float] = defaultdict(float)
         for part in self.parts:
             if moved := tuple(item for item in part.moved.items() if part.causes[item[0]] in fields):
-                policies[part.session][policy_of(moved, part.window)] += part.share
-        return policies
+                shares[part.session, number_of(moved, part.window)] += part.share
+        policies = list(numbers)
+        return [Replay(session, policies[number], share) for (session, number), share in shares.items()]
 
 
 def earlier_setups(
@@ -60,7 +74,7 @@ def earlier_setups(
     is_adopted: Array,
     same_session: Array,
     unset_windows: set[float],
-) -> Earlier:
+) -> EarlierSetups:
     """`same_session` has, for each later session, the earlier one that it is a replay of, or -1.
 
     `unset_windows` are those that a session has when nobody chose one.
@@ -68,6 +82,7 @@ def earlier_setups(
     was, now = _mixes(before, FEWEST_IN_PROJECT), _mixes(after)
     keys = zip(before["session"], before["field"], before["role"], strict=True)
     own = dict(zip(keys, before["value"], strict=True))
+    share_out = cache(partial(_share_out, was, now))
     parts, moves = [], []
     for session, rows in _by_session(after, is_adopted).items():
         values, shared_out = {(row.field, row.role): row.value for row in rows}, {}
@@ -76,7 +91,9 @@ def earlier_setups(
                 if row.may_change and (key := (same_session[session], row.field, row.role)) in own:
                     shared_out[row.field, row.role] = [own[key]] * SHARES
             elif row.is_adopted:
-                shared_out[row.field, row.role] = _share_out(row, was, now)
+                shared_out[row.field, row.role] = share_out(
+                    row.client, row.field, row.role, row.person, row.project, row.value
+                )
         requests = {(row.field, row.role): row.requests for row in rows}
         for drawn, count in Counter(zip(*shared_out.values(), strict=True)).items():
             moved = _resolve(dict(zip(shared_out, drawn, strict=True)), values)
@@ -89,7 +106,7 @@ def earlier_setups(
             window = values.get(("compact_window", ANY_ROLE))
             parts.append(Part(session, count / SHARES, moved, causes, window))
     frame = pd.DataFrame(moves, columns=MOVE, dtype=object)
-    return Earlier(parts, _changes(frame, after), frame)
+    return EarlierSetups(parts, _changes(frame, after), frame)
 
 
 def _by_session(after: pd.DataFrame, is_adopted: Array) -> dict[int, list[Any]]:
@@ -100,7 +117,7 @@ def _by_session(after: pd.DataFrame, is_adopted: Array) -> dict[int, list[Any]]:
     return sessions  # type: ignore[return-value]
 
 
-def _mixes(setups: pd.DataFrame, fewest: int = 0) -> dict[tuple[Any, ...], Mix]:
+def _mixes(setups: pd.DataFrame, fewest: int = 0) -> Mixes:
     """By setting, person and project, where None stands for all. A project needs `fewest` sessions."""
     totals: dict[tuple[Any, ...], Counter[Any]] = defaultdict(Counter)
     sessions = Counter[tuple[Any, ...]]()
@@ -116,17 +133,19 @@ def _mixes(setups: pd.DataFrame, fewest: int = 0) -> dict[tuple[Any, ...], Mix]:
     }
 
 
-def _share_out(row: Any, was: dict[tuple[Any, ...], Mix], now: dict[tuple[Any, ...], Mix]) -> list[Any]:
+def _share_out(
+    was: Mixes, now: Mixes, client: str, field: str, role: str, person: str, project: str, later: Any
+) -> list[Any]:
     """The earlier value of each part, from the closest earlier work: its project, its person or everyone."""
-    groups = (row.person, row.project), (row.person, None), (None, None)
-    keys = [(row.client, row.field, role, *who) for role in (row.role, ANY_ROLE) for who in groups]
+    groups = (person, project), (person, None), (None, None)
+    keys = [(client, field, name, *who) for name in (role, ANY_ROLE) for who in groups]
     key = next(key for key in keys if key in was)
     old, new = was[key], now[keys[0] if key == keys[0] else keys[1]]
     fallen = {value: share - new.get(value, 0) for value, share in old.items() if share > new.get(value, 0)}
-    moves = max(1 - old.get(row.value, 0) / new[row.value], 0)
+    rise = max(1 - old.get(later, 0) / new[later], 0)  # the share of its use that is new
     values = sorted(fallen, key=lambda value: -fallen[value])
-    bounds = np.cumsum([moves * fallen[value] / sum(fallen.values()) for value in values])
-    return [[*values, row.value][n] for n in np.searchsorted(bounds, (np.arange(SHARES) + 0.5) / SHARES)]
+    bounds = np.cumsum([rise * fallen[value] / sum(fallen.values()) for value in values])
+    return [[*values, later][n] for n in np.searchsorted(bounds, (np.arange(SHARES) + 0.5) / SHARES)]
 
 
 def _resolve(drawn: dict[Setting, Any], values: dict[Setting, Any]) -> dict[Setting, Any]:

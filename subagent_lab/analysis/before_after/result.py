@@ -10,6 +10,7 @@ import pandas as pd
 from ...clients import profile_of
 from ...ledger.projects import project_name
 from ...simulation.studies.result import ASSUMPTION_NAMES
+from ...simulation.studies.study import ROUNDING_USD
 from ...text.display import Displayable
 from ...text.document import Aside, Block, Document, Points, Table, Text, Verdict, table
 from ...text.words import (
@@ -43,7 +44,6 @@ from .setups import UNSEEN_FIELDS
 
 MAX_ROWS = 10
 _DOUBTS = ASSUMPTION_NAMES | {MIX: "which of the earlier set-ups each session would have had"}
-_ROUNDING_USD = 1e-9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,13 +111,13 @@ class BeforeAfter(Displayable):
             return "The set-up changed, but a replay cannot price that change."
         saving, earlier_usd = vars(self), (self.bill_usd + self.saving_usd) or math.nan
         share = f"{percent(abs(self.saving_usd) / earlier_usd)} of what the later work would have cost"
-        if self.saving_low_usd > _ROUNDING_USD:
+        if self.saving_low_usd > ROUNDING_USD:
             return f"If the work stayed the same, the change saved a simulated {with_range(saving)}, {share}."
-        if self.saving_high_usd < -_ROUNDING_USD:
+        if self.saving_high_usd < -ROUNDING_USD:
             return (
                 f"If the work stayed the same, the change lost a simulated {with_range(saving, -1)}, {share}."
             )
-        if self.saving_high_usd - self.saving_low_usd <= _ROUNDING_USD:
+        if self.saving_high_usd - self.saving_low_usd <= ROUNDING_USD:
             return "The change made no difference to the cost of the later work."
         doubt = _DOUBTS.get(self.matters_most)
         return joined(
@@ -165,14 +165,18 @@ class BeforeAfter(Displayable):
         return f"If the change caused that, it {result} in all."
 
     def document(self) -> Document:
-        blocks: list[Block] = [Text(self._scope()), Points(self._change_lines()), Verdict(self.verdict)]
+        blocks: list[Block] = [
+            Text(self._introduction()),
+            Points(self._change_lines()),
+            Verdict(self.verdict),
+        ]
         if len(self.changes) > 1:
             blocks.append(self._fields_table())
         if self.changes:
             blocks.append(self._adoption_table())
         return Document([*blocks, self._checks_table(), Aside(joined(*self._notes()))])
 
-    def _scope(self) -> str:
+    def _introduction(self) -> str:
         when = f" {self.at}" if self.at else ""
         return joined(
             f"The set-up changed most clearly at {self.at}." if self.is_suggested else "",

@@ -1,6 +1,7 @@
 """The later work under the earlier set-up, less its bill."""
 
 from collections import Counter
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,13 @@ from ...simulation.dtypes import Array
 from ...simulation.excerpts import session_agents
 from ...simulation.replay import Replayer
 from ..whatifs import Case, WhatIfs
+from .earlier import Replay
 from .side import Side
 
 MIX = "earlier_mix"  # beside the names of the assumptions
 STANDARD_ERRORS = 2
 _INLINE = Policy(strategy="inline")
-_ROUNDING_USD = 1e-6
+_SMALLEST_MARGIN_USD = 1e-6  # a margin is a square root, which magnifies rounding errors
 
 
 class Saving(NamedTuple):
@@ -28,53 +30,65 @@ class Saving(NamedTuple):
     from_earlier_work: int  # sessions that no longer delegate
 
 
-def saving_of(
-    before: Side, after: Side, policies: dict[int, dict[Policy, float]], assumptions: Assumed
-) -> Saving:
-    replayer = Replayer(after.workload, assumptions, at_own_dates=True)
-    agents, sessions = session_agents(after.workload), after.sessions.size
-    parts = [(n, policy, share) for n, mix in policies.items() for policy, share in mix.items()]
-    priced = [(n, policy, share) for n, policy, share in parts if _is_priced(policy, after)]
-    found = WhatIfs(replayer, [Case(0, agents[n], policy, weight=share) for n, policy, share in priced], 1)
-    session = np.array([n for n, _, _ in priced], np.int64)
-    weight = np.array([share for _, _, share in priced]) * found.possible
+class Savings:
+    """Prices several ways of undoing a change, and works out once what they share."""
 
-    def by_session(values: Array) -> Array:
-        return np.bincount(session, weight * values, sessions)
+    def __init__(self, before: Side, after: Side, assumptions: Assumed) -> None:
+        self._after = after
+        self._replayer = Replayer(after.workload, assumptions, at_own_dates=True)
+        self._agents = session_agents(after.workload)
+        self._has_subtasks = np.array([after.workload.agents["movable"][own].any() for own in self._agents])
+        self._delegated_share = cache(lambda client: _delegated_share(before, client, assumptions))
+        earlier, later = Counter(before.clients), Counter(after.clients)
+        # The earlier sessions are a sample too, and the fewer they are, the more variance they add.
+        self._variance_factor = [1 + later[client] / max(earlier[client], 1) for client in after.clients]
 
-    usd, extra, variance = np.concatenate(found.extra_usd[:3]), found.case_usd, np.zeros(sessions)
-    # Work that was never split cannot be replayed as delegated. It is taken to gain what earlier work did.
-    is_unsplit = np.array(
-        [
-            bool(policy.strategy) and not after.workload.agents["movable"][agents[n]].any()
-            for n, policy, _ in priced
-        ],
-        bool,
-    )
-    for client in set(after.clients[session[is_unsplit]]):
-        shares, deviation = _delegated_share(before, client, assumptions)
-        bills = after.total_usd[session] * (is_unsplit & (after.clients[session] == client))
-        usd, extra = usd + (weight @ bills) * shares, extra + bills * shares[0]
-        variance += by_session((bills * deviation) ** 2)
+    def of(self, replays: list[Replay]) -> Saving:
+        after = self._after
+        priced, unpriced_sessions = _by_price(replays, after)
+        cases = [Case(0, self._agents[one.session], one.policy, weight=one.share) for one in priced]
+        found = WhatIfs(self._replayer, cases, 1)
+        usd = np.concatenate(found.extra_usd[:3])  # first, since the central bills then come with it
+        session = np.array([one.session for one in priced], np.int64)
+        weight = np.array([one.share for one in priced]) * found.possible
 
-    # Where the earlier set-ups were mixed, chance decided which of them a session got, on both sides.
-    variance += np.maximum(by_session(extra**2) - by_session(extra) ** 2, 0)
-    earlier, later = Counter(before.clients), Counter(after.clients)
-    both_sides = [1 + later[client] / max(earlier[client], 1) for client in after.clients]
-    margin = STANDARD_ERRORS * np.sqrt(variance @ both_sides)
-    is_mix = margin > (usd[2] - usd[1]) / 2 + _ROUNDING_USD
-    usd = usd[0] + np.array([0, -1, 1]) * np.hypot(usd - usd[0], margin)
+        def by_session(values: Array) -> Array:
+            return np.bincount(session, weight * values, after.sessions.size)
 
-    left_out = {n for n, policy, _ in parts if not _is_priced(policy, after)} | set(session[~found.possible])
-    is_replayed = any(share and part[1] != Policy() for part, share in zip(priced, weight, strict=True))
-    return Saving(
-        usd * (1 if is_replayed or not parts else np.nan),
-        MIX if is_mix else str(found.extra_usd.matters_most[0]),
-        by_session(extra),
-        by_session(found.changed["requests"] - found.recorded["requests"]),
-        len(left_out),
-        len(set(session[is_unsplit])),
-    )
+        # Work that was never split cannot be replayed as delegated. It is taken to gain as earlier work did.
+        is_unsplit = (
+            np.array([bool(one.policy.strategy) for one in priced], bool) & ~self._has_subtasks[session]
+        )
+        extra, variance = found.case_usd, np.zeros(after.sessions.size)
+        for client in set(after.clients[session[is_unsplit]]):
+            shares, deviation = self._delegated_share(client)
+            bills = after.total_usd[session] * (is_unsplit & (after.clients[session] == client))
+            usd, extra = usd + (weight @ bills) * shares, extra + bills * shares[0]
+            variance += by_session((bills * deviation) ** 2)
+
+        # Where the earlier set-ups were mixed, chance decided which of them a session got.
+        variance += np.maximum(by_session(extra**2) - by_session(extra) ** 2, 0)
+        margin = STANDARD_ERRORS * np.sqrt(variance @ self._variance_factor)
+        is_mix = margin > (usd[2] - usd[1]) / 2 + _SMALLEST_MARGIN_USD
+        usd = usd[0] + np.array([0, -1, 1]) * np.hypot(usd - usd[0], margin)
+
+        is_replayed = any(share and one.policy != Policy() for one, share in zip(priced, weight, strict=True))
+        return Saving(
+            usd if is_replayed or not replays else np.full(3, np.nan),
+            MIX if is_mix else str(found.extra_usd.matters_most[0]),
+            by_session(extra),
+            by_session(found.changed["requests"] - found.recorded["requests"]),
+            len(unpriced_sessions | set(session[~found.possible])),
+            len(set(session[is_unsplit])),
+        )
+
+
+def _by_price(replays: list[Replay], after: Side) -> tuple[list[Replay], set[int]]:
+    """The replays whose models all have a price, and the sessions of the others."""
+    policies = {id(one.policy): one.policy for one in replays}  # a Policy is slow to hash
+    unpriced = {key for key, policy in policies.items() if not _is_priced(policy, after)}
+    priced = [one for one in replays if id(one.policy) not in unpriced]
+    return priced, {one.session for one in replays if id(one.policy) in unpriced}
 
 
 def _is_priced(policy: Policy, after: Side) -> bool:

@@ -15,6 +15,7 @@ from ...simulation.dtypes import FEASIBLE, NONE, Array
 from ...simulation.excerpts import session_agents
 from ...simulation.replay import Replayer
 from ...simulation.studies.result import ASSUMPTION_NAMES
+from ...simulation.studies.study import ROUNDING_USD
 from ...simulation.workload_tables import WorkloadTables
 from ..whatifs import Case, WhatIfs
 
@@ -30,7 +31,6 @@ DOUBTS = ASSUMPTION_NAMES | {TIMING: "when the parent compacts"}  # by the value
 RUNS_AT_ONCE = 24
 _MARGIN = RUNS_AT_ONCE // 4
 WITHOUT_MISSES = "saving_without_misses_usd"
-_ROUNDING_USD = 1e-9
 
 
 class Savings(NamedTuple):
@@ -74,7 +74,7 @@ def savings_of(replayer: Replayer, chosen: Array, strategy: str, *, only_togethe
         if possible and is_loss[case.question]
     ]
     unmoved = central + _timing_usd(replayer, losses, count)
-    most = np.where(unmoved - high > high - low + _ROUNDING_USD, TIMING, extra.matters_most)
+    most = np.where(unmoved - high > high - low + ROUNDING_USD, TIMING, extra.matters_most)
     high = np.maximum(high, unmoved)
     compactions = (found.changed["compactions"] - found.recorded["compactions"]) * found.possible
     avoided = np.nan_to_num(sign * np.bincount(question, compactions, count))
@@ -87,7 +87,7 @@ def savings_of(replayer: Replayer, chosen: Array, strategy: str, *, only_togethe
             "verdict": verdicts(low, high),
             "matters_most": most,
             WITHOUT_MISSES: central - from_misses,
-            "compacts_sooner": unmoved > central + _ROUNDING_USD,
+            "compacts_sooner": unmoved > central + ROUNDING_USD,
             "compactions_avoided": avoided.astype(int),
         }
     )
@@ -128,7 +128,7 @@ def _misses_usd(replayer: Replayer, cases: list[Case], found: WhatIfs, is_asked:
 
 
 def verdicts(low: Array, high: Array) -> Array:
-    is_zero = (np.abs(low) <= _ROUNDING_USD) & (np.abs(high) <= _ROUNDING_USD)
+    is_zero = (np.abs(low) <= ROUNDING_USD) & (np.abs(high) <= ROUNDING_USD)
     conditions = [np.isnan(low), is_zero, low > 0, high < 0]
     return np.select(conditions, [NOT_JUDGED, SAME, SAVES, COSTS_MORE], CANNOT_TELL)
 
