@@ -9,7 +9,7 @@ from .refusal import Refusal
 
 REFUSALS = ("rate_limit", "spend_cap", "no_credit", "bad_key", "server_error", "timeout", "overloaded")
 LASTING = ("spend_cap", "no_credit", "bad_key")  # every later request gets these too
-CUTS = ("stream_error", "stream_end", "reset")  # strike half-way through a reply, which is billed so far
+CUTS = ("stream_error", "stream_end", "reset")  # come half-way through a reply, which is billed so far
 FAULTS = (*REFUSALS, "unreachable", *CUTS)
 
 

@@ -50,7 +50,7 @@ def generate(reply: Reply, prompt: Prompt, settings: Settings, max_tokens: int) 
         shown = (
             "Thinking it over." if thinking.display == "summarized" or "enabled" not in model.rejects else ""
         )
-        signature = Signature(model.id, kept, prompt.conversation).written(shown)
+        signature = Signature(model.id, kept, prompt.conversation).as_text(shown)
         content.append({"type": "thinking", "thinking": shown, "signature": signature})
     used = thought
     said: list[Json] = [{"type": "text", "text": text}] if text else []
@@ -62,8 +62,8 @@ def generate(reply: Reply, prompt: Prompt, settings: Settings, max_tokens: int) 
         return Generation(
             content, "max_tokens" if limit == max_tokens else "model_context_window_exceeded", limit, kept
         )
-    reason = reply.stop_reason or ("stop_sequence" if stop else "tool_use" if calls else "end_turn")
-    return Generation(content, reason, used, kept, stop)
+    reason = "tool_use" if calls else "end_turn"
+    return Generation(content, reply.stop_reason or ("stop_sequence" if stop else reason), used, kept, stop)
 
 
 def _cut(block: Json, size: int) -> Json:

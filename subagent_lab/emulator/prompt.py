@@ -9,7 +9,7 @@ from .signatures import read_signature
 from .tokens import CLOSING_TOKENS, TOOL_PREAMBLE_TOKENS, tokens_in
 
 MAX_BREAKPOINTS = 4
-_RUNS = ("tool_use", "tool_result")
+_COUNTED_AS_ONE = ("tool_use", "tool_result")  # several in a row take one position of the look-back
 
 
 class Prompt:
@@ -55,7 +55,8 @@ class Prompt:
             self._last_markable = len(self.keys)
         if ttl:
             self.breakpoints[len(self.keys)] = ttl
-        self._position += kind != self._last_type or kind not in _RUNS
+        if kind != self._last_type or kind not in _COUNTED_AS_ONE:
+            self._position += 1
         self._last_type = kind
         self._key = hash((self._key, identity))
         self._total += tokens_in(size, self.model.tokenizer) if tokens is None else tokens

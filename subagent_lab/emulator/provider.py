@@ -59,10 +59,10 @@ class Provider:
         if prompt.size > model.context:
             raise Refusal(f"prompt is too long: {prompt.size} tokens > {model.context} maximum")
         compacts = prompt.size >= server_compaction.trigger_tokens(settings, model) and max_tokens
-        fault = self._strike(self._lasting_fault or self.faults.of_request(self._requests), settings)
+        fault = self._apply_fault(self._lasting_fault or self.faults.of_request(self._requests), settings)
         request = Request(body, model, settings.effort_on(model), prompt.size)
         reply = self._ask(request, summarizing=request.summarizing) if max_tokens else Reply()
-        fault = self._strike(reply.fault, settings) or fault
+        fault = self._apply_fault(reply.fault, settings) or fault
 
         message_id = f"msg_{digest(self.salt, self._requests):014x}{digest(prompt.keys[-1], arrived):014x}"
         calls: list[Usage] = []
@@ -102,7 +102,7 @@ class Provider:
         rules.check_turns(body.messages, model)
         return body, settings, Prompt(body, settings, model)
 
-    def _strike(self, fault: str | None, settings: rules.Settings) -> str | None:
+    def _apply_fault(self, fault: str | None, settings: rules.Settings) -> str | None:
         """Fail now, or return a fault that is to cut the stream later."""
         if fault in LASTING:
             self._lasting_fault = fault

@@ -24,3 +24,7 @@ class Refusal(Exception):
         details = {"details": {"error_code": code}} if code else {}
         error = {"type": _ERROR_TYPES[status], "message": message, **details}
         self.body: dict[str, Any] = {"type": "error", "error": error, "request_id": None}
+
+
+def not_served(path: str) -> Refusal:
+    return Refusal(f"The emulator serves messages and count_tokens, not {path}.", 404)

@@ -81,7 +81,6 @@ class Speed:
     output_tokens_per_second: float = 60
 
     def __post_init__(self) -> None:
-        if not (
-            self.latency_seconds >= 0 and self.input_tokens_per_second > 0 < self.output_tokens_per_second
-        ):
+        rates = (self.input_tokens_per_second, self.output_tokens_per_second)
+        if not (self.latency_seconds >= 0 and all(rate > 0 for rate in rates)):
             raise LabError("A Speed needs a latency of 0 or more, and rates above 0.")

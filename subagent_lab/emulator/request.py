@@ -86,7 +86,9 @@ class Request:
         texts = [text for index, text in self._user_texts if index == last]
         # What comes before an assignment or a summary introduces it, and a first prompt is the task.
         starts = [n for n, text in enumerate(texts) if _has_tag(text, (*_ASSIGNMENTS, prompt_tags.SUMMARY))]
-        added = texts[starts[-1] + 1 :] if starts else texts if last else []
+        if not (starts or last):
+            return ""
+        added = texts[starts[-1] + 1 :] if starts else texts
         return "\n".join(text for text in added if not _has_tag(text, _ASIDES))
 
     @property

@@ -14,19 +14,19 @@ class Signature(NamedTuple):
     tokens: int
     conversation: int  # the identity of everything before the block
 
-    def written(self, thinking: str) -> str:
+    def as_text(self, thinking: str) -> str:
         return f"{_MARK}:{self.tokens}:{self.conversation}:{digest(*self, thinking):x}:{self.model}"
 
 
 @lru_cache(maxsize=8192)
-def read_signature(written: str, thinking: str) -> Signature | None:
+def read_signature(text: str, thinking: str) -> Signature | None:
     """None for one that the real API made, which cannot be checked here."""
-    if not written.startswith(_MARK):
+    if not text.startswith(_MARK):
         return None
     try:
-        _, tokens, conversation, _, model = written.split(":", 4)
+        _, tokens, conversation, _, model = text.split(":", 4)
         signature = Signature(model, int(tokens), int(conversation))
-        if signature.written(thinking) == written:
+        if signature.as_text(thinking) == text:
             return signature
     except ValueError:
         pass

@@ -9,7 +9,7 @@ import httpx2
 
 from ..clock import in_daemon_thread
 from .provider import Provider
-from .refusal import Refusal
+from .refusal import Refusal, not_served
 
 # With a key and an address given, the SDK looks for no others.
 _OPTIONS: dict[str, Any] = {
@@ -60,7 +60,7 @@ class _Transport(httpx2.AsyncBaseTransport):
             if path == "/v1/messages/count_tokens":
                 return httpx2.Response(200, json={"input_tokens": self._provider.count(content, version)})
             if path != "/v1/messages":
-                raise Refusal(f"The emulator serves messages and count_tokens, not {path}.", 404)
+                raise not_served(path)
             exchange = self._provider.accept(content, version)
         except Refusal as refusal:
             return httpx2.Response(refusal.status, json=refusal.body, headers=refusal.headers)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..policy import Policy
+from ..text.words import joined
 from . import intervals
 from .design import Design
 from .intervals import Interval, Units
@@ -26,18 +27,23 @@ MEASURES = (
 )
 AT_LEAST, AT_MOST, UNKNOWN = "at least", "at most", "unknown"
 _TIMES = ("seconds", "agent_minutes")
-_AVERAGED = (*PARTS, "requests", "subagents", "compactions")
+# A run without a score leaves the mean empty, since leaving it out would favour the arm.
+_AVERAGED = (*PARTS, "requests", "subagents", "compactions", "score")
 
 
 def ends(measure: str) -> tuple[str, str]:
     """The columns that hold a measure's interval: `cost_low_usd` and `cost_high_usd`, or `seconds_low`."""
-    stem, unit = measure.rpartition("_")[::2] if measure.endswith(("_usd", "_tokens")) else (measure, "")
-    return f"{stem}_low_{unit}".rstrip("_"), f"{stem}_high_{unit}".rstrip("_")
+    stem, _, unit = measure.rpartition("_")
+    if unit in ("usd", "tokens"):
+        return f"{stem}_low_{unit}", f"{stem}_high_{unit}"
+    return f"{measure}_low", f"{measure}_high"
 
 
 def bounded(bound: str, figure: str) -> str:
     """A figure as it must read, given the summary's `cost_bound`, `seconds_bound` or `difference_bound`."""
-    return bound if bound == UNKNOWN else figure and f"{bound} {figure}".lstrip()
+    if bound == UNKNOWN:
+        return UNKNOWN
+    return joined(bound, figure) if figure else ""
 
 
 def level_for(arms: int) -> float:
@@ -50,7 +56,7 @@ class Arm:
 
     def __init__(self, runs: dict[str, Any], design: Design) -> None:
         self.runs, self.size, self.design = runs, len(runs["task"]), design
-        self.unit = "task" if len(design.tasks) > 1 else "repeat"
+        self.unit = design.unit
         self._groups = np.unique(runs[self.unit], return_inverse=True)[1]
         self._sizes = np.bincount(self._groups)
         self.units, self.runs_in_unit = len(self._sizes), min(self._sizes.tolist(), default=1)
@@ -67,6 +73,11 @@ class Arm:
 
     def take(self, rows: Any) -> "Arm":
         return Arm({name: column[rows] for name, column in self.runs.items()}, self.design)
+
+    def checked(self) -> "Arm":
+        """The runs of the tasks that have a check. Only they say how often the arm succeeds."""
+        has_check = np.array([self.design.tasks[task].checked for task in self.runs["task"]], bool)
+        return self if has_check.all() else self.take(has_check)
 
     def by_unit(self, column: str) -> Units:
         values: Units = np.bincount(self._groups, self.runs[column].astype(float)) / self._sizes
@@ -154,11 +165,8 @@ def arms_of(runs: pd.DataFrame, design: Design) -> dict[str, Arm]:
 
 def arm_table(arms: dict[str, Arm], design: Design) -> pd.DataFrame:
     """Means over repeats, each task weighing the same. Runs that were cut short stay in, as bounds."""
-    checked = any(task.checked for task in design.tasks.values())
     rows = [
-        _figures(arm, checked)
-        | _against(arm, arms[design.baseline], checked)
-        | vars(Policy.of(design.arms[label]))
+        _figures(arm) | _against(arm, arms[design.baseline]) | vars(Policy.of(design.arms[label]))
         for label, arm in arms.items()
     ]
     table = pd.DataFrame(rows, pd.Index(list(arms), name="label"))
@@ -179,16 +187,17 @@ def difference_table(arms: dict[str, Arm], design: Design) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[baseline.unit, "label", "difference_usd", "cut_short"])
 
 
-def _figures(arm: Arm, checked: bool) -> dict[str, Any]:
+def _figures(arm: Arm) -> dict[str, Any]:
     means = {name: arm.mean(name) for name in MEASURES}
     if means["cached_share"].high > 1:
         means["cached_share"] = means["cached_share"]._replace(high=1.0)
     rate = per_success = Interval(math.nan)
-    if arm.size and checked:
-        rate = intervals.rate_interval(arm.by_unit("success"), arm.runs_in_unit)
-        rate = Interval(rate.value) if arm.is_exact else rate
-        # For an arm that was cut short, both terms are too low, so the ratio is no bound.
-        per_success = per_success if arm.bound() else intervals.mean_interval(arm.per_success())
+    if (checked := arm.checked()).size:
+        rate = intervals.rate_interval(checked.by_unit("success"), checked.runs_in_unit)
+        if arm.is_exact:
+            rate = Interval(rate.value)
+        if not arm.bound():  # for an arm that was cut short, both terms are too low, so the ratio is no bound
+            per_success = intervals.mean_interval(checked.per_success())
     if arm.bound():
         kind = "none: cut short"
     elif arm.is_exact or arm.units < 2:
@@ -196,18 +205,14 @@ def _figures(arm: Arm, checked: bool) -> dict[str, Any]:
     else:
         kind = "95%, approximate" if arm.units < intervals.APPROXIMATE_BELOW else "95%"
     estimates = {"cost_usd": means["cost_usd"], "success_rate": rate, "cost_per_success_usd": per_success}
+    averaged = [name for name in _AVERAGED if name in arm.runs]
     return {
         "runs": arm.size,
+        "checked_runs": checked.size,
         "completed": int((arm.runs["status"] == "completed").sum()),
         "successes": int(arm.runs["success"].sum()),
         **_columns(estimates | means),
-        **{name: float(arm.by_unit(name).mean()) if arm.size else math.nan for name in _AVERAGED},
-        # A run without a score leaves the mean empty, since leaving it out would favour the arm.
-        **(
-            {"score": float(arm.by_unit("score").mean()) if arm.size else math.nan}
-            if "score" in arm.runs
-            else {}
-        ),
+        **{name: float(arm.by_unit(name).mean()) if arm.size else math.nan for name in averaged},
         "unpriced_requests": int(arm.runs["unpriced_requests"].sum()),
         "basis": arm.design.basis,
         "interval": kind,
@@ -216,12 +221,12 @@ def _figures(arm: Arm, checked: bool) -> dict[str, Any]:
     }
 
 
-def _against(arm: Arm, baseline: Arm, checked: bool) -> dict[str, Any]:
-    pairs, nothing = Pairing(arm, baseline), Interval(math.nan)
+def _against(arm: Arm, baseline: Arm) -> dict[str, Any]:
+    pairs, checked = Pairing(arm, baseline), Pairing(arm.checked(), baseline.checked())
     gaps = {f"difference_{name.removeprefix('cost_')}": pairs.difference(name) for name in MEASURES}
-    success = pairs.success_difference() if checked else nothing
+    success = checked.success_difference()
     gaps["difference_success_rate"] = Interval(success.value) if arm is baseline else success
-    gaps["difference_per_success_usd"] = pairs.per_success_difference() if checked else nothing
+    gaps["difference_per_success_usd"] = checked.per_success_difference()
     told = None if arm is baseline or math.isnan(pairs.cost.value) else pairs.tells_apart
     needed = {"repeats_to_tell": math.nan, "tasks_to_tell": math.nan}
     if told is False:

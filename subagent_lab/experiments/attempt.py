@@ -104,9 +104,8 @@ class Attempt(msgspec.Struct, kw_only=True):
                 self.facts[name] = {column: plain_list(values) for column, values in table.items()}
         if requests := self.facts.get("requests"):
             day = requests["prices_on"][0] or requests["time"][0]
-            for model in filter(
-                None, (ledger.catalog.find(name, day) for name in sorted(set(requests["model"])))
-            ):
+            models = [ledger.catalog.find(name, day) for name in sorted(set(requests["model"]))]
+            for model in filter(None, models):
                 rates = model.rates()._asdict()
                 self.prices[model.id] = {
                     name: rate for name, rate in rates.items() if model.long_prompt or "long" not in name
@@ -122,7 +121,7 @@ class Attempt(msgspec.Struct, kw_only=True):
 
 def ledger_of(attempts: Iterable[Attempt], prices: Prices) -> Ledger:
     parts = list(attempts)
-    return Ledger({name: partial(_joined, parts, name) for name in RECORDED}, prices=prices)
+    return Ledger({name: partial(_columns_of, parts, name) for name in RECORDED}, prices=prices)
 
 
 def plain_list(values: Any) -> list[Any]:
@@ -130,7 +129,7 @@ def plain_list(values: Any) -> list[Any]:
     return listed
 
 
-def _joined(attempts: list[Attempt], frame: str) -> dict[str, list[Any]]:
+def _columns_of(attempts: list[Attempt], frame: str) -> dict[str, list[Any]]:
     tables = [attempt.facts[frame] for attempt in attempts if frame in attempt.facts]
     return {
         name: [value for table in tables for value in table.get(name) or [None] * len(table["session"])]

@@ -37,7 +37,7 @@ class Comparison(Results, Displayable):
 
     def anonymized(self) -> Self:
         """The same figures, with tasks, arms and agents numbered, and without messages, answers or notes."""
-        return type(self)(*_anonymized(self._design, self._attempts, self.ledger), store=None)
+        return type(self)(*_anonymize(self._design, self._attempts, self.ledger), store=None)
 
     def run(self, label: str, task: str | None = None, repeat: int = 1) -> SavedRun:
         """One run, with its messages, diff and check output. `label` is an arm, or a `session` of `runs`."""
@@ -73,7 +73,7 @@ class Comparison(Results, Displayable):
         return paper_table(self, format)
 
 
-def _anonymized(
+def _anonymize(
     design: Design, attempts: list[Attempt], ledger: Ledger
 ) -> tuple[Design, list[Attempt], Catalog]:
     """`ledger` is that of the attempts. An arm keeps a label that says nothing but its policy."""

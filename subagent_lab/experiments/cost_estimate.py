@@ -68,10 +68,11 @@ class Estimate(Displayable, pd.DataFrame):
     def document(self) -> Document:
         more = f"And {len(self) - MOST_ROWS:,} more rows." if len(self) > MOST_ROWS else ""
         rows = pd.DataFrame(self).head(MOST_ROWS).drop(columns="basis")
-        return Document([*[frame_table(rows)] * (not self.empty), Text(more), Text(self.headline)])
+        tables = [] if self.empty else [frame_table(rows)]
+        return Document([*tables, Text(more), Text(self.headline)])
 
 
-def expected(
+def estimate_of(
     design: Design, attempts: list[Attempt], tasks: dict[str, Task], options: dict[str, Any], note: str = ""
 ) -> Estimate:
     """Earlier runs count however they ended: those that used up their share are the most expensive."""
@@ -89,10 +90,10 @@ def expected(
             ledger, made, basis = ledger_of(known, options["prices"]), len(known), _EARLIER
             is_cut = all(one.status == "budget" for one in known)
         else:
-            ledger, is_cut = _emulated(*arms[-1], design, options)
+            ledger, is_cut = _emulate_run(*arms[-1], design, options)
             made, basis = 1, _SCRIPTED if tasks[task].script else _STAND_IN
         ledgers.append(ledger)
-        usd = math.nan if ledger.unpriced_requests else ledger.cost_usd / made
+        usd = math.nan if ledger.unpriced_requests else ledger.bill.total_usd / made
         tokens = int(ledger.requests[list(Usage._fields)].to_numpy().sum()) // made
         is_cut = is_cut or Money(np.nan_to_num(usd), tokens).exceeds(design.share)
         rows.append((task, label, runs, usd, usd * runs, tokens * runs, basis, is_cut))
@@ -113,7 +114,7 @@ def expected(
     return estimate
 
 
-def _emulated(task: Task, policy: Policy, design: Design, options: dict[str, Any]) -> tuple[Ledger, bool]:
+def _emulate_run(task: Task, policy: Policy, design: Design, options: dict[str, Any]) -> tuple[Ledger, bool]:
     """A whole emulated run, and whether a run's share of the budget would have stopped it."""
     scripted = replace(task, script=task.script or STAND_IN_SCRIPT, check=None)
 
@@ -124,7 +125,9 @@ def _emulated(task: Task, policy: Policy, design: Design, options: dict[str, Any
 
     ledger, is_cut = emulate(design.share)
     tokens = None if design.share.tokens is None else MAX_TOKENS  # lets a model without a price run
-    return emulate(Money(None, tokens))[0] if is_cut else ledger, is_cut
+    if is_cut:
+        ledger, _ = emulate(Money(None, tokens))
+    return ledger, is_cut
 
 
 def _budget(design: Design, spent: Money) -> str:

@@ -1,6 +1,7 @@
 """What an experiment compares, as it is saved beside the results."""
 
 import random
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,11 @@ class Design(msgspec.Struct, kw_only=True):
     options: dict[str, str]  # a digest of each setting that all runs share
     notes: list[str] = []
 
+    @property
+    def unit(self) -> str:
+        """What the statistics count as independent. With several tasks, each task's repeats are averaged."""
+        return "task" if len(self.tasks) > 1 else "repeat"
+
     def cells(self) -> list[Cell]:
         """Repeat by repeat, each task's arms in a seeded order, so that drift affects all arms alike."""
         return [
@@ -63,31 +69,36 @@ class Design(msgspec.Struct, kw_only=True):
 
     def require_same(self, new: "Design", folder: Path) -> None:
         """More repeats, another budget or another baseline may follow. Any other change may not."""
-        if change := next(iter(self._changes(new)), None):
+        if change := next(self._changes(new), None):
             raise LabError(
                 f"{folder} holds results from another experiment: {change}. Undo that, or choose a new store."
             )
 
-    def _changes(self, new: "Design") -> list[str]:
-        changes = [f"its runs are {self.basis}, and these would be {new.basis}"] * (self.basis != new.basis)
+    def _changes(self, new: "Design") -> Iterator[str]:
         if self.runner != new.runner:
-            changes.insert(0, f"its runner is {self.runner}, not {new.runner}")
-        changes += [f"the task {name!r} {how}" for name, how in _differences(self.tasks, new.tasks, False)]
+            yield f"its runner is {self.runner}, not {new.runner}"
+        if self.basis != new.basis:
+            yield f"its runs are {self.basis}, and these would be {new.basis}"
+        for name, how in _differences(dict.fromkeys(self.tasks), dict.fromkeys(new.tasks)):
+            yield f"the task {name!r} {how}"
         for name in self.tasks.keys() & new.tasks.keys():
-            parts = _differences(self.tasks[name].fingerprint, new.tasks[name].fingerprint)
-            changes += [f"the {part} of the task {name!r} {how}" for part, how in parts]
-        changes += [f"the policy {label!r} {how}" for label, how in _differences(self.arms, new.arms)]
+            for part, how in _differences(self.tasks[name].fingerprint, new.tasks[name].fingerprint):
+                yield f"the {part} of the task {name!r} {how}"
+        for label, how in _differences(self.arms, new.arms):
+            yield f"the policy {label!r} {how}"
         ours, theirs = (
             {"seed": one.seed, "share_cache": one.share_cache, "prices_on": one.prices_on, **one.options}
             for one in (self, new)
         )
-        changes += [f"the setting {name} {how}" for name, how in _differences(ours, theirs)]
-        return changes + [f"it has {self.repeats} repeats, not {new.repeats}"] * (new.repeats < self.repeats)
+        for name, how in _differences(ours, theirs):
+            yield f"the setting {name} {how}"
+        if new.repeats < self.repeats:
+            yield f"it has {self.repeats} repeats, not {new.repeats}"
 
 
-def _differences(old: dict[str, Any], new: dict[str, Any], in_value: bool = True) -> list[tuple[str, str]]:
+def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[tuple[str, str]]:
     return [
         *((name, "is gone") for name in old if name not in new),
         *((name, "is new") for name in new if name not in old),
-        *((name, "has changed") for name in old if in_value and name in new and old[name] != new[name]),
+        *((name, "has changed") for name in old if name in new and old[name] != new[name]),
     ]

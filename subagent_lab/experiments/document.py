@@ -10,9 +10,10 @@ from ..text.words import counted, format_tokens, format_usd, joined, listed, sig
 from .arm_statistics import UNKNOWN, bounded, ends
 from .design import LAB
 from .results import Results
-from .run_table import PARTS
+from .run_table import LOGGED_PARTS, PARTS
 
 MOST_NOTES = 8
+SCRIPTED = "A script played the model, so this shows cost, not quality."
 
 Row = dict[Any, Any]  # of the summary, with its label
 Columns = dict[str, Callable[[Row], str]]
@@ -45,28 +46,42 @@ def rows_of(result: Results) -> list[Row]:
     return [{"label": label, **row} for label, row in result.summary.to_dict("index").items()]
 
 
+def rows_with_runs(result: Results) -> list[Row]:
+    return [arm for arm in rows_of(result) if arm["runs"]]
+
+
+def shown_parts(result: Results) -> list[str]:
+    return list(PARTS if result.summary["unlogged_usd"].any() else LOGGED_PARTS)
+
+
 def span(arm: Row, measure: str, show: Callable[[float], str] = format_usd) -> str:
     low, high = (arm[end] for end in ends(measure))
     return "" if math.isnan(low + high) else f"{show(low)} to {show(high)}"
 
 
 def with_span(arm: Row, measure: str, show: Callable[[float], str] = format_usd) -> str:
+    if math.isnan(arm[measure]):
+        return ""
     interval = span(arm, measure, show)
-    return "" if math.isnan(arm[measure]) else show(arm[measure]) + f" ({interval})" * bool(interval)
+    return f"{show(arm[measure])} ({interval})" if interval else show(arm[measure])
 
 
 def cost_per_success(arm: Row, figure: str) -> str:
     if math.isnan(arm["success_rate"]):
         return ""
-    return UNKNOWN if arm["cost_bound"] else figure if arm["successes"] else "undefined"
+    if arm["cost_bound"]:
+        return UNKNOWN
+    return figure if arm["success_rate"] else "undefined"
 
 
 def extent(result: Results) -> tuple[str, str, str]:
     """The tasks, arms and repeats that the summary rests on, as in "1 to 2 of 3 repeats"."""
 
     def of(least: int, most: int, planned: int, noun: str) -> str:
-        had = f"{least:,} to " * (least < most) + f"{most:,} of "
-        return had * (least < planned) + counted(planned, noun)
+        if least >= planned:
+            return counted(planned, noun)
+        had = f"{least:,} to {most:,}" if least < most else f"{most:,}"
+        return f"{had} of {counted(planned, noun)}"
 
     runs = result.summarized
     tasks, arms = runs["task"].nunique(), runs["label"].nunique()
@@ -82,11 +97,14 @@ def basis_note(result: Results) -> str:
     source, day = result.provenance["price_source"], result.provenance["prices_on"]
     prices = f"Dollars are {source}{f' on {day}' if day else ''}; a subscription pays otherwise."
     if result.basis == "emulated":
-        return f"Nothing was spent. A script played the model, so this shows cost, not quality. {prices}"
+        return f"Nothing was spent. {SCRIPTED} {prices}"
     limit = f" of a budget of {format_usd(result.budget_usd)}" if result.budget_usd is not None else ""
     unpriced = result.ledger.unpriced_requests
     besides = f", and {counted(unpriced, 'request')} without a price" if unpriced else ""
-    return f"Spent {format_usd(result.ledger.requests['cost_usd'].sum())}{limit}{besides}. {prices}"
+    spent = format_usd(result.ledger.requests["cost_usd"].sum())
+    if unlogged := result.ledger.unlogged_usd:
+        spent += f", plus an estimated {format_usd(unlogged)} that the logs lack,"
+    return f"Spent {spent}{limit}{besides}. {prices}"
 
 
 def cut_short_note(result: Results) -> str:
@@ -110,16 +128,16 @@ def models_note(result: Results) -> str:
 
 
 def pairing_note(result: Results) -> str:
-    kinds, unit = set(result.summary["interval"]), "task" if len(result.tasks) > 1 else "repeat"
+    kinds, unit = set(result.summary["interval"]), result.unit
     if not kinds & {"95%", "95%, approximate"}:
         return ""
-    few = f"Intervals are approximate below ten {unit}s." * ("95%, approximate" in kinds)
+    few = f"Intervals are approximate below ten {unit}s." if "95%, approximate" in kinds else ""
     return joined(f"Differences are paired by {unit}, against {result.baseline}.", few)
 
 
 def simulator_note(result: Results) -> str:
     sources = result.summary["predicted_from"].dropna().unique() if "predicted_from" in result.summary else []
-    steps = " It assumes that another model takes other steps." * bool(models_note(result))
+    steps = " It assumes that another model takes other steps." if models_note(result) else ""
     return joined(*(f"The work of {label}, replayed under each arm's policy.{steps}" for label in sources))
 
 
@@ -145,7 +163,7 @@ def _bill(result: Results) -> Columns:
 
     return {
         "cost": lambda arm: bounded(arm["cost_bound"], _dollars(arm["cost_usd"], digits)),
-        **{part.removesuffix("_usd").replace("_", " "): dollars(part) for part in PARTS},
+        **{part.removesuffix("_usd").replace("_", " "): dollars(part) for part in shown_parts(result)},
         "requests": lambda arm: f"{arm['requests']:,.1f}".removesuffix(".0"),
         "peak main context": lambda arm: format_tokens(arm["peak_main_context_tokens"]),
         "elapsed time": lambda arm: bounded(arm["seconds_bound"], _duration(arm["seconds"])),
@@ -180,12 +198,17 @@ def _spread(result: Results) -> Columns:
 
 def _outcome(arm: Row, result: Results) -> str:
     if arm["runs"] > 1:
-        return f"{arm['successes']}/{arm['runs']}" + (" done" if math.isnan(arm["success_rate"]) else "")
+        share = f"{arm['successes']}/{arm['runs']}"
+        if arm["checked_runs"] == arm["runs"]:
+            return share
+        return f"{share} passed or unchecked" if arm["checked_runs"] else f"{share} done"
     runs = result.summarized
     run = runs[runs["label"] == arm["label"]].iloc[0]
     if not run["done"]:
         return {"failed": "error", "lost": "lost", "completed": "not judged"}.get(run["status"], "stopped")
-    return "none" if math.isnan(arm["success_rate"]) else "passed" if arm["successes"] else "FAILED"
+    if not arm["checked_runs"]:
+        return "none"
+    return "passed" if arm["successes"] else "FAILED"
 
 
 def _duration(seconds: float) -> str:
@@ -200,8 +223,10 @@ def _duration(seconds: float) -> str:
 def _title(result: Results) -> str:
     models = f" on {listed(used)}" if (used := result.provenance["models"]) else ""
     tasks, arms, repeats = extent(result)
-    tasks = f"{tasks}, " * (len(result.tasks) > 1)
-    means = "means of " if result.summary["runs"].max() > 1 else ""
-    repeats = f", {means}{repeats}" * (result.repeats > 1)
-    runner = f", run by {profile_of(result.runner).title}" * (result.runner != LAB)
-    return f"{result.name}: {tasks}{arms}{models}{repeats}{runner} ({result.basis})"
+    parts = [tasks] if len(result.tasks) > 1 else []
+    parts.append(f"{arms}{models}")
+    if result.repeats > 1:
+        parts.append(f"means of {repeats}" if result.summary["runs"].max() > 1 else repeats)
+    if result.runner != LAB:
+        parts.append(f"run by {profile_of(result.runner).title}")
+    return f"{result.name}: {', '.join(parts)} ({result.basis})"

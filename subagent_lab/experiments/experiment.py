@@ -127,7 +127,7 @@ class Experiment:
         if store and store.design().basis == "measured":
             self._require_same(store, design)
             attempts, note = store.attempts(), ""
-        estimate = cost_estimate.expected(design, attempts, self.tasks, options, note)
+        estimate = cost_estimate.estimate_of(design, attempts, self.tasks, options, note)
         if (self.budget_usd, self.run_budget_usd, self.budget_tokens) != (None, None, None):
             estimate.require_enough_budget()
         return estimate
@@ -146,9 +146,10 @@ class Experiment:
         if kept:
             Store(kept).hide_from(task.workspace for task in self.tasks.values())
         design = self._design(options, live=live, fingerprints=kept is not None)
-        for name, record in {} if live else design.tasks.items():
-            emulator = emulator_of(sample) or Emulator(self.tasks[name].script)
-            record.assumes, record.seeded = emulator.assumes, hasattr(emulator.script, "seeded")
+        if not live:
+            for name, record in design.tasks.items():
+                emulator = emulator_of(sample) or Emulator(self.tasks[name].script)
+                record.assumes, record.seeded = emulator.assumes, hasattr(emulator.script, "seeded")
         self._check_arms(design, options, needs_script=client is None and not live)
         store = Store(kept) if kept else Store.temporary()
         with as_interrupt(), store.locked():
@@ -188,7 +189,8 @@ class Experiment:
         catalog = options["prices"]
         shared = {name: options.get(name) for name in ("max_tokens", "conventions", "permission_mode")}
         shared |= {"prices": dict(catalog.overrides)}
-        shared |= {"user_grants": True} if switch(options.get("user_grants", False), "user_grants") else {}
+        if switch(options.get("user_grants", False), "user_grants"):  # older stores have no such entry
+            shared["user_grants"] = True
         return Design(
             name=self.name,
             basis="measured" if live else "emulated",
@@ -240,28 +242,30 @@ class Experiment:
             prices = {name: options[name] for name in ("prices", "prices_on")}
             any_model = self.budget_tokens is not None
             clients = {
-                name: Emulator(task.script, any_model=any_model, **prices)
+                name: Emulator(task.script, any_model=any_model, salt=name, **prices)
                 for name, task in self.tasks.items()
             }
 
         def spec_for(attempt: Attempt) -> RunSpec:
             task, label, _ = attempt.cell
-            arguments = (self.tasks[task], self.policies[label], clients[task], options)
             return RunSpec(
-                attempt,
-                *arguments,
-                self.seed,
-                self.share_cache,
-                store,
-                self.runner,
-                design.basis == "measured",
-                design.evidence,
+                attempt=attempt,
+                task=self.tasks[task],
+                policy=self.policies[label],
+                client=clients[task],
+                options=options,
+                seed=self.seed,
+                share_cache=self.share_cache,
+                store=store,
+                runner=self.runner,
+                live=design.basis == "measured",
+                evidence=design.evidence,
             )
 
         return spec_for
 
     def _announce(self, design: Design, options: dict[str, Any], store: Store) -> None:
-        estimate = cost_estimate.expected(design, store.attempts(), self.tasks, options)
+        estimate = cost_estimate.estimate_of(design, store.attempts(), self.tasks, options)
         if not estimate.empty:
             estimate.require_enough_budget()
             text = as_text(Text(joined(estimate.headline, "" if design.evidence else NO_EVIDENCE)))

@@ -12,7 +12,7 @@ from ..files import read_yaml
 from ..inputs import known_fields, plain_name, several
 from ..ledger import Ledger
 from ..paths import PathLike, typed_path
-from ..policy import STRATEGIES, Policy
+from ..policy import FIELDS, STRATEGIES, Policy
 from ..workspace.table import is_table
 from ..workspace.task import Task
 
@@ -23,6 +23,7 @@ _KEYS = (
     *("budget_usd", "budget_tokens", "run_budget_usd", "prices", "prices_on", "max_tokens", "conventions"),
     *("max_retries", "timeout_seconds", "evidence"),
 )
+_FIELDS = set(map(plain_name, FIELDS))
 _SINGULARS = {"task": "tasks", "policy": "policies"}
 
 
@@ -73,11 +74,17 @@ def tasks_by_name(given: Any) -> dict[str, Task]:
 
 def policies_by_label(given: Any) -> dict[str, Policy]:
     """From policies, or a mapping from labels to them. By default, the three strategies."""
-    settings = {plain_name(field.name) for field in dataclasses.fields(Policy)}
-    if isinstance(given, Mapping) and given and not settings & set(map(plain_name, given)):
+    if isinstance(given, Mapping) and given and not _is_one_policy(given):
         return _numbered((str(label), Policy.of(policy)) for label, policy in given.items())
     policies = map(Policy.of, _some(STRATEGIES if given is None else given, "policy"))
     return _numbered((policy.label, policy) for policy in policies)
+
+
+def _is_one_policy(given: object) -> bool:
+    """An arm may be named after a field, such as "keep alive". Its value is then a policy, not a setting."""
+    if isinstance(given, Mapping):
+        return any(plain_name(key) in _FIELDS and not _is_one_policy(value) for key, value in given.items())
+    return isinstance(given, Policy)
 
 
 def label_among(given: object, policies: dict[str, Policy]) -> str:
@@ -99,10 +106,11 @@ def _some(given: Any, what: str) -> list[Any]:
 def _numbered(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
     """Two of one name stay apart, as when an arm is compared with itself to see the noise."""
     named: dict[str, T] = {}
+    numbers: dict[str, int] = {}
     for name, item in pairs:
-        unique, count = name, 1
+        unique = name
         while unique in named:
-            count += 1
-            unique = f"{name} ({count})"
+            numbers[name] = numbers.get(name, 1) + 1
+            unique = f"{name} ({numbers[name]})"
         named[unique] = item
     return named

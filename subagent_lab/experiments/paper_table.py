@@ -9,7 +9,7 @@ from ..text.as_markdown import as_markdown
 from ..text.document import Document, Table, table
 from ..text.words import format_usd, joined, percent, short, signed
 from .arm_statistics import bounded
-from .document import cost_per_success, extent, models_note, pairing_note, rows_of, with_span
+from .document import SCRIPTED, cost_per_success, extent, models_note, pairing_note, rows_with_runs, with_span
 from .results import Results
 
 _LATEX = str.maketrans(
@@ -34,7 +34,7 @@ def paper_table(result: Results, format: str) -> pd.DataFrame | str:
 
 
 def _short_table(result: Results) -> Table:
-    arms = [arm for arm in rows_of(result) if arm["runs"]]
+    arms = rows_with_runs(result)
     columns = {
         "Arm": [arm["label"] for arm in arms],
         "Runs": [f"{arm['runs']:,}" for arm in arms],
@@ -57,7 +57,8 @@ def _short_table(result: Results) -> Table:
         result.not_done,
         f"{result.basis.title()} means of a run, over {tasks} and {repeats},",
         f"at {result.provenance['price_source']}.",
-        "A script played the model, so this shows cost, not quality." * (result.basis == "emulated"),
+        SCRIPTED if result.basis == "emulated" else "",
+        result.unchecked,
         models_note(result),
         pairing and f"95% intervals are in brackets. {pairing}",
     )

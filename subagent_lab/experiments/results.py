@@ -17,9 +17,9 @@ from .attempt import Attempt, Cell, ledger_of, total
 from .design import Design
 from .run_table import run_table
 from .sensitivity import rereading_margin
-from .simulator_check import predicted
+from .simulator_check import predict_costs
 from .store import Store
-from .winner import Verdict, failures, judge
+from .winner import Finding, describe_failures, judge
 
 
 class Results:
@@ -34,7 +34,7 @@ class Results:
         self._store, self.store = store, store.folder if store and store.kept else None
         self.name, self.basis, self.baseline = design.name, design.basis, design.baseline
         self.tasks, self.repeats, self.budget_usd = list(design.tasks), design.repeats, design.budget.usd
-        self.runner = design.runner
+        self.runner, self.unit = design.runner, design.unit
         self.policies = {label: Policy.of(fields) for label, fields in design.arms.items()}
 
     @cached_property
@@ -49,13 +49,16 @@ class Results:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """A row for each task, arm and repeat that has begun, however it ended."""
+        """A row for each task, arm and repeat that has begun, however it ended.
+
+        `cost_usd` includes `unlogged_usd`, the estimated spend that the logs lack.
+        """
         places = {label: place for place, label in enumerate(self.policies)}
         rows = self.attempts[self.attempts["session"].isin([one.session for one in self._results.values()])]
         rows = rows.sort_values(
             ["task", "label", "repeat"], key=lambda by: by.map(places) if by.name == "label" else by
         )
-        own = rows[_standing(rows)]
+        own = rows[_counts_for_its_arm(rows)]
         # An arm that has yet to reach an expensive task would pass for a cheap one.
         is_shared = own.groupby("task")["label"].transform("nunique") == own["label"].nunique()
         in_summary = rows.index.isin(own.index[is_shared | (not is_shared.any())])
@@ -68,18 +71,22 @@ class Results:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """A row for each arm, indexed by its label."""
+        """A row for each arm, indexed by its label.
+
+        Success rates and costs per success count only the tasks that have a check: the `checked_runs`.
+        """
         arms = _arm_table(self.summarized, self._design)
         if self.basis == "measured":
-            arms = arms.join(predicted(self.runs, self.ledger, self.policies, None))
+            arms = arms.join(predict_costs(self.runs, self.ledger, self.policies, None))
         return arms
 
     @cached_property
     def by_task(self) -> pd.DataFrame:
         """The summary of each task by itself, indexed by task and label."""
-        runs = self.runs[_standing(self.runs)]
+        runs = self.runs[_counts_for_its_arm(self.runs)]
+        rows = runs.groupby("task").indices
         tables = {
-            name: _arm_table(runs[runs["task"] == name], replace(self._design, tasks={name: task}))
+            name: _arm_table(runs.iloc[rows.get(name, [])], replace(self._design, tasks={name: task}))
             for name, task in self._design.tasks.items()
         }
         return pd.concat(tables, names=["task"])
@@ -95,7 +102,7 @@ class Results:
         if self.basis == "emulated":  # a script takes the same steps on any model
             given = given.over(Assumptions(steps=1))
         costs = _arm_table(self.summarized, self._design)[["cost_usd"]]
-        return costs.join(predicted(self.runs, self.ledger, self.policies, given))
+        return costs.join(predict_costs(self.runs, self.ledger, self.policies, given))
 
     @cached_property
     def models(self) -> dict[str, list[str]]:
@@ -111,7 +118,8 @@ class Results:
     @property
     def finding(self) -> str:
         """Which arm won and why, and whether it ran on other models than the rest."""
-        winner, text = self._verdict
+        winner, text = self._finding
+        text = joined(text, self.unchecked)
         own = self.models.get(winner or "")
         others = [label for label in self.policies if self.models.get(label, own) != own]
         if not (own and others):
@@ -121,6 +129,19 @@ class Results:
             f"{text} The models differ: {quoted_name(winner)} ran on {listed(own)}, and "
             f"{listed(others, most=MOST_NAMED)} on {listed(theirs, most=MOST_NAMED)}."
         )
+
+    @property
+    def unchecked(self) -> str:
+        """What the result cannot say because tasks have no check. Empty if that changes nothing."""
+        lacking = sum(not task.checked for task in self._design.tasks.values())
+        if 0 < lacking < len(self.tasks):
+            return (
+                f"No check judged {lacking:,} of the {len(self.tasks):,} tasks, so success rates and costs "
+                "per success leave those out."
+            )
+        if lacking and self.basis == "measured":
+            return "No check judged the work, so this compares cost alone, not quality."
+        return ""
 
     @cached_property
     def not_done(self) -> str:
@@ -132,12 +153,12 @@ class Results:
             left += (
                 f" The account, network or disk failed in {faults:,} of them, which counts against no arm."
             )
-        return joined("" if own["done"].all() else f"Not done: {failures(own, ~own['done'])}.", left)
+        return joined("" if own["done"].all() else f"Not done: {describe_failures(own, ~own['done'])}.", left)
 
     @property
     def winner(self) -> str | None:
         """The winning arm's label; None if the arms tie, cannot be told apart, or all failed."""
-        return self._verdict.winner
+        return self._finding.winner
 
     @property
     def answers(self) -> dict[Cell, str]:
@@ -190,31 +211,39 @@ class Results:
         reasons = [f"{listed(own['label'])}: {why}" for why, own in failed.groupby("reason", sort=False)]
         said = ("Emulated:", *self.assumes)
         noted = [note for one in self._results.values() for note in one.notes if not note.startswith(said)]
-        notes = [self._unfinished(), self._cut_off(), *reasons, self._capped(), *self._design.notes, *noted]
+        notes = [
+            self._on_unfinished(),
+            self._on_cut_off(),
+            *reasons,
+            self._on_budget(),
+            *self._design.notes,
+            *noted,
+        ]
         return list(dict.fromkeys(filter(None, notes)))
 
     @cached_property
-    def _verdict(self) -> Verdict:
+    def _finding(self) -> Finding:
         return judge(self.summarized, self._design)
 
-    def _unfinished(self) -> str:
+    def _on_unfinished(self) -> str:
         if not self.remaining:
             return ""
         left = f"{self.remaining:,} of {counted(len(self._design.cells()), 'run')} did not finish."
         resume = "To resume, run it again with the same store." if self.store else ""
         return f"{self._reason} {left} {resume}".strip()
 
-    def _capped(self) -> str:
+    def _on_budget(self) -> str:
         if not (self.runs["finished"] & (self.runs["status"] == "budget")).any():
             return ""
         return "Each run gets a share of the budget. To give it more, raise the budget or the run budget."
 
-    def _cut_off(self) -> str:
+    def _on_cut_off(self) -> str:
         cut = self.attempts[~self.attempts["finished"] | ~self.attempts["session"].isin(self.runs["session"])]
         if not cut["charged_usd"].sum():
             return ""
+        logged = (cut["cost_usd"] - cut["unlogged_usd"]).sum()
         return (
-            f"{counted(len(cut), 'attempt')} cut off, with {format_usd(cut['cost_usd'].sum())} logged "
+            f"{counted(len(cut), 'attempt')} cut off, with {format_usd(logged)} logged "
             f"and {format_usd(cut['charged_usd'].sum())} counted as spent."
         )
 
@@ -223,7 +252,7 @@ def _arm_table(runs: pd.DataFrame, design: Design) -> pd.DataFrame:
     return arm_table(arms_of(runs, design), design)
 
 
-def _standing(runs: pd.DataFrame) -> "pd.Series[bool]":
+def _counts_for_its_arm(runs: pd.DataFrame) -> "pd.Series[bool]":
     """A run that resuming would make again counts only while its task and arm have no result.
 
     One that the account, the network or the disk ended never counts.

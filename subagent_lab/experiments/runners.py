@@ -77,6 +77,7 @@ class ClaudeCodeRunner(LabRunner):
 
 
 def _unstarted(task: Task, policy: Policy, script: Any, options: dict[str, Any]) -> ClientRun:
+    """A run that is only made, which refuses whatever the client could not follow."""
     run = ClientRun(replace(task, copy=bool(task.setup), script=script), policy, **options)
     run.close()
     return run

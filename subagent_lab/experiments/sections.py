@@ -20,21 +20,21 @@ from .document import (
     cut_short_note,
     models_note,
     pairing_note,
-    rows_of,
+    rows_with_runs,
+    shown_parts,
     simulator_note,
     span,
     waiting_note,
     with_span,
 )
 from .results import Results
-from .run_table import PARTS
 
 MOST_KEY_FIGURES = 4
 MOST_TASKS = 30
 
 
 def key_figures(result: Results) -> list[KeyFigure]:
-    arms = _arms(result)
+    arms = rows_with_runs(result)
     figures = [KeyFigure(arm["label"], _cost(arm), f"a run, {result.basis} · {_runs(arm)}") for arm in arms]
     return figures if len(arms) <= MOST_KEY_FIGURES else []
 
@@ -42,24 +42,27 @@ def key_figures(result: Results) -> list[KeyFigure]:
 def key_points(result: Results) -> list[str]:
     cut = len(result.attempts) - len(result.summarized)
     why = "cut off, or of a task that not every arm has reached"
-    left_out = f"Counted in the spend but in no mean: {counted(cut, 'attempt')} ({why})." * (cut > 0)
+    left_out = f"Counted in the spend but in no mean: {counted(cut, 'attempt')} ({why})." if cut else ""
     points = [left_out, basis_note(result), cut_short_note(result), models_note(result), result.rereading]
     return list(filter(None, points))
 
 
 def costs(result: Results, basis: str, bars: Callable[[pd.DataFrame], dict[str, Any]]) -> Iterator[Block]:
     """`bars` gives the parts of the summary's rows under the names that the report's colours have."""
-    if not (arms := _arms(result)):
+    if not (arms := rows_with_runs(result)):
         return
     caption, frame = joined(basis, _interval_note(arms)), result.summary[result.summary["runs"] > 0]
-    failed = "Failed and stopped runs stay in." * any(arm["successes"] < arm["runs"] for arm in arms)
+    has_failures = any(arm["successes"] < arm["runs"] for arm in arms)
+    failed = "Failed and stopped runs stay in." if has_failures else ""
     means = _table(
         "", arms, {"Mean cost": _cost, "Interval": lambda arm: span(arm, "cost_usd")}, caption, failed
     )
     yield means.with_bars(
-        bars(frame), frame[list(ends("cost_usd"))].to_numpy(float), "Mean cost of a run (USD)"
+        bars(frame[shown_parts(result)]),
+        frame[list(ends("cost_usd"))].to_numpy(float),
+        "Mean cost of a run (USD)",
     )
-    parts: Columns = {capital(PART_NAMES[part]): partial(_cost, column=part) for part in PARTS}
+    parts: Columns = {capital(PART_NAMES[part]): partial(_cost, column=part) for part in shown_parts(result)}
     yield _table("By part", arms, parts, basis)
     columns: Columns = {
         "Difference": lambda arm: (
@@ -75,20 +78,20 @@ def costs(result: Results, basis: str, bars: Callable[[pd.DataFrame], dict[str, 
 
 
 def outcomes(result: Results) -> Iterator[Block]:
-    if not (arms := _arms(result)):
+    if not (arms := rows_with_runs(result)):
         return
     has_intervals = any(arm["interval"].startswith("95%") for arm in arms)
-    caption = joined(f"{capital(result.basis)}.", "Intervals are in brackets." * has_intervals)
+    caption = joined(f"{capital(result.basis)}.", "Intervals are in brackets." if has_intervals else "")
     columns: Columns = {
         "Runs": _runs,
         "Success rate": lambda arm: with_span(arm, "success_rate", percent),
         "Against the baseline": lambda arm: (
-            with_span(arm, "difference_success_rate", _points) * (arm["label"] != result.baseline)
+            "" if arm["label"] == result.baseline else with_span(arm, "difference_success_rate", _points)
         ),
         "Cost per success": lambda arm: cost_per_success(arm, with_span(arm, "cost_per_success_usd")),
     }
     scripted = "The script decides what passes, so this says nothing of a model."
-    yield _table("", arms, columns, caption, scripted * (result.basis == "emulated"))
+    yield _table("", arms, columns, caption, scripted if result.basis == "emulated" else "")
 
     def marked(bound: str, measure: str, show: Callable[[float], str]) -> Callable[[Row], str]:
         return lambda arm: bounded(arm[bound], with_span(arm, measure, show))
@@ -124,7 +127,9 @@ def predictions(result: Results) -> Iterator[Block]:
         "Error": lambda arm: "" if arm["cost_bound"] else signed(arm["predicted_usd"] - arm["cost_usd"]),
     }
     arms = [
-        arm for arm in _arms(result) if not math.isnan(arm.get("predicted_usd", math.nan) + arm["cost_usd"])
+        arm
+        for arm in rows_with_runs(result)
+        if not math.isnan(arm.get("predicted_usd", math.nan) + arm["cost_usd"])
     ]
     if arms:
         yield _table("", arms, columns, "Mean cost of a run.", simulator_note(result))
@@ -135,20 +140,18 @@ def method(result: Results) -> list[str]:
     versions = [", ".join(f"{name} {version}" for name, version in one.items()) for one in known["versions"]]
     is_shared = known["share_cache"] or (result.runner != LAB and result.basis == "measured")
     cache = "Arms could read each other's" if is_shared else "No arm could warm another's"
+    unlogged = result.ledger.unlogged_usd
+    besides = f", plus an estimated {format_usd(unlogged)} that the logs lack" if unlogged else ""
     return [
         *result.assumes,
         f"Each run had a fresh workspace, and arms ran in an order drawn with seed {known['seed']}. "
         f"{cache} cache.",
         *(f"Arm {label}: {one.label}." for label, one in result.policies.items() if label != one.label),
-        f"Models: {', '.join(known['models'])}." * bool(known["models"]),
-        f"Versions: {'; '.join(versions)}." * bool(versions),
+        f"Models: {', '.join(known['models'])}." if known["models"] else "",
+        f"Versions: {'; '.join(versions)}." if versions else "",
         f"All runs together: {format_usd(result.ledger.cost_usd)} for "
-        f"{counted(result.ledger.tables.requests.size, 'request')} ({result.basis}).",
+        f"{counted(result.ledger.tables.requests.size, 'request')} ({result.basis}){besides}.",
     ]
-
-
-def _arms(result: Results) -> list[Row]:
-    return [arm for arm in rows_of(result) if arm["runs"]]
 
 
 def _table(title: str, arms: list[Row], columns: Columns, *caption: str) -> Table:
@@ -161,7 +164,10 @@ def _cost(arm: Row, column: str = "cost_usd") -> str:
 
 
 def _runs(arm: Row) -> str:
-    return f"{arm['successes']} of {arm['runs']} {'finished' if pd.isna(arm['success_rate']) else 'passed'}"
+    share = f"{arm['successes']} of {arm['runs']}"
+    if arm["checked_runs"] == arm["runs"]:
+        return f"{share} passed"
+    return f"{share} passed or had no check" if arm["checked_runs"] else f"{share} finished"
 
 
 def _points(share: float) -> str:
@@ -169,14 +175,19 @@ def _points(share: float) -> str:
 
 
 def _needed(count: float) -> str:
-    return "" if math.isnan(count) else whole(count) if count <= 1000 else "over 1,000"
+    if math.isnan(count):
+        return ""
+    return whole(count) if count <= 1000 else "over 1,000"
 
 
 def _interval_note(arms: list[Row]) -> str:
     kinds = {arm["interval"] for arm in arms}
-    bound = "A cost that includes a run cut short is a lower bound, and has no interval."
-    notes = [bound] * ("none: cut short" in kinds)
-    if kinds & {"95%", "95%, approximate"}:
-        notes.append(f"Intervals are 95%{', and approximate' * ('95%, approximate' in kinds)}.")
+    notes = []
+    if "none: cut short" in kinds:
+        notes.append("A cost that includes a run cut short is a lower bound, and has no interval.")
+    if "95%, approximate" in kinds:
+        notes.append("Intervals are 95%, and approximate.")
+    elif "95%" in kinds:
+        notes.append("Intervals are 95%.")
     why = "every run comes out the same" if kinds == {"none: deterministic"} else "one run shows no spread"
     return joined(*notes) or f"Costs have no interval, since {why}."

@@ -16,26 +16,27 @@ def rereading_margin(arms: pd.DataFrame, runs: pd.DataFrame, ledger: Ledger, des
 
     It scales what a subagent paid to carry the tool results that the main agent had already seen.
     """
-    alone = ledger.agents.loc[ledger.agents["kind"] == "independent", ["session", "agent"]]
-    has_alone = arms.index.isin(runs.loc[runs["session"].isin(alone["session"]), "label"])
-    if has_alone.all() or not has_alone.any() or arms["cost_usd"].isna().any():
+    independent = ledger.agents.loc[ledger.agents["kind"] == "independent", ["session", "agent"]]
+    has_independent = arms.index.isin(runs.loc[runs["session"].isin(independent["session"]), "label"])
+    if has_independent.all() or not has_independent.any() or arms["cost_usd"].isna().any():
         return ""
-    label, rival = (str(arms.loc[side, "cost_usd"].idxmin()) for side in (has_alone, ~has_alone))
+    label, rival = (str(arms.loc[side, "cost_usd"].idxmin()) for side in (has_independent, ~has_independent))
     gap = float(arms["cost_usd"][label] - arms["cost_usd"][rival])
     sides = arms_of(runs, design)
     if abs(gap) <= TIE_SHARE * arms["cost_usd"][rival] or not Pairing(sides[label], sides[rival]).tells_apart:
         return ""
     sessions = runs.loc[runs["label"] == label, "session"]
     tools = ledger.tools.assign(subject=subjects(ledger.tables.tools))
-    own = tools.merge(alone[alone["session"].isin(sessions)])
-    others = arms.loc[~has_alone, "cost_usd"]
+    subagents = independent[independent["session"].isin(sessions)]
+    own = tools.merge(subagents)
+    others = arms.loc[~has_independent, "cost_usd"]
     label, rival = listed([label]), listed(others.index[others - others[rival] <= TIE_SHARE * others])
     again = _read_again(own, tools)
     tokens, carried = (
         float(own.loc[again, name].sum()) / len(sessions) for name in ("result_tokens", "cost_usd")
     )
     seen = tools[tools["agent"] == MAIN].groupby("session")["result_tokens"].sum()
-    most = float(seen.reindex(alone.loc[alone["session"].isin(sessions), "session"]).sum()) / len(sessions)
+    most = float(seen.reindex(subagents["session"]).sum()) / len(sessions)
     amount = f"{format_tokens(tokens)} tokens" if tokens else "nothing"
     now = f"In {label}, subagents reread {amount} that the main agent had seen."
     if gap < 0:

@@ -13,7 +13,7 @@ from ..simulation import sweep
 from ..simulation.assumptions import Assumed
 
 
-def predicted(
+def predict_costs(
     runs: pd.DataFrame, ledger: Ledger, policies: dict[str, Policy], assumptions: Assumed
 ) -> pd.DataFrame:
     """One arm's recorded work, replayed under every arm's policy.
@@ -31,7 +31,7 @@ def predicted(
         return table
     labels = [label for label, policy in policies.items() if _overrides(policy, policies[str(source)])]
     costs = [
-        _replayed(
+        _replay_costs(
             ledger.select(session=list(own["session"])), [policies[label] for label in labels], assumptions
         )
         / len(own)
@@ -47,7 +47,7 @@ def _overrides(policy: Policy, recorded: Policy) -> bool:
     return not recorded.to_dict().keys() - policy.to_dict().keys() - unused
 
 
-def _replayed(work: Ledger, policies: list[Policy], assumptions: Assumed) -> np.ndarray:
+def _replay_costs(work: Ledger, policies: list[Policy], assumptions: Assumed) -> np.ndarray:
     day = work.requests["prices_on"].fillna(work.requests["time"]).max()
 
     def cost(policy: Policy) -> float:

@@ -217,7 +217,10 @@ class Store:
         is_foreign = any(path.suffix != ".tmp" for path in others) or any(self._runs.glob("*"))
         if self.folder.is_file() or (is_foreign and not is_store(self.folder)):
             raise LabError(f"{self.folder} is in use for something else. Give the store a folder of its own.")
-        self._runs.mkdir(parents=True, exist_ok=True)
+        try:
+            self._runs.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise LabError(f"The store {self.folder} cannot be written: {error.strerror}.") from None
         with suppress(PermissionError):  # another's folder, or a disk without permissions
             self._runs.chmod(0o700)
 

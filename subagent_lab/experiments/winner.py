@@ -21,7 +21,7 @@ MOST_SUGGESTED = 10_000
 _CAUSES = {"failed": "ended in an error", "budget": "ran out of budget", "completed": "could not be judged"}
 
 
-class Verdict(NamedTuple):
+class Finding(NamedTuple):
     winner: str | None
     text: str
 
@@ -49,50 +49,52 @@ def costs_less(ours: Sample, theirs: Sample, level: float) -> Any:
     return is_cheaper & ((shortfall.sum(-1) <= 1e-9) | (could_be_chance & per_success))
 
 
-def judge(runs: pd.DataFrame, design: Design) -> Verdict:
+def judge(runs: pd.DataFrame, design: Design) -> Finding:
     """An unfinished experiment is judged on the tasks and repeats that every arm has finished."""
     finished = runs[runs["finished"] | (runs["status"] == "failed")]
     whole = finished[finished.groupby(["task", "repeat"])["label"].transform("size") == len(design.arms)]
     if whole.empty:
-        return Verdict(None, "There is no winner yet: not every arm has finished a run.")
+        return Finding(None, "There is no winner yet: not every arm has finished a run.")
     winner, text = _judge(whole, design)
     if len(whole) < len(design.cells()):
         text = f"So far, over {counted(len(whole) // len(design.arms), 'run')} of each arm: {text}"
-    return Verdict(winner, text)
+    return Finding(winner, text)
 
 
-def failures(runs: pd.DataFrame, marked: "pd.Series[bool]") -> str:
+def describe_failures(runs: pd.DataFrame, marked: "pd.Series[bool]") -> str:
     """What went wrong in the marked runs, by arm. It quotes no error, since one may hold a user's text."""
     labels: dict[str, list[object]] = {}
     sizes = runs["label"].value_counts()
     for label, own in runs[marked].groupby("label", sort=False):
         causes = own["status"].map(_CAUSES).fillna("stopped early").mask(own["done"], "failed the check")
-        how = " or ".join(causes.unique()) + f" in {len(own)} of {sizes[label]} runs" * int(sizes[label] > 1)
+        how = " or ".join(causes.unique())
+        if sizes[label] > 1:
+            how += f" in {len(own)} of {sizes[label]} runs"
         labels.setdefault(how, []).append(label)
     return "; ".join(f"{listed(names)} {how}" for how, names in labels.items())
 
 
-def _judge(runs: pd.DataFrame, design: Design) -> Verdict:
+def _judge(runs: pd.DataFrame, design: Design) -> Finding:
     # A run that its budget stopped, or that no check judged, might have succeeded.
     runs = runs.assign(best_case=runs["success"] | (~runs["done"] & (runs["status"] != "failed")))
     arms = arms_of(runs, design)
     table = arm_table(arms, design)
     failed = runs["done"] & ~runs["success"]
-    rest = joined(f"Checks: {failures(runs, failed)}." if failed.any() else "", _lower_bounds(table))
+    rest = joined(f"Checks: {describe_failures(runs, failed)}." if failed.any() else "", _lower_bounds(table))
     eligible = [label for label, arm in arms.items() if arm.runs["done"].all() and arm.runs["success"].any()]
     if not eligible:
         why = "each has runs that are not done, or no success" if runs["success"].any() else "none succeeded"
-        return Verdict(None, joined(f"No arm wins, since {why}.", rest))
+        return Finding(None, joined(f"No arm wins, since {why}.", rest))
     if len(arms) == 1:
-        return Verdict(None, joined(why_cheapest(table), rest))
+        return Finding(None, joined(why_cheapest(table), rest))
     per_success = table["cost_usd"] * table["runs"] / table["successes"]
     leader, *others = per_success[eligible].sort_values(kind="stable").index
     for label in others:  # if any arm beats all the others, it is the one left here
         leader = label if _way_to_win(arms[label], arms[leader]) else leader
     ways = {label: _way_to_win(arms[leader], arm) for label, arm in arms.items() if label != leader}
     if unbeaten := [label for label, way in ways.items() if not way]:
-        return Verdict(None, joined(_why_no_winner(leader, unbeaten, arms, table), rest))
-    return Verdict(leader, joined(_why_it_wins(leader, ways, arms, table), rest))
+        return Finding(None, joined(_why_no_winner(leader, unbeaten, arms, table), rest))
+    return Finding(leader, joined(_why_it_wins(leader, ways, arms, table), rest))
 
 
 def _samples(ours: Arm, theirs: Arm) -> tuple[Sample, Sample]:
@@ -109,11 +111,13 @@ def _way_to_win(arm: Arm, rival: Arm) -> str:
     ours, theirs = _samples(arm, rival)
     if arm.is_exact and rival.is_exact:
         lead = ours.success[0] - theirs.success[0]
-        return "success" if lead > 0 else "cost" if lead == 0 and _is_beyond_a_tie(ours, theirs) else ""
-    level = level_for(len(arm.design.arms))
-    return (
-        "success" if succeeds_more(ours, theirs, level) else "cost" if costs_less(ours, theirs, level) else ""
-    )
+        on_success, on_cost = lead > 0, lead == 0 and _is_beyond_a_tie(ours, theirs)
+    else:
+        level = level_for(len(arm.design.arms))
+        on_success, on_cost = succeeds_more(ours, theirs, level), costs_less(ours, theirs, level)
+    if on_success:
+        return "success"
+    return "cost" if on_cost else ""
 
 
 def _why_it_wins(winner: str, ways: dict[str, str], arms: dict[str, Arm], table: pd.DataFrame) -> str:
@@ -129,14 +133,14 @@ def _why_it_wins(winner: str, ways: dict[str, str], arms: dict[str, Arm], table:
         sentences.append(f"{opening} costs less than {listed(by_cost)}.")
     elif by_cost:
         sentences.append(why_cheapest(table.loc[[winner, *uncut.index]]))
-    if not uncut.empty and not math.isnan(
-        (pairs := Pairing(arms[str(uncut.idxmin())], arms[winner])).cost.low
-    ):
-        sentences.append(f"Its lead over {quoted_name(uncut.idxmin())} is {_span(pairs)}.")
-    if not arms[winner].is_exact and any(not arms[one].runs["success"].all() for one in (winner, *by_cost)):
-        sentences += [f"Its success rate is not distinguishable from that of {listed(by_cost)}."] * bool(
-            by_cost
-        )
+    if not uncut.empty:
+        runner_up = str(uncut.idxmin())
+        pairs = Pairing(arms[runner_up], arms[winner])
+        if not math.isnan(pairs.cost.low):
+            sentences.append(f"Its lead over {quoted_name(runner_up)} is {_span(pairs)}.")
+    has_failures = any(not arms[one].runs["success"].all() for one in (winner, *by_cost))
+    if by_cost and has_failures and not arms[winner].is_exact:
+        sentences.append(f"Its success rate is not distinguishable from that of {listed(by_cost)}.")
     return joined(*sentences)
 
 
@@ -151,18 +155,18 @@ def _why_no_winner(leader: str, unbeaten: list[str], arms: dict[str, Arm], table
         return f"There is no winner: {names} cannot be ranked."
     successes = table["successes"]
     is_steady = pairs.is_exact or (arm.units > 1 and math.isnan(pairs.cost.low))
-    if (
-        is_steady
-        and successes[leader] == successes[label]
-        and not _is_beyond_a_tie(*_samples(arm, arms[label]))
-    ):
-        return why_cheapest(table[(successes == successes[leader]) & (table["cost_bound"] == "")])
+    ours, theirs = _samples(arm, arms[label])
+    is_tie = not (_is_beyond_a_tie(ours, theirs) or _is_beyond_a_tie(theirs, ours))
+    # More runs cannot turn a difference that is certain, but too small to count, into a win.
+    if is_tie and (is_steady or pairs.tells_apart) and successes[leader] == successes[label]:
+        unsettled = [one for one in unbeaten if _is_beyond_a_tie(*_samples(arm, arms[one]))]
+        ranked = table[(successes == successes[leader]) & (table["cost_bound"] == "")]
+        return why_cheapest(table.loc[[leader, label]] if unsettled else ranked)
     seen = []
-    if not math.isnan(pairs.cost.value):
-        direction = "less" if pairs.cost.value >= 0 else "more"
-        seen.append(
-            f"cost {direction} by {_span(pairs if direction == 'less' else Pairing(arm, arms[label]))}"
-        )
+    if pairs.cost.value >= 0:
+        seen.append(f"cost less by {_span(pairs)}")
+    elif pairs.cost.value < 0:  # it is NaN where runs that were cut short leave it open
+        seen.append(f"cost more by {_span(Pairing(arm, arms[label]))}")
     if successes[leader] != successes[label]:
         seen.append(
             f"succeeded in {successes[leader]} of {counted(arm.size, 'run')} against {successes[label]}"
@@ -182,6 +186,8 @@ def _units_to_settle(ours: Sample, theirs: Sample, level: float) -> float:
     by_cost = max(intervals.units_to_tell(gaps, level) if gaps.sum() > 0 else math.inf for gaps in savings)
     if -wins.mean() * math.sqrt(min(by_cost, MOST_SUGGESTED)) > SUSPECT_SHORTFALL * np.sqrt(np.mean(wins**2)):
         by_cost = math.inf  # by then, its shortfall in success would rule out a win on cost
+    if not _is_beyond_a_tie(ours, theirs):
+        by_cost = math.inf
     by_success = intervals.units_to_tell(wins, level, of_rates=True) if wins.sum() else math.inf
     return min((count for count in (by_cost, by_success) if not math.isnan(count)), default=math.inf)
 
@@ -200,7 +206,7 @@ def _span(pairs: Pairing) -> str:
     gap = pairs.cost
     kind = "approximate 95% interval" if pairs.ours.units < intervals.APPROXIMATE_BELOW else "95% interval"
     interval = "" if math.isnan(gap.low) else f" ({kind}: {format_usd(gap.low)} to {format_usd(gap.high)})"
-    return f"{'at least ' * bool(pairs.bound)}{format_usd(gap.value)} a run{interval}"
+    return f"{'at least ' if pairs.bound else ''}{format_usd(gap.value)} a run{interval}"
 
 
 def _lower_bounds(arms: pd.DataFrame) -> str:

@@ -148,7 +148,7 @@ def _save(attempt: Attempt, run: Run | ClientRun, client: Any, spec: RunSpec) ->
         return masked(text.replace(key, "[key]") if len(key) >= SHORTEST_KEY else text)
 
     attempt.status, attempt.passed, attempt.score = run.status, run.passed, run.score
-    attempt.reason, attempt.answer = without_key(run.reason), without_key(run.answer) * spec.evidence
+    attempt.reason = without_key(run.reason)
     if run.status == "stopped":
         store.halt()  # whoever stopped one run does not want the next to start
     if run.fault:
@@ -163,6 +163,7 @@ def _save(attempt: Attempt, run: Run | ClientRun, client: Any, spec: RunSpec) ->
         attempt.versions = attempt.versions | {"claude-code": run.client_version}
     attempt.record(run.ledger)
     if spec.evidence:
+        attempt.answer = without_key(run.answer)
         attempt.notes += _keep_changes(attempt, run, store) + _keep_messages(attempt, run, store, without_key)
     elif spec.live:
         attempt.notes.append(NO_EVIDENCE)
@@ -175,7 +176,10 @@ def _keep_changes(attempt: Attempt, run: Run | ClientRun, store: Store) -> list[
     try:
         if run.basis == "measured":
             run.save_changes(patch)
-            patch.chmod(0o600) if patch.stat().st_size else patch.unlink()
+            if patch.stat().st_size:
+                patch.chmod(0o600)
+            else:
+                patch.unlink()
         elif diff := run.diff():
             store.save_text(patch, diff.encode())
     except (LabError, OSError) as error:
@@ -188,11 +192,11 @@ def _keep_messages(
 ) -> list[str]:
     """A failure here must not lose the run's bill, so it is only a note."""
     agents = attempt.facts.get("agents", {}).get("agent", [])
-    transcripts = {agent: map_text(run.transcript(agent), clean) for agent in agents}
     try:
+        transcripts = {agent: map_text(run.transcript(agent), clean) for agent in agents}
         content = msgspec.json.encode(Evidence(transcripts, clean(run.check_output)))
         store.save_text(store.evidence_of(attempt), content)
-    except (OSError, ValueError) as error:
+    except (LabError, OSError, ValueError) as error:
         return [f"A run's messages could not be saved ({type(error).__name__})."]
     return []
 

@@ -59,7 +59,7 @@ class Configuration:
             if name not in _TASK_FIELDS and value:
                 raise _refusal(f"a task's `{name}`", "leave that out, or use the lab's own runner")
         self._agents = self._own_agents()
-        self._entries = merge_entries([self._configured(), *self._of_policy()])
+        self._entries = merge_entries([self._of_settings(), *self._of_policy()])
 
     def write(
         self, folder: Path, workspace: Workspace, sign_in: Entries, variables: Iterable[str]
@@ -112,7 +112,7 @@ class Configuration:
         }
         return {name: str(value) for name, value in variables.items() if value is not None}
 
-    def _configured(self) -> Entries:
+    def _of_settings(self) -> Entries:
         """The user's and the project's settings that change a bill."""
         project, settings = self._project, self._project.settings
         model = self._policy.model or settings.model
@@ -172,8 +172,10 @@ class Configuration:
             if agent.scope == "built-in" and (agent.name in CLIENT_AGENTS or agent.name not in named):
                 continue
             obstacles = agent.objections()
-            obstacles += ["Claude Code would give it every command."] * bool(agent.bash_rules)
-            obstacles += ["Claude Code would ignore its cacheTtl."] * bool(agent.cache_ttl)
+            if agent.bash_rules:
+                obstacles.append("Claude Code would give it every command.")
+            if agent.cache_ttl:
+                obstacles.append("Claude Code would ignore its cacheTtl.")
             if obstacles and agent.name in named:
                 raise LabError(f"The agent {agent.name} cannot run. {obstacles[0]}")
             if obstacles:
@@ -201,9 +203,14 @@ def _as_json(agent: Agent) -> dict[str, Any]:
     """Only keys that the lab has read and checked: no hooks, servers or permission mode."""
     tools = [tool for tool in agent.usable_tools if tool != "LS"]
     keys = {
-        **{"description": agent.description, "prompt": agent.prompt or "You are a subagent."},
-        **{"model": agent.model, "effort": agent.effort, "autoCompactWindow": agent.compact_window},
-        **{"maxTurns": agent.max_turns, "omitClaudeMd": agent.omit_claude_md, "background": agent.background},
+        "description": agent.description,
+        "prompt": agent.prompt or "You are a subagent.",
+        "model": agent.model,
+        "effort": agent.effort,
+        "autoCompactWindow": agent.compact_window,
+        "maxTurns": agent.max_turns,
+        "omitClaudeMd": agent.omit_claude_md,
+        "background": agent.background,
     }
     return {key: value for key, value in keys.items() if value} | {"tools": tools}
 

@@ -67,7 +67,7 @@ def offline(emulator: Emulator, home: Path) -> Iterator[Environment]:
 
 
 @contextmanager
-def started(
+def start(
     program: PathLike, prompt: str, arguments: Sequence[str], folder: Path, where: Environment, scratch: Path
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """The client, writing to the files OUTPUT and ERRORS in `scratch`. Leaving the block stops it."""
@@ -95,23 +95,3 @@ def started(
 def stop(process: "subprocess.Popen[bytes]") -> None:
     """End the client and all that it started, and wait for that."""
     process.communicate(b"\n")  # a byte, since a forked worker may hold the pipe open too
-
-
-def run_offline(
-    program: PathLike,
-    prompt: str,
-    arguments: Sequence[str] = (),
-    *,
-    folder: Path,
-    home: Path,
-    emulator: Emulator,
-    variables: Mapping[str, str] | None = None,
-    seconds: float = 120,
-) -> "subprocess.CompletedProcess[str]":
-    """Run `claude -p` to its end. It reads its settings from `home`/.claude, and leaves transcripts there."""
-    with tempfile.TemporaryDirectory() as scratch, offline(emulator, home) as where:
-        where = where._replace(variables={**(variables or {}), **where.variables})
-        with started(program, prompt, arguments, folder, where, Path(scratch)) as process:
-            process.wait(seconds)
-        output, errors = (Path(scratch, name).read_text("utf-8", "replace") for name in (OUTPUT, ERRORS))
-    return subprocess.CompletedProcess(process.args, process.returncode, output, errors)

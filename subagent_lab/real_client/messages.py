@@ -51,7 +51,9 @@ def _conversation(records: list[Message], purposes: dict[str, str]) -> list[Mess
                 replies[message_id], unsent = [], []
                 messages.append({"role": "assistant", "content": replies[message_id], **request})
             replies[message_id] += _blocks(message.get("content"))
-    return messages + [{"role": "user", "content": unsent, "message_id": "", "purpose": ""}] * bool(unsent)
+    if unsent:
+        messages.append({"role": "user", "content": unsent, "message_id": "", "purpose": ""})
+    return messages
 
 
 def _blocks(content: Any) -> list[Message]:

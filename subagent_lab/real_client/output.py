@@ -23,7 +23,6 @@ class Output:
         self.version = ""
         self._briefs: dict[str, str] = {}  # of subagents, by their ids
         self._endings: dict[str, dict[str, Any]] = {}  # by brief, so that a second try replaces the first
-        self._reported: set[str] = set()
         with (folder / OUTPUT).open("rb") as lines:
             for line in lines:
                 with suppress(msgspec.DecodeError):  # a client that is killed leaves half a line
@@ -96,4 +95,6 @@ class Output:
 def _fault(message: str, status: int | None, is_external: bool) -> str:
     if status == 404:  # the client's words for an unknown model would pass for a fault of the account
         return ""
-    return Failure("", message, status).fault if status else "network" * is_external
+    if status:
+        return Failure("", message, status).fault
+    return "network" if is_external else ""

@@ -40,7 +40,7 @@ class Step(NamedTuple):
 
     @property
     def assignment(self) -> str:
-        role = f"For this subtask, work in this role:\n{self.instructions}\n\n" * bool(self.instructions)
+        role = f"For this subtask, work in this role:\n{self.instructions}\n\n" if self.instructions else ""
         return role + prompt_tags.tagged(prompt_tags.SUBTASK, self.prompt)
 
 
@@ -109,7 +109,7 @@ class Plan:
             ]
             if Counter(started) == Counter(asked):
                 return ""
-            return f"It was asked for {_described(asked)}, and started {_described(started)}."
+            return f"It was asked for {_describe(asked)}, and started {_describe(started)}."
         strategy = self.policy.strategy
         may_fork = self.policy.strategy_for(GENERAL) is None or "fork" in (
             [strategy] if isinstance(strategy, str) else (strategy or {}).values()
@@ -120,7 +120,7 @@ class Plan:
         )
         if is_followed and (started or self.policy.strategy_for("*") in (None, "inline")):
             return ""
-        return f"It was asked for {Policy(strategy).label}, and started {_described(started)}."
+        return f"It was asked for {Policy(strategy).label}, and started {_describe(started)}."
 
 
 def _step(subtask: Subtask, policy: Policy, project: Project) -> Step:
@@ -130,18 +130,21 @@ def _step(subtask: Subtask, policy: Policy, project: Project) -> Step:
     if subtask.profile:
         raise LabError(f"Claude Code has no model profiles, and a subtask names {subtask.profile!r}.")
     if strategy == "independent":
-        if subtask.model not in (None, *CALL_MODELS):
+        role = project.agent(subtask.agent or GENERAL).name
+        # The policy beats a subtask's model, but in the client a call's model would beat the agent's.
+        model = None if policy.subagent_model_for(role) else subtask.model
+        if model not in (None, *CALL_MODELS):
             raise LabError(f"In Claude Code a subtask's model is one of {', '.join(CALL_MODELS)}.")
-        return Step(strategy, subtask.prompt, project.agent(subtask.agent or GENERAL).name, subtask.model)
+        return Step(strategy, subtask.prompt, role, model)
     if (subtask.agent or GENERAL).lower() == GENERAL:
         return Step(strategy, subtask.prompt, GENERAL)
     agent = replace(project.agent(str(subtask.agent)), omit_claude_md=True)
     return Step(strategy, subtask.prompt, agent.name, instructions=masked(project.instructions(agent)))
 
 
-def _described(subagents: list[tuple[str, str]]) -> str:
+def _describe(subagents: list[tuple[str, str]]) -> str:
     parts = [
-        counted(number, _NOUNS.get(kind, f"{kind} agent")) + f" ({role})" * (role != GENERAL)
+        counted(number, _NOUNS.get(kind, f"{kind} agent")) + ("" if role == GENERAL else f" ({role})")
         for (kind, role), number in Counter(subagents).items()
     ]
     return " and ".join(parts) or "no subagent"

@@ -138,7 +138,10 @@ class _View:
             self.add("user", _text(self._plan.task))
             self.add("user", _text(tagged(prompt_tags.SUMMARY, summary[2])))
             stage = _STAGE.fullmatch(summary[1])
-            self.begin(int(stage[1])) if stage else self._assign(summary[1])
+            if stage:
+                self.begin(int(stage[1]))
+            else:
+                self._assign(summary[1])
         elif self.messages and "TEXT ONLY" in text and "<summary>" in text:
             self.is_compacting = True
         elif text.startswith(FORK_RULES):

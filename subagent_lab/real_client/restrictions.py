@@ -22,7 +22,8 @@ def deny_rules(task: Task, project: Project, workspace: Workspace) -> list[str]:
     rules = [Rule.parse(text, restricts=True) for text in texts]
     available = {agent.name.lower() for agent in project.available()}
     denied = [f"Agent({name})" for name in CLIENT_AGENTS if name.lower() not in available]
-    denied += ["Agent(fork)"] * (not settings.forks_enabled)
+    if not settings.forks_enabled:
+        denied.append("Agent(fork)")
     for rule in rules:
         denied += _in_client_terms(rule, workspace)
     return list(dict.fromkeys(denied))

@@ -140,8 +140,9 @@ class ClientRun:
             "project": self.task.name,
             "person": "",
             "branch": "",
+            "policy": self.policy.label,
+            "basis": self.basis,
         }
-        facts |= {"policy": self.policy.label, "basis": self.basis}
         day = {"prices_on": self._catalog.day(options.prices_on)} if options.prices_on else {}
         with ExitStack() as stack:
             if self.basis == "measured":
@@ -155,7 +156,7 @@ class ClientRun:
             where = where._replace(variables={**where.variables, **self._configuration.variables(scratch)})
             prompt, folder = self._configuration.plan.prompt, self._workspace.root
             try:
-                with launcher.started(self._program, prompt, arguments, folder, where, scratch) as process:
+                with launcher.start(self._program, prompt, arguments, folder, where, scratch) as process:
                     cut_short = self._watch(process, transcript)
             finally:  # whatever went wrong, what was billed is kept
                 self.ledger = transcript.ledger()
@@ -189,11 +190,8 @@ class ClientRun:
             if is_limited and (began := time.monotonic()) >= next_look and transcript.has_grown():
                 ledger = transcript.ledger(tools=False)
                 self._log(ledger)
-                limits = (options.budget_usd, options.budget_tokens)
-                if any(
-                    limit is not None and used >= limit
-                    for used, limit in zip(_used(ledger), limits, strict=True)
-                ):
+                amounts = zip(_used(ledger), (options.budget_usd, options.budget_tokens), strict=True)
+                if any(limit is not None and used >= limit for used, limit in amounts):
                     return _OVER_BUDGET
                 next_look = began + 3 * (time.monotonic() - began)  # a long transcript takes longer to read
         return _STOPPED
@@ -209,20 +207,21 @@ class ClientRun:
     def _settle(self, output: Output) -> None:
         self.answer, self.client_usd, self.client_version = output.answer, output.total_usd, output.version
         logged, self.charged_tokens = _used(self.ledger)
-        self.charged_usd = logged + self.ledger.unlogged_usd
+        self.charged_usd = cost = logged + self.ledger.unlogged_usd
         requests = self.ledger.requests
         if self.client_usd is None and output.version and requests.empty:
-            self.charged_usd = self._options.budget_usd or 0.0 if self.basis == "measured" else 0.0
+            # It began and was stopped before any reply, so nothing shows the size of its first request.
+            self.charged_usd = (self._options.budget_usd or 0.0) if self.basis == "measured" else 0.0
         elif (self.client_usd is None or output.is_over_budget) and not requests.empty:
             # The client logs nothing of a request that it drops, so each counts as the largest so far.
             self.charged_usd += output.agents_at_work * float(requests["cost_usd"].fillna(0).max())
             self.charged_tokens += output.agents_at_work * int(requests["context_tokens"].max())
         if self.client_usd is not None and not self._catalog.overrides:
             self.charged_usd = max(self.charged_usd, self.client_usd)
-            if not math.isclose(logged, self.client_usd, rel_tol=AGREEMENT):
+            if not math.isclose(cost, self.client_usd, rel_tol=AGREEMENT):
                 self.notes.append(
                     f"Claude Code's own total for {self._options.session} is {format_usd(self.client_usd)}, "
-                    f"and the requests in its transcript cost {format_usd(logged)}."
+                    f"and its transcript comes to {format_usd(cost)}."
                 )
         if output.denied_calls:
             self.notes.append("Claude Code denied some tool calls. A command needs a rule in `allow`.")

@@ -13,7 +13,7 @@ import msgspec
 from ..emulator import Emulator
 from ..emulator.blocks import Json, as_blocks, text_in
 from ..emulator.exchange import Exchange
-from ..emulator.refusal import Refusal
+from ..emulator.refusal import Refusal, not_served
 
 LAUNCH_TOOL = "Agent"
 FORK_RULES = "<fork-boilerplate>"
@@ -70,7 +70,7 @@ def _handler(emulator: Emulator) -> type[BaseHTTPRequestHandler]:
         if path == "/v1/messages/count_tokens":
             return msgspec.json.encode({"input_tokens": emulator.count(body, version)}), "application/json"
         if path != "/v1/messages":
-            raise Refusal(f"The emulator serves messages and count_tokens, not {path}.", 404)
+            raise not_served(path)
         clock.elapsed = timeline.arrival(msgspec.json.decode(body)["messages"])
         try:
             exchange = emulator.accept(body, version)

@@ -31,7 +31,7 @@ class Transcript:
     def ledger(self, *, tools: bool = True) -> Ledger:
         try:
             if folder := self._folder():
-                return self._named(
+                return self._apply_facts(
                     load(folder, prices=self._catalog, cache=False, progress=False, tools=tools), tools
                 )
         except NoHistoryError:  # no reply has been logged
@@ -42,7 +42,7 @@ class Transcript:
         folder = self._folder()
         return read_messages(folder, ledger) if folder else {}
 
-    def _named(self, logged: Ledger, tools: bool) -> Ledger:
+    def _apply_facts(self, logged: Ledger, tools: bool) -> Ledger:
         frames = {}
         for name in RECORDED if tools else ["requests"]:
             frame = logged.facts(name)

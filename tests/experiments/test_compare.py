@@ -238,3 +238,18 @@ def test_a_mistake_is_raised_before_any_request(arguments, message):
 def test_a_task_without_a_script_says_how_to_go_live():
     with pytest.raises(sl.LabError, match="--live"):
         sl.compare(sl.Task("Do it"))
+
+
+@pytest.mark.parametrize(
+    "policy", [sl.Policy("fork", keep_alive=True), {"strategy": "fork", "keep_alive": True}]
+)
+def test_an_arm_may_be_named_after_a_field_of_a_policy(policy):
+    arms = sl.Experiment("one-liner", {"now": "fork", "keep alive": policy}).policies
+    assert arms == {"now": sl.Policy("fork"), "keep alive": sl.Policy("fork", keep_alive=True)}
+    one = sl.Experiment("one-liner", {"subagent_model": {"Explore": "haiku"}}).policies
+    assert list(one.values()) == [sl.Policy(subagent_model={"Explore": "haiku"})]
+
+
+def test_tasks_that_each_share_a_cache_have_their_own_message_ids():
+    twins = [sl.Task("Look.", script="reader", name=name) for name in "ab"]
+    assert sl.compare(twins, ["inline"], share_cache=True).ledger.requests["message_id"].is_unique

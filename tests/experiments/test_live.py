@@ -165,7 +165,7 @@ def test_an_interrupt_raises_with_the_comparison_so_far(tmp_path):
     resumed = experiment.run()
     assert list(resumed.runs["status"]) == ["completed"] * 2
     assert resumed.ledger.cost_usd > resumed.runs["cost_usd"].sum()
-    assert resumed.ledger.cost_usd == pytest.approx(resumed.attempts["cost_usd"].sum())
+    assert resumed.ledger.bill.total_usd == pytest.approx(resumed.attempts["cost_usd"].sum())
 
 
 def test_measured_runs_have_the_simulators_prediction_beside_them(home):
@@ -199,3 +199,10 @@ def test_a_budget_that_pays_for_only_some_runs_is_refused_before_any_spending(pr
     with pytest.raises(sl.LabError, match="pays for only about"):
         sl.compare(TASK, [MEDIUM], repeats=900, client=provider.client, budget_usd=1, run_budget_usd=0.5)
     assert not provider.bodies
+
+
+def test_a_live_winner_without_a_check_says_that_quality_was_not_judged(provider):
+    arms = {model: sl.Policy("inline", model=model) for model in ("haiku", "opus")}
+    result = sl.compare(sl.Task("Look."), arms, client=provider.client, repeats=2, budget_usd=20)
+    assert result.winner == "haiku"
+    assert "No check judged the work, so this compares cost alone, not quality." in result.verdict

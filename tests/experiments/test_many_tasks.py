@@ -1,6 +1,7 @@
 """The usual design of a study: many tasks, run once or a few times."""
 
 import random
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -119,3 +120,29 @@ def test_recorded_work_is_sent_to_sweep(study):
     for recorded in (study.ledger, study.ledger.requests, study, [study.ledger]):
         with pytest.raises(sl.LabError, match=r"sl\.sweep\(ledger"):
             sl.compare(recorded)
+
+
+def test_a_certain_difference_too_small_to_count_is_a_tie_and_asks_for_no_more_runs():
+    def task(number):
+        def script(request):
+            extra = 5 + number % 3 if request.effort == "high" else 0
+            return sl.Reply("done", output_tokens=5000 + 100 * number + extra)
+
+        return single_task(script, f"task {number}")
+
+    result = sl.compare([task(number) for number in range(12)], ARMS)
+    assert result.summary["difference_low_usd"]["long"] > 0 and result.winner is None
+    assert result.verdict.startswith("usual and long tie at about $0.06") and "more run" not in result.verdict
+
+
+def test_tasks_without_a_check_do_not_raise_the_success_rate(tmp_path):
+    checked = [single_task(lambda request, said=said: said, said) for said in ("done", "wrong")]
+    result = sl.compare([*checked, *(replace(task, check=None) for task in tasks(6))], ARMS)
+    alone = sl.compare(checked, ARMS).summary
+    columns = [name for name in alone if "success_" in name]
+    pd.testing.assert_frame_equal(result.summary[columns], alone[columns])
+    assert result.summary.loc["usual", ["runs", "checked_runs", "success_rate"]].tolist() == [8, 2, 0.5]
+    for text in (result.verdict, result.table("markdown")):
+        assert "No check judged 6 of the 8 tasks" in text
+    sl.report(result, tmp_path / "report.md")
+    assert "7 of 8 passed or had no check" in (tmp_path / "report.md").read_text("utf-8")

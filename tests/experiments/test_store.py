@@ -147,3 +147,29 @@ def test_a_store_that_cannot_be_read_says_why(tmp_path):
     (tmp_path / "experiment.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(sl.LabError, match="newer"):
         sl.Experiment.open(tmp_path)
+
+
+def test_spend_that_the_logs_lack_counts_against_its_arm(tmp_path):
+    """As when a client does not log its compaction calls."""
+    arms = {"short": MEDIUM, "long": HIGH}
+    logged = sl.compare(single_task(Noisy(spread=0)), arms, repeats=2, store=tmp_path / "store")
+    assert logged.winner == "short" and "unlogged" not in repr(logged)
+    for file in (tmp_path / "store" / "runs").glob("*.json"):
+        run = json.loads(file.read_text())
+        if run["cell"][1] == "short":
+            row = {name: run["facts"]["requests"][name] for name in ("session", "agent", "time", "model")}
+            run["facts"]["unlogged"] = row | {"reason": ["compaction"], "output_tokens": [5000]}
+            file.write_text(json.dumps(run))
+    result = sl.Experiment.open(tmp_path / "store")
+    assert result.summary["unlogged_usd"].tolist() == pytest.approx([0.05, 0])
+    assert result.summary["cost_usd"].tolist() == pytest.approx(logged.summary["cost_usd"] + [0.05, 0])
+    assert result.runs["cost_usd"].sum() == pytest.approx(result.ledger.bill.total_usd)
+    assert result.winner == "long" and "$0.0500 less on unlogged calls" in result.verdict
+    sl.report(result, tmp_path / "report.md")
+    assert "plus an estimated" in (tmp_path / "report.md").read_text("utf-8")
+
+
+def test_a_store_that_cannot_be_made_is_refused_in_plain_words(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(sl.LabError, match="cannot be written"):
+        sl.compare("one-liner", store=tmp_path / "file" / "store")

@@ -20,7 +20,7 @@ from subagent_lab.clients.claude_code import SETTINGS
 from subagent_lab.clients.settings import merge_entries
 from subagent_lab.emulator import Call, Reply
 from subagent_lab.emulator.blocks import as_blocks
-from subagent_lab.real_client.launcher import run_offline
+from tests.real_client.offline import run_offline
 
 pytestmark = pytest.mark.filterwarnings("ignore::subagent_lab.errors.LabWarning")
 

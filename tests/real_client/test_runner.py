@@ -92,6 +92,15 @@ def test_a_role_gets_its_own_model_and_keeps_to_its_tools():
     assert model == "claude-haiku-5-5" and "Read" in tools and not {"Edit", "Write", "Bash"} & set(tools)
 
 
+def test_the_policys_model_for_a_role_beats_the_subtasks_as_in_the_labs_own_runner():
+    subtask = sl.Subtask("Look.", agent="hawkeye", model="opus")
+    task = sl.Task("Check.", {}, subtasks=[subtask], script=lambda request: "Fine.")
+    arms = [sl.Policy("independent", subagent_model={"hawkeye": "haiku"})]
+    for result in (compare(task, arms), sl.compare(task, arms)):
+        assert result.runs["done"].all(), result.notes
+        assert result.ledger.agents.set_index("role")["model"]["hawkeye"] == "claude-haiku-5-5"
+
+
 def forks_once(request):
     if request.assignment.text == "Look." or request.turn:
         return "Done."

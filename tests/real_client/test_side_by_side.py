@@ -10,7 +10,7 @@ import pytest
 import subagent_lab as sl
 from subagent_lab.catalog import Catalog
 from subagent_lab.emulator import Call
-from subagent_lab.real_client.launcher import run_offline
+from tests.real_client.offline import run_offline
 
 pytestmark = pytest.mark.filterwarnings("ignore::subagent_lab.errors.LabWarning")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from ... import prompt_tags
 from ...emulator import Reply, Request, Result
 from ...emulator.reply import Answer
-from ...emulator.scripts.routine import Routine, listed, reads, unless_known
+from ...emulator.scripts.routine import Routine, format_notes, reads, unless_known
 from ...workspace.task import Subtask, Task
 from .project import Change, get_to_know_project, project_files
 
@@ -92,14 +92,14 @@ class Reviewer(Routine):
             if not notes.keys() >= set(TESTS):
                 yield "The review was not finished."
             found = {path: note for path, note in notes.items() if note == FINDING}
-            yield f"Do not merge yet.\n{listed(found)}" if found else "No defect was reported."
+            yield f"Do not merge yet.\n{format_notes(found)}" if found else "No defect was reported."
         yield from get_to_know_project(request)
         yield from unless_known(request, reads([DIFF]))
         yield from unless_known(request, reads(CHANGED))
         if kind == prompt_tags.ORIENTATION:
             yield "The change adds a way to move a booking, a fee for it, and a tax rate for the fee."
         yield from unless_known(request, reads(TESTS))
-        report = f"I read the code and ran nothing.\n{listed(self.notes(request), CHANGED + TESTS)}"
+        report = f"I read the code and ran nothing.\n{format_notes(self.notes(request), CHANGED + TESTS)}"
         yield Reply(report, thinking_tokens=THINKING_TOKENS_FOR_VERDICT)
 
     def note(self, result: Result) -> str:

@@ -13,7 +13,7 @@ from ...agents import Project
 from ...emulator import Call, Request
 from ...emulator.reply import Answer
 from ...emulator.scripts.reader import FILES_AT_A_TIME, is_readme
-from ...emulator.scripts.routine import Routine, listed, unless_known
+from ...emulator.scripts.routine import Routine, format_notes, unless_known
 from ...paths import PathLike
 from ...privacy.secrets import CODE_SUFFIXES, KEY_FILE_BYTES, PROSE_SUFFIXES, is_key_file, mentions_secret
 from ...workspace.copy import existing_folder
@@ -151,5 +151,5 @@ class Surveyor(Routine):
         yield self._report(request, part)
 
     def _report(self, request: Request, passages: list[Passage]) -> str:
-        found = listed(self.notes(request), (passage.path for passage in passages))
+        found = format_notes(self.notes(request), (passage.path for passage in passages))
         return f"These files were read, and nothing was run.\n{found}" if found else "No text file was read."

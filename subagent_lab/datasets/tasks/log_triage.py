@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ... import prompt_tags
 from ...emulator import Call, Request, Result
 from ...emulator.reply import Answer
-from ...emulator.scripts.routine import Routine, listed, reads, unless_known
+from ...emulator.scripts.routine import Routine, format_notes, reads, unless_known
 from ...workspace.task import Task
 from ..folder import DATASETS, task_files
 
@@ -42,7 +42,7 @@ class Triager(Routine):
     def steps(self, request: Request) -> Iterator[Answer]:
         kind, text = request.assignment
         if kind == prompt_tags.CONCLUDE:
-            lost = re.findall(_JOB, listed(self.notes(request)))
+            lost = re.findall(_JOB, format_notes(self.notes(request)))
             yield f"Lost jobs: {', '.join(sorted(lost)) or 'none reported'}."
         yield from unless_known(request, [Call("Glob", pattern="logs/**"), *reads(["README.md"])])
         if kind == prompt_tags.ORIENTATION:
@@ -50,7 +50,7 @@ class Triager(Routine):
         services = [service for service in SERVICES if service in text] or SERVICES
         paths = [f"logs/{service}/{hour:02d}.log" for service in services for hour in range(HOURS)]
         yield from unless_known(request, reads(paths), at_a_time=1)
-        yield f"I read each log in full.\n{listed(self.notes(request), paths)}"
+        yield f"I read each log in full.\n{format_notes(self.notes(request), paths)}"
 
     def note(self, result: Result) -> str:
         if not result.target.endswith(".log") or result.is_error:

@@ -6,7 +6,7 @@ from pathlib import Path
 from ... import prompt_tags
 from ...emulator import Call, Request
 from ...emulator.reply import Answer
-from ...emulator.scripts.routine import Routine, listed, once
+from ...emulator.scripts.routine import Routine, format_notes, once
 from ...workspace.task import Task
 from .project import Change, project_files
 
@@ -40,4 +40,4 @@ class Bumper(Routine):
             yield from once(
                 request, Call("Edit", file_path=BUMP.path, old_string=BUMP.before, new_string=BUMP.after)
             )
-        yield listed(self.notes(request), [BUMP.path]) or "No edit was reported."
+        yield format_notes(self.notes(request), [BUMP.path]) or "No edit was reported."

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ... import prompt_tags
 from ...emulator import Call, Reply, Request, Result
 from ...emulator.reply import Answer
-from ...emulator.scripts.routine import Routine, listed, once, reads, unless_known
+from ...emulator.scripts.routine import Routine, format_notes, once, reads, unless_known
 from ...workspace.task import Task
 from .project import Change, get_to_know_project, project_files
 
@@ -82,7 +82,7 @@ class Fixer(Routine):
         modules = [module for module in BUGS if module in text] or list(BUGS)
         for module in modules:
             yield from self._fix(request, module)
-        outcomes = listed(self.notes(request), map(_test_command, modules))
+        outcomes = format_notes(self.notes(request), map(_test_command, modules))
         edits = "\n".join(
             f"In {bug.path}, `{bug.after}` should be `{bug.before}`." for m in modules for bug in BUGS[m]
         )

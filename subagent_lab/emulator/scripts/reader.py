@@ -8,7 +8,7 @@ from itertools import chain, zip_longest
 from ... import prompt_tags
 from ..reply import Answer, Call
 from ..request import Request, Result
-from .routine import Routine, listed, unless_known
+from .routine import Routine, format_notes, unless_known
 
 MAX_FILES = 20  # for one subtask
 MAX_LINES = 500  # of one file
@@ -33,14 +33,15 @@ class Reader(Routine):
         if kind == prompt_tags.CONCLUDE:
             notes = self.notes(request)
             read = [name for name, note in notes.items() if note.startswith("read ")]
-            yield f"Nothing was changed. Among the files read:\n{listed(notes, read[:MAX_FILES]) or 'none'}"
+            files = format_notes(notes, read[:MAX_FILES]) or "none"
+            yield f"Nothing was changed. Among the files read:\n{files}"
 
         # An agent's file may withhold LS, Glob or both, and the agent then makes do with what it has.
         listing = yield from self._search(request, [Call("LS", path=".")])
         top = listing or (yield from self._search(request, [Call("Glob", pattern="./*")])) or ["README.md"]
         yield from self._read(request, [name for name in top if is_readme(name)][:1])
         top = [name.rstrip("/") for name in top]
-        # To get its bearings, the main agent reads what the task itself names.
+        # In the orientation phase, the main agent reads what the task itself names.
         words = _words(request.messages[0]["content"][0]["text"] if kind == prompt_tags.ORIENTATION else text)
         names = [word.strip("/") for word in words if _PATH_LIKE.search(word) or word in top][:MAX_FILES]
         patterns = [_pattern(name, top) for name in names]
@@ -54,7 +55,7 @@ class Reader(Routine):
             yield "I have the layout of the folder."
         if not paths:
             yield "This names no file or folder that I could find, so I read none."
-        notes_on_them = listed(self.notes(request), paths)
+        notes_on_them = format_notes(self.notes(request), paths)
         yield f"I opened {len(paths)} file(s), and changed and verified nothing.\n{notes_on_them}"
 
     def reply(self, request: Request, message: str) -> Answer:

@@ -40,7 +40,7 @@ class Routine(ABC):
         named = [subject for subject in notes if PurePosixPath(subject.lower()).stem in words]
         heard = f'You wrote "{shorten(message, 80, placeholder="…")}".'
         if named:
-            return f"{heard} My notes on that:\n{listed(notes, named[:NOTES_IN_REPLY])}"
+            return f"{heard} My notes on that:\n{format_notes(notes, named[:NOTES_IN_REPLY])}"
         return (
             f"{heard} I am a script, so I can only give my notes on a file that you name. "
             "A run with client= has a real model, which can act on it."
@@ -61,12 +61,12 @@ class Routine(ABC):
 
     def summarize(self, request: Request) -> str:
         """The latest notes, as many as a summary has room for."""
-        lines = listed(self.notes(request)).split("\n")
+        lines = format_notes(self.notes(request)).split("\n")
         fitting = sum(size <= NOTES_CHARACTERS for size in accumulate(map(len, reversed(lines))))
         return summarize(request, lines[len(lines) - fitting :])
 
 
-def listed(notes: Mapping[str, str], subjects: Iterable[str] | None = None) -> str:
+def format_notes(notes: Mapping[str, str], subjects: Iterable[str] | None = None) -> str:
     """Notes as lines of a report, in the form that `Routine.notes` reads back."""
     chosen = notes if subjects is None else [subject for subject in subjects if subject in notes]
     # A subject is anyone's file name, so the last separator on a line must be the real one.

@@ -27,10 +27,10 @@ def experiment_document(result: Comparison, zone: dt.tzinfo, anonymous: bool) ->
     if outcomes and len(result.policies) <= MAX_PANELS and bill.requests:
         lines = context_lines(result, sessions=1)
         outcomes.append(Picture("Context over time", lines, lines.caption))
-    unchecked = UNCHECKED * (result.basis == "emulated")
+    unchecked = UNCHECKED if result.basis == "emulated" else ""
     method = [BASES[result.basis], *sections.method(result), unchecked, *safe_notes(result.notes)]
     return Report(
-        "Experiment report" + f": {result.name}" * (result.name != "experiment"),
+        "Experiment report" if result.name == "experiment" else f"Experiment report: {result.name}",
         " · ".join(filter(None, [bill.period, *extent(result)])),
         result.verdict,
         sections.key_figures(result),
