@@ -178,23 +178,27 @@ class Sweeper:
         return {name: column[1:] for name, column in columns.items()}
 
     def _ranges(self, policies: Sequence[Policy], central: Totals) -> Totals:
-        """The costs are those seen on the way to each policy's least and greatest saving."""
-        assumptions = self._replayer.assumptions
+        """A policy's cost has extremes of its own, so that its range is the same against any baseline."""
+        assumptions, count = self._replayer.assumptions, len(policies)
         spread, middle = _Spread(central), assumptions.central
 
-        def savings(rows: Array, tried: Sequence[Values]) -> Array:
-            chosen = [policies[n] for n in rows]
-            runs = [
-                {name: column[rows] for name, column in central.items()}
-                if values == middle
-                else self.totals(chosen, values)
-                for values in tried
-            ]
-            for run in runs:
-                spread.include(rows, run)
-            return np.array([run["saving_usd"] for run in runs])
+        def savings_then_costs(figures: Array, tried: Sequence[Values]) -> Array:
+            rows, is_cost = figures % count, figures >= count
+            distinct, place = np.unique(rows, return_inverse=True)
+            found = []
+            for values in tried:
+                if values == middle:
+                    run = _take(central, rows)
+                else:
+                    run = _take(self.totals([policies[n] for n in distinct], values), place)
+                spread.include_savings(rows[~is_cost], run["saving_usd"][~is_cost])
+                spread.include_costs(rows[is_cost], _take(run, is_cost))
+                # Negated, a cost mostly moves as its saving does, and the two then share their replays.
+                found.append(np.where(is_cost, -run["total_low_usd"], run["saving_usd"]))
+            return np.array(found)
 
-        most = ranges_of(savings, len(policies), assumptions, self._idle(policies, central)).matters_most
+        idle = self._idle(policies, central)
+        most = ranges_of(savings_then_costs, 2 * count, assumptions, idle).matters_most[:count]
         if self._replayer.workload.is_recorded:  # what happened is known
             unchanged = np.array([not policy.to_dict() for policy in policies])
             for end in ("cost_low_usd", "cost_high_usd"):
@@ -222,14 +226,20 @@ class _Spread:
             for end in ("low", "high")
         } | {end: central[end].copy() for end in _TOTAL_ENDS}
 
-    def include(self, rows: Array, run: Totals) -> None:
-        for name, figures, keep in (
-            ("cost_low_usd", run["cost_usd"], np.fmin),
-            ("cost_high_usd", run["cost_usd"], np.maximum),
-            ("total_low_usd", run["total_low_usd"], np.fmin),
-            ("total_high_usd", run["total_high_usd"], np.maximum),
-            ("saving_low_usd", run["saving_usd"], np.minimum),
-            ("saving_high_usd", run["saving_usd"], np.fmax),
-        ):
-            known = self.columns[name][rows]
-            self.columns[name][rows] = np.where(np.isnan(known), np.nan, keep(known, figures))
+    def include_savings(self, rows: Array, savings: Array) -> None:
+        self._include("saving_low_usd", rows, savings, np.minimum)
+        self._include("saving_high_usd", rows, savings, np.fmax)
+
+    def include_costs(self, rows: Array, run: Totals) -> None:
+        self._include("cost_low_usd", rows, run["cost_usd"], np.fmin)
+        self._include("cost_high_usd", rows, run["cost_usd"], np.maximum)
+        self._include("total_low_usd", rows, run["total_low_usd"], np.fmin)
+        self._include("total_high_usd", rows, run["total_high_usd"], np.maximum)
+
+    def _include(self, name: str, rows: Array, figures: Array, keep: np.ufunc) -> None:
+        known = self.columns[name][rows]
+        self.columns[name][rows] = np.where(np.isnan(known), np.nan, keep(known, figures))
+
+
+def _take(totals: Totals, rows: Array) -> Totals:
+    return {name: column[rows] for name, column in totals.items()}

@@ -123,6 +123,17 @@ def test_the_assumption_that_matters_most_is_named():
     assert frame.matters_most.tolist() == ["rereading", "rereading", ""]
 
 
+@pytest.mark.parametrize(
+    "rest", [{"compact_window": "100k"}, {"strategy": "inline", "compact_window": "150k"}]
+)
+def test_a_policys_cost_has_one_range_against_any_baseline(rest):
+    work, policies = sl.Workload.teaching(parent_context="150k"), [rest, rest | {"model": "haiku"}]
+    ends = ["cost_low_usd", "cost_high_usd", "total_low_usd", "total_high_usd"]
+    usual, other = (sl.sweep(work, policies, ranges=True, baseline=one)[ends] for one in (None, rest))
+    assert other.to_numpy() == pytest.approx(usual.to_numpy())
+    assert (other["total_low_usd"] < other["total_high_usd"]).all()
+
+
 def test_a_policy_that_is_infeasible_within_the_range_has_no_worst_case():
     row = sl.sweep(sl.Workload.teaching(), compact_window="60k", ranges=True).iloc[0]
     assert row.feasible
