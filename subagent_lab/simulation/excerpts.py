@@ -22,7 +22,7 @@ def part_of(workload: Tables, shares: Array, untouched: Mapping[str, Columns]) -
     Sessions are independent, so it uses the layouts of the whole and takes no time to make.
     """
     part = copy(workload)
-    vars(part).update(vars(workload), shares=shares, untouched=untouched)
+    vars(part).update(vars(workload), shares=shares, untouched=untouched, constants={})
     return part
 
 

@@ -189,9 +189,15 @@ class Replayer:
             for name, rows in self.workload.untouched.items()
         }
 
-    @cached_property
+    @property
     def constant(self) -> dict[str, float]:
         """The totals that every policy pays alike."""
+        kept, prices = self.workload.constants, (self.catalog, self.day)
+        if prices not in kept:
+            kept[prices] = self._price_constant()
+        return kept[prices]
+
+    def _price_constant(self) -> dict[str, float]:
         totals: dict[str, float] = defaultdict(int)
         if self.workload.untouched:
             ledger = Ledger(self.untouched(), prices=self.catalog)

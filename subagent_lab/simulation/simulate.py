@@ -195,6 +195,8 @@ class _Frames:
     def _compactions(self) -> Columns:
         """The row after a compaction call is the request that it made room for."""
         at = np.flatnonzero(self._rows["purpose"] == COMPACTION)
+        if not len(at):
+            return Columns()
         calls, after, workload = self._calls(at), self._calls(at + 1), self._workload
         before, then = (sum(rows[name] for name in list(USAGE)[:4]) for rows in (calls, after))
         step = self._rows["step"][at]

@@ -40,6 +40,7 @@ class WorkloadTables:
     kept_steps: int = 2_000_000  # in `layouts`; beyond this many, the oldest are dropped
     layouts: dict[Any, Any] = field(default_factory=dict, init=False)
     strategies: dict[Any, Any] = field(default_factory=dict, init=False)
+    constants: dict[Any, Any] = field(default_factory=dict, init=False)  # `Replayer.constant`, by prices
 
     @property
     def counted_agents(self) -> Array:
@@ -93,4 +94,4 @@ class WorkloadTables:
         return ClientColumn.of(self.sessions["client"]).take(self.agents["session"])
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"layouts": {}, "strategies": {}}
+        return vars(self) | {"layouts": {}, "strategies": {}, "constants": {}}
