@@ -169,6 +169,12 @@ def frame_table(frame: "pd.DataFrame", titles: Mapping[str, str] | None = None) 
     return Table(list(titles.values()), [list(row) for row in zip(*columns, strict=True)], left=left)
 
 
+def rows_of(frame: "pd.DataFrame") -> list[dict[str, Any]]:
+    """As `to_dict("records")`, which is slow on a wide frame."""
+    names = frame.columns.tolist()
+    return [dict(zip(names, row, strict=True)) for row in frame.to_numpy(object).tolist()]
+
+
 def _cell(name: str, value: Any) -> str:
     if isinstance(value, float) and name.endswith("_usd"):
         return format_usd(value)

@@ -1,6 +1,6 @@
 """The pieces of HTML that the widgets share. Whatever a user or a model wrote goes through `text`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from html import escape
 from importlib.resources import files
@@ -25,6 +25,11 @@ def tag(name: str, classes: str, *inner: str, **attributes: str) -> str:
     named = {"class": classes, **attributes}
     written = "".join(f' {key}="{text(value)}"' for key, value in named.items() if value)
     return f"<{name}{written}>{''.join(inner)}</{name}>"
+
+
+def classes(always: str, conditional: Mapping[str, bool]) -> str:
+    """The class attribute of an element, with each of the `conditional` classes that applies."""
+    return " ".join([always, *(name for name, applies in conditional.items() if applies)])
 
 
 def table(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> str:

@@ -1,7 +1,11 @@
 """One plain sentence on which arm is cheapest, and why."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import pandas as pd
 
+from .document import rows_of
 from .words import format_usd, listed, quoted_name
 
 TIE_SHARE = 0.005  # a saving below this would print as 0%
@@ -15,27 +19,36 @@ PART_NAMES = {
     "unlogged_usd": "unlogged calls",
 }
 
+Row = Mapping[str, Any]
+
 
 def verdict(arms: pd.DataFrame) -> str:
     """`arms` is indexed by label, with `cost_usd` and its parts.
 
     An arm whose cost is missing, or that has `unpriced_requests`, is named and not ranked.
     """
-    is_priced = arms["cost_usd"].notna()
-    if "unpriced_requests" in arms:
-        is_priced &= ~(arms["unpriced_requests"] > 0)
-    ranked = arms[is_priced].sort_values("cost_usd", kind="stable")
-    clauses = [_ranking(ranked)] if len(ranked) else []
-    if unpriced := list(arms.index[~is_priced]):
+    rows = [row | {"label": label} for label, row in zip(arms.index, rows_of(arms), strict=True)]
+    return "; ".join(ranking_clauses(rows) or ["There is nothing to compare"]) + "."
+
+
+def ranking_clauses(rows: Sequence[Row]) -> list[str]:
+    """The clauses of `verdict`, from rows that each have a `label`."""
+    ranked = sorted(filter(_is_priced, rows), key=lambda row: row["cost_usd"])
+    clauses = [_ranking(ranked)] if ranked else []
+    if unpriced := [row["label"] for row in rows if not _is_priced(row)]:
         verb = "has" if len(unpriced) == 1 else "have"
         clauses.append(
             f"{listed(unpriced, most=MOST_NAMED)} {verb} requests without a price and cannot be ranked"
         )
-    return "; ".join(clauses or ["There is nothing to compare"]) + "."
+    return clauses
 
 
-def _ranking(ranked: pd.DataFrame) -> str:
-    labels, costs = list(ranked.index), ranked["cost_usd"].tolist()
+def _is_priced(row: Row) -> bool:
+    return pd.notna(row["cost_usd"]) and not row.get("unpriced_requests", 0) > 0
+
+
+def _ranking(ranked: Sequence[Row]) -> str:
+    labels, costs = [row["label"] for row in ranked], [row["cost_usd"] for row in ranked]
     if len(costs) == 1:
         return f"{quoted_name(labels[0])} costs {format_usd(costs[0])}, with nothing to compare it with"
     tied = sum(cost - costs[0] <= TIE_SHARE * cost for cost in costs)
@@ -51,17 +64,15 @@ def _ranking(ranked: pd.DataFrame) -> str:
     return (
         f"{lead} {format_usd(costs[0])}, {share} less than {quoted_name(labels[tied])} "
         f"({format_usd(costs[tied])})"
-        + _reason(ranked.iloc[0], ranked.iloc[tied], "it" if tied == 1 else quoted_name(labels[0]))
+        + _reason(ranked[0], ranked[tied], "it" if tied == 1 else quoted_name(labels[0]))
     )
 
 
-def _reason(winner: "pd.Series[float]", rival: "pd.Series[float]", subject: str) -> str:
+def _reason(winner: Row, rival: Row, subject: str) -> str:
     # An estimate of unlogged spend explains a gap only where the caller has counted it in the cost.
     parts = [part for part in PART_NAMES if part in winner and pd.notna(winner[part] - rival[part])]
-    if (
-        sum(winner[part] + rival[part] for part in parts)
-        > (winner["cost_usd"] + rival["cost_usd"]) * 1.000001
-    ):
+    costs = winner["cost_usd"] + rival["cost_usd"]
+    if sum(winner[part] + rival[part] for part in parts) > costs * 1.000001:
         parts = [part for part in parts if part != "unlogged_usd"]
     saved = {part: rival[part] - winner[part] for part in parts}
     if not saved or max(saved.values()) <= 0:

@@ -12,6 +12,7 @@ from PIL import Image, ImageColor, ImageFilter
 
 import subagent_lab as sl
 from subagent_lab.simulation import studies
+from subagent_lab.simulation.studies.study import Study
 from subagent_lab.simulation.workload import TEACHING
 from subagent_lab.text.words import format_usd
 from subagent_lab.views.explorer import tabs
@@ -270,16 +271,16 @@ def test_a_selection_is_provisional_until_its_own_workload_is_built(history):
 
 
 def test_a_move_is_drawn_while_ranges_are_at_work_and_they_never_show(explorer, monkeypatch):
-    began, may_go_on, side_by_side = threading.Event(), threading.Event(), studies.side_by_side
+    began, may_go_on, sweep = threading.Event(), threading.Event(), Study.sweep
 
-    def slow_ranges(*arguments, ranges, **options):
-        found = side_by_side(*arguments, ranges=ranges, **options)
+    def slow_ranges(*arguments, ranges=False, **options):
+        found = sweep(*arguments, ranges=ranges, **options)
         if ranges:
             began.set()
             may_go_on.wait(60)
         return found
 
-    monkeypatch.setattr(studies, "side_by_side", slow_ranges)
+    monkeypatch.setattr(Study, "sweep", slow_ranges)
     old, new = (format_usd(total(sl.Workload.teaching(steps=steps), "fork")) for steps in (3, 30))
     find(explorer, "Steps in each").value = 3
     assert began.wait(60)

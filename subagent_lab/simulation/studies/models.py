@@ -86,7 +86,8 @@ def models_to_try(used: Iterable[list[str]], catalog: Catalog, day: Day) -> list
     for names in used:
         others = [name for name in names if not is_claude(name) and catalog.find(name, day)]
         others = sorted(others[:MAX_OTHER_MODELS], key=lambda name: -catalog.require(name, day).input)
-        reached.append(current_models(catalog, day) * any(map(is_claude, names)) + others)
+        claude = current_models(catalog, day) if any(map(is_claude, names)) else []
+        reached.append(claude + others)
     return [name for name in reached[0] if all(name in others for others in reached)]
 
 

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
 from ...text.display import Displayable
-from ...text.document import Aside, Document, Points, Table, Verdict, table
-from ...text.ranking import verdict
+from ...text.document import Aside, Document, Points, Table, Verdict, rows_of, table
+from ...text.ranking import ranking_clauses
 from ...text.words import counted, format_usd, listed
 from ..assumptions import STEPS_LIMITS
 from ..break_even_steps import break_even_words
@@ -73,20 +74,26 @@ def _whole(number: float) -> str:
 
 def ranking(arms: pd.DataFrame) -> list[str]:
     """Clauses on which row of a sweep is cheapest. Unlogged spend counts, since a policy changes it too."""
-    possible = arms[arms["feasible"]]
+    rows = dict(zip(arms.index, rows_of(arms), strict=True))
+    possible = {label: row for label, row in rows.items() if row["feasible"]}
     # Requests that no arm can price are the same in all, so they do not stop a ranking.
-    unpriced = possible["unpriced_requests"]
-    ranked = possible.assign(cost_usd=possible["total_usd"], unpriced_requests=unpriced - unpriced.min())
-    clauses = [verdict(ranked).removesuffix(".")] if len(possible) else []
-    if impossible := [str(label) for label in arms.index[~arms["feasible"]]]:
+    in_all = min((row["unpriced_requests"] for row in possible.values()), default=0)
+    for label, row in possible.items():
+        row.update(
+            label=label, cost_usd=row["total_usd"], unpriced_requests=row["unpriced_requests"] - in_all
+        )
+    clauses = ranking_clauses(list(possible.values()))
+    if impossible := [label for label in rows if label not in possible]:
         clauses.append(f"{listed(impossible)} {'is' if len(impossible) == 1 else 'are'} infeasible")
     return clauses
 
 
 def cheapest(arms: pd.DataFrame) -> Any:
     """The label of the cheapest row, the first among equals, or None if none has a cost."""
-    totals = arms["total_usd"].dropna()
-    return totals.index[totals <= totals.min() + ROUNDING_USD][0] if len(totals) else None
+    totals = arms["total_usd"].to_numpy()
+    if np.isnan(totals).all():
+        return None
+    return arms.index[np.argmax(totals <= np.nanmin(totals) + ROUNDING_USD)]
 
 
 def matters_most(row: Mapping[Any, Any] | pd.Series) -> str:
@@ -105,7 +112,7 @@ def sentence(clauses: list[str]) -> str:
 
 def left_out(arms: pd.DataFrame) -> str:
     """What a caption must add about the dollars in these rows."""
-    unpriced = int(arms["unpriced_requests"].min())
-    return (" Totals include an estimate of unlogged spend." if arms["unlogged_usd"].max() > 0 else "") + (
-        f" They leave out {counted(unpriced, 'request')} without a price." if unpriced else ""
-    )
+    said = " Totals include an estimate of unlogged spend." if arms["unlogged_usd"].max() > 0 else ""
+    if unpriced := int(arms["unpriced_requests"].min()):
+        said += f" They leave out {counted(unpriced, 'request')} without a price."
+    return said

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from statistics import mode
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -22,6 +22,35 @@ BASELINE = "baseline"
 YOURS = "your policy"  # the row of a policy that is none of the four
 
 
+class StrategyRows(NamedTuple):
+    """Policies by name, and the row of a sweep for each: the figures of `side_by_side`, without a verdict."""
+
+    policies: dict[str, Policy]
+    frame: pd.DataFrame
+
+    @property
+    def has_strategies(self) -> bool:
+        """Without subtasks, the three are one policy."""
+        return self.policies.get("inline") != self.policies.get("fork")
+
+    @property
+    def winner(self) -> str | None:
+        return cheapest(self.frame.loc[list(STRATEGIES)]) if self.has_strategies else None
+
+    def name_of(self, policy: Policy) -> str:
+        return next(name for name, one in self.policies.items() if one == policy)
+
+    def distinct(self) -> "StrategyRows":
+        """Where the strategies are one policy, it is named as the user's."""
+        if self.has_strategies or "independent" not in self.policies:
+            return self
+        policies = {BASELINE: Policy()}
+        if (policy := self.policies["independent"]) != Policy():
+            policies[YOURS] = policy
+        frame = self.frame.loc[[BASELINE, "independent"][: len(policies)]].set_axis(list(policies))
+        return StrategyRows(policies, frame)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class SideBySide(StudyResult):
     """`rivals` are the strategies that beat `winner` somewhere in the range of the assumptions.
@@ -32,17 +61,11 @@ class SideBySide(StudyResult):
     policies: dict[str, Policy]
     winner: str | None
     rivals: tuple[str, ...]
-    recorded_usd: float | None
+    recorded_usd: float | None = None
 
-    def distinct(self) -> "SideBySide":
-        """Without subtasks the strategies are one policy, which is then named as the user's."""
-        if "inline" not in self.policies or self.policies["inline"] != self.policies["fork"]:
-            return self
-        policies = {BASELINE: Policy()}
-        if (policy := self.policies["independent"]) != Policy():
-            policies[YOURS] = policy
-        frame = self.frame.loc[[BASELINE, "independent"][: len(policies)]].set_axis(list(policies))
-        return replace(self, frame=frame, policies=policies)
+    @property
+    def rows(self) -> StrategyRows:
+        return StrategyRows(self.policies, self.frame)
 
 
 def side_by_side(
@@ -56,10 +79,26 @@ def side_by_side(
 ) -> SideBySide:
     """The baseline, and each strategy under the rest of `policy`. Only `independent` takes subagent_model."""
     study, chosen = Study(source, assumptions, prices, prices_on), Policy.of(policy)
+    found = judge_strategies(study, chosen, strategy_rows(study, chosen, ranges))
+    if isinstance(source, Workload):
+        return found
+    return replace(found, recorded_usd=ledger_of(source).bill.total_usd)
+
+
+def strategy_rows(study: Study, chosen: Policy, ranges: bool, *, with_chosen: bool = False) -> StrategyRows:
+    """`with_chosen` adds a row for the policy itself, unless it is one of the four."""
     policies = {BASELINE: Policy(), **{name: study.under(chosen, name) for name in STRATEGIES}}
-    frame = study.sweep(list(policies.values()), ranges=ranges).set_axis(list(policies))
-    arms = frame.iloc[1:]
-    winner = cheapest(arms) if study.has_subtasks else None
+    if with_chosen and chosen not in policies.values():
+        policies[YOURS] = chosen
+    return StrategyRows(
+        policies, study.sweep(list(policies.values()), ranges=ranges).set_axis(list(policies))
+    )
+
+
+def judge_strategies(study: Study, chosen: Policy, rows: StrategyRows) -> SideBySide:
+    """The verdict on these rows, which takes further replays."""
+    (policies, frame), winner = rows, rows.winner
+    arms, ranges = frame.loc[list(STRATEGIES)], "saving_low_usd" in frame
     clauses = ranking(arms) if study.has_subtasks else ["No subtask here could move, so the strategy is moot"]
     rivals: list[str] = []
     if winner and ranges:
@@ -71,9 +110,8 @@ def side_by_side(
         clauses.append(f"against the baseline, its change of model {pays}")
     if winner and chosen.subagent_model is None:
         clauses += _on_a_cheaper_model(study, policies["independent"], policies[winner], ranges)
-    recorded = None if isinstance(source, Workload) else ledger_of(source).bill.total_usd
     caption = f"{study.caption} The baseline is the work unchanged.{left_out(frame)}"
-    return SideBySide(frame, sentence(clauses), caption, policies, winner, tuple(rivals), recorded)
+    return SideBySide(frame, sentence(clauses), caption, policies, winner, tuple(rivals))
 
 
 def _doubts(
@@ -116,5 +154,5 @@ def _on_a_cheaper_model(study: Study, independent: Policy, winner: Policy, range
             cost = f"{format_usd(row['total_usd'][0])}, {share:.0%} less than the cheapest of these"
             pays = break_even_words(sweeper.break_evens([policy], row)[0]) if ranges else ""
             clauses = [f"independent agents on {model.id} would cost {cost}, if they do the work as well"]
-            return clauses + [f"that model {pays}"] * bool(pays)
+            return [*clauses, f"that model {pays}"] if pays else clauses
     return []

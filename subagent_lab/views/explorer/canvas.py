@@ -27,6 +27,7 @@ INCHES = (7.0, 3.5)
 DPI = 144  # half as sharp again as it is shown
 _WIDTH, _HEIGHT = (round(inches * DPI) for inches in INCHES)
 _LINE_HEIGHT, _BASELINE, _INDENT = 72, 20, 8  # pixels of the sheet on which a line of text is rendered
+_KEPT_LEGENDS = 32
 
 Stamp = tuple[int, int, Any]  # left, bottom, and pixels with the bottom row first
 
@@ -56,17 +57,27 @@ class Canvas:
             if isinstance(boxes, PolyCollection) and boxes.get_hatch():  # Agg makes the hatch anew for each
                 whole: Any = Path.make_compound_path(*boxes.get_paths())
                 boxes.set_verts_and_codes([whole.vertices], [whole.codes])
+        for tick in (*ax.xaxis.majorTicks, *ax.yaxis.majorTicks):
+            tick.label1.set_in_layout(False)  # or each is measured twice
         renderer.clear()
         self._figure.draw(renderer)
         if ax.legend_stamp:
             renderer.draw_image(renderer.new_gc(), *ax.legend_stamp)
-        return _png(np.asarray(renderer.buffer_rgba()))
+        return _png(_image(renderer))
 
 
-def _png(pixels: Any) -> bytes:
+def _image(renderer: RendererAgg) -> Image.Image:
+    """It shares the renderer's pixels."""
+    return Image.frombuffer(
+        "RGBA", (_WIDTH, int(renderer.height)), renderer.buffer_rgba(), "raw", "RGBA", 0, 1
+    )
+
+
+def _png(image: Image.Image) -> bytes:
     """Pillow takes twice as long: it tries filters on every row, which gain a flat picture nothing."""
+    pixels = np.frombuffer(image.tobytes("raw", "RGB"), np.uint8)
     rows = np.pad(pixels.reshape(_HEIGHT, -1), ((0, 0), (1, 0)))  # a leading 0 means "no filter"
-    header = struct.pack(">2I5B", _WIDTH, _HEIGHT, 8, 6, 0, 0, 0)  # 8 bits each of RGBA
+    header = struct.pack(">2I5B", _WIDTH, _HEIGHT, 8, 2, 0, 0, 0)  # 8 bits each of RGB
     chunks = (b"IHDR" + header, b"IDAT" + zlib.compress(rows.data, 1), b"IEND")
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
@@ -74,13 +85,12 @@ def _png(pixels: Any) -> bytes:
 
 
 class _Axes(Axes):
-    """A legend takes a third of a plot's time, so it is made again only when its labels change."""
+    """A legend takes a third of a plot's time, so each is made only once."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.legend_stamp: Stamp | None = None
-        self._legend_labels: list[str] = []
-        self._last_stamp: Stamp | None = None
+        self._legends: dict[tuple[str, ...], Stamp] = {}  # by their labels
 
     def empty(self) -> None:
         """Unlike `clear`, this keeps the ticks, which are slow to make."""
@@ -91,12 +101,14 @@ class _Axes(Axes):
         self.set_autoscale_on(True)
 
     def legend(self, *, handles: Any, **options: Any) -> None:  # type: ignore[override]
-        if (labels := [handle.get_label() for handle in handles]) != self._legend_labels:
+        if (labels := tuple(handle.get_label() for handle in handles)) not in self._legends:
+            if len(self._legends) == _KEPT_LEGENDS:
+                del self._legends[next(iter(self._legends))]
             legend, sheet = super().legend(handles=handles, **options), RendererAgg(_WIDTH, _HEIGHT, DPI)
             legend.draw(sheet)
             legend.remove()
-            self._legend_labels, self._last_stamp = labels, _ink(sheet)
-        self.legend_stamp = self._last_stamp
+            self._legends[labels] = _stamp(sheet)
+        self.legend_stamp = self._legends[labels]
 
 
 class _Renderer(RendererAgg):
@@ -105,7 +117,7 @@ class _Renderer(RendererAgg):
     def __init__(self) -> None:
         super().__init__(_WIDTH, _HEIGHT, DPI)
         self._sheet = RendererAgg(_WIDTH, _LINE_HEIGHT, DPI)
-        self._lettering = lru_cache(256)(self._letter)
+        self._text_stamp = lru_cache(256)(self._render_text)
 
     def draw_text(
         self, gc: Any, x: float, y: float, s: str, prop: Any, angle: float, *rest: Any, **options: Any
@@ -113,21 +125,22 @@ class _Renderer(RendererAgg):
         if options.get("ismath") or angle not in (0, 90):
             super().draw_text(gc, x, y, s, prop, angle, *rest, **options)
             return
-        left, bottom, pixels = self._lettering(s, prop.copy(), gc.get_rgb())
+        left, bottom, pixels = self._text_stamp(s, prop.copy(), gc.get_rgb())
         left, bottom = left - _INDENT, bottom - _BASELINE
         if angle:
             left, bottom, pixels = -bottom - len(pixels), left, np.rot90(pixels, -1).copy()
         self.draw_image(self.new_gc(), round(x) + left, round(_HEIGHT - y) + bottom, pixels)
 
-    def _letter(self, line: str, font: Any, rgba: Any) -> Stamp:
+    def _render_text(self, line: str, font: Any, rgba: Any) -> Stamp:
         pen = self._sheet.new_gc()
         pen.set_foreground(rgba, isRGBA=True)
         self._sheet.clear()
         self._sheet.draw_text(pen, _INDENT, _LINE_HEIGHT - _BASELINE, line, font, 0)
-        return _ink(self._sheet)
+        return _stamp(self._sheet)
 
 
-def _ink(sheet: RendererAgg) -> Stamp:
-    pixels = np.asarray(sheet.buffer_rgba())[::-1]
-    left, bottom, right, top = Image.fromarray(pixels[..., 3]).getbbox() or (0, 0, 1, 1)
-    return left, bottom, pixels[bottom:top, left:right].copy()
+def _stamp(sheet: RendererAgg) -> Stamp:
+    """What is drawn on the sheet, without the blank around it."""
+    left, top, right, bottom = _image(sheet).getbbox() or (0, 0, 1, 1)
+    pixels = np.asarray(sheet.buffer_rgba())
+    return left, len(pixels) - bottom, pixels[top:bottom, left:right][::-1].copy()

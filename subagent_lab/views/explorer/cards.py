@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
 
 from ...ledger.bill import Bill
 from ...policy import DEFAULT_WINDOW
@@ -10,12 +13,13 @@ from ...simulation import Assumptions
 from ...simulation.studies import SideBySide
 from ...simulation.studies.result import steps_break_even
 from ...simulation.studies.strategies import YOURS
-from ...text.markup import remarks, tag, text
+from ...text.document import rows_of
+from ...text.markup import classes, remarks, tag, text
 from ...text.ranking import TIE_SHARE
 from ...text.words import capital, counted, format_tokens, format_usd
-from ..plot.whatifs import rows_of, total_ranges
-from ..style import COLOURS
-from .scenario import Scenario, Subject, chosen_row
+from ..colours import COLOURS
+from ..plot.whatifs import total_ranges
+from .scenario import Scenario, Subject
 from .work import SHAPE, describe
 
 _ABOUT = {
@@ -27,17 +31,15 @@ _ABOUT = {
 PROVISIONAL = "Provisional: worked out from whole sessions. The figures of this selection follow."
 
 
-class Pin(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Pin:
     scenario: Scenario
-    found: SideBySide
+    row: pd.DataFrame  # that of its outlined card
 
-    @property
-    def row(self) -> str:
-        return chosen_row(self.found, self.scenario.policy)
-
-    @property
-    def total_usd(self) -> float:
-        return float(self.found.frame["total_usd"][self.row])
+    @staticmethod
+    def of(subject: Subject, scenario: Scenario) -> "Pin":
+        rows = subject.rows(scenario, False)
+        return Pin(scenario, rows.frame.loc[[rows.name_of(scenario.policy)]])
 
     def is_other_history(self, scenario: Scenario) -> bool:
         """Whether the project, the dates or the session have changed since it was pinned."""
@@ -48,13 +50,13 @@ def verdict(found: SideBySide, scenario: Scenario) -> str:
     """Who wins and why in full size, and the other clauses after it."""
     lead, _, rest = found.verdict.partition("; ")
     lead = lead if not rest else f"{lead}."
-    mark = tag("b", "", "Provisional. ") * scenario.is_provisional
+    mark = tag("b", "", "Provisional. ") if scenario.is_provisional else ""
     return tag("div", "sl-verdict", mark, text(capital(lead)), remarks(capital(rest)))
 
 
 def cards(subject: Subject, found: SideBySide, scenario: Scenario) -> str:
     rows = dict(zip(found.frame.index, rows_of(found.frame), strict=True))
-    chosen = chosen_row(found, scenario.policy)
+    chosen = found.rows.name_of(scenario.policy)
     about = _ABOUT | {"baseline": _baseline(subject)}
     if isinstance(scenario.policy.strategy, Mapping):
         about[YOURS] = "Your settings, with a strategy for each role"
@@ -85,17 +87,13 @@ def _card(name: str, row: dict[str, Any], span: Any, about: str, is_chosen: bool
     wins = name not in ("baseline", YOURS) and total - best <= TIE_SHARE * total
     change = "" if name == "baseline" or math.isnan(row["saving_share"]) else _change(-row["saving_share"])
     dot = tag("span", "sl-dot", style=f"background:{COLOURS.get(name, 'currentColor')}")
+    badge = tag("span", "sl-badge", "cheapest") if wins else ""
+    dollars = format_usd(total) if row["feasible"] else "infeasible"
     return tag(
         "div",
-        "sl-card" + " sl-wide" * (name == YOURS) + " sl-chosen" * is_chosen + " sl-wins" * wins,
-        tag("div", "", dot, tag("b", "", name), " ", tag("span", "sl-badge", "cheapest") * wins),
-        tag(
-            "div",
-            "",
-            tag("b", "sl-total", format_usd(total) if row["feasible"] else "infeasible"),
-            " ",
-            change,
-        ),
+        classes("sl-card", {"sl-wide": name == YOURS, "sl-chosen": is_chosen, "sl-wins": wins}),
+        tag("div", "", dot, tag("b", "", name), " ", badge),
+        tag("div", "", tag("b", "sl-total", dollars), " ", change),
         tag("div", "sl-faint", _range(row, *span)),
         tag("div", "sl-faint sl-about", text(row["reason"] if math.isnan(total) else about, 300)),
         *(tag("div", "sl-about", text(line)) for line in _conditions(row) if not math.isnan(total)),
@@ -158,24 +156,24 @@ def _bill_line(bill: Bill, basis: str, baseline: float) -> str:
 
 
 def _pin_line(pin: Pin, found: SideBySide, scenario: Scenario) -> str:
-    was = format_usd(pin.total_usd) if pin.found.frame["feasible"][pin.row] else "infeasible"
-    line = f"Pinned: {was} for {settings(pin.scenario, unlike=scenario)}."
-    now = found.frame["total_usd"][chosen_row(found, scenario.policy)]
+    (pinned,) = rows_of(pin.row)
+    was, now = pinned["total_usd"], found.frame["total_usd"][found.rows.name_of(scenario.policy)]
+    dollars = format_usd(was) if pinned["feasible"] else "infeasible"
+    line = f"Pinned: {dollars} for {settings(pin.scenario, unlike=scenario)}."
     if pin.is_other_history(scenario):
         return f"{line} That is another part of the history, so the two are not compared."
-    if not now * pin.total_usd > 0:
+    if not now * was > 0:
         return line
     if pin.scenario.work != scenario.work:
         return f"{line} Now {format_usd(now)}, for work of another size."
-    return f"{line} Now {format_usd(now)} ({_change(now / pin.total_usd - 1)})."
+    return f"{line} Now {format_usd(now)} ({_change(now / was - 1)})."
 
 
 def settings(scenario: Scenario, unlike: Scenario | None = None) -> str:
     """A scenario under the names of its controls. With `unlike`, the work that both share is left out."""
     own, other = dict(scenario.work), dict(unlike.work if unlike else ())
     work = [describe(name, own.get(name)) for name in own | other if own.get(name) != other.get(name)]
-    if unlike:
-        assumed = ["other assumptions"] * (scenario.assumptions != unlike.assumptions)
-    else:
-        assumed = ["your own assumptions"] * (scenario.assumptions != Assumptions())
-    return ", ".join([scenario.policy.label, *work, *assumed])
+    said = [scenario.policy.label, *work]
+    if scenario.assumptions != (unlike.assumptions if unlike else Assumptions()):
+        said.append("other assumptions" if unlike else "your own assumptions")
+    return ", ".join(said)

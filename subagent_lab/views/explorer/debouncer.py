@@ -1,5 +1,6 @@
 """Work in the background on which only the newest request counts."""
 
+import gc
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -68,7 +69,8 @@ class Debouncer:
         """Until the requests rest. The next one then starts another thread."""
         while True:
             number = self._asked
-            self._quick()
+            with _collection_paused():
+                self._quick()
             with self._changed:
                 self._shown = number
                 self._changed.notify_all()
@@ -76,3 +78,15 @@ class Debouncer:
                 if self._asked == number:
                     self._is_busy = False
                     return number
+
+
+@contextmanager
+def _collection_paused() -> Iterator[None]:
+    """A full garbage collection of a notebook's kernel takes longer than a move may, so it has to wait."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -16,7 +16,7 @@ from ...policy import Policy
 from ...simulation import Assumptions
 from ...simulation.replay import before_job
 from ...text.markup import remarks, static, stylesheet, tag, text
-from ...text.words import capital
+from ...text.words import capital, joined
 from ..style import ground
 from ..widget import Panel, column, error_line, html, row, show, with_classes, with_titles
 from . import cards, code
@@ -67,7 +67,7 @@ class Explorer(Panel):
         self._reading = threading.RLock()  # the controls, so that several changes are seen as one
 
         is_light = sum(ground()) > 1.5  # a dark theme inverts such a picture
-        self._picture_classes = "sl-picture" + " sl-light" * is_light
+        self._picture_classes = "sl-picture sl-light" if is_light else "sl-picture"
         self.picture = with_classes(w.Image(format="png"), *self._picture_classes.split())
         self.summary, self._remark, self._code = html(), html(), html()
         self._tabs = with_titles(w.Tab([column([]) for _ in TABS]), *(tab.title for tab in TABS.values()))
@@ -162,10 +162,7 @@ class Explorer(Panel):
         self._debouncer.wait(thorough=self._subject.whole.steps.size <= LARGE_STEPS)
 
     def _set_pin(self, is_pinned: bool) -> None:
-        self._pin = None
-        if is_pinned:
-            scenario = self._exact()
-            self._pin = cards.Pin(scenario, self._subject.compared(scenario, False))
+        self._pin = cards.Pin.of(self._subject, self._exact()) if is_pinned else None
         self._pinner.description = "Unpin" if is_pinned else "Pin"
         self._debouncer.ask()
 
@@ -241,7 +238,8 @@ class Explorer(Panel):
             clients = subject.clients(scenario.work)
             snippets = [code.python(subject, scenario), code.frontmatter(scenario.policy, clients)]
         with guard():
-            self._sentence = f"{'Provisional. ' * scenario.is_provisional}{found.verdict} {found.caption}"
+            mark = "Provisional." if scenario.is_provisional else ""
+            self._sentence = joined(mark, found.verdict, found.caption)
             self._settings = remarks(f"The explorer as it was last set: {cards.settings(scenario)}.")
             self.summary.value = summary
             self._code.value = "".join(
@@ -255,7 +253,8 @@ class Explorer(Panel):
             if request.tab not in self._canvases:
                 self._canvases[request.tab] = Canvas(*tab.margins)
             picture = self._canvases[request.tab].png(plot)
-        return picture, remarks(cards.PROVISIONAL * request.scenario.is_provisional, capital(remark))
+        caveat = cards.PROVISIONAL if request.scenario.is_provisional else ""
+        return picture, remarks(caveat, capital(remark))
 
 
 def _style() -> str:

@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ...catalog import Day, Prices
 from ...clients import ClientProfile, profile_of
@@ -13,11 +12,12 @@ from ...errors import LabError
 from ...ledger.arrays import index_in
 from ...ledger.bill import Bill
 from ...policy import Policy
-from ...simulation import Assumptions, Workload, studies, sweep
+from ...simulation import Assumptions, Workload, studies
 from ...simulation.excerpts import excerpt
 from ...simulation.studies.maps import JOB_STEPS, PARENT_TOKENS
 from ...simulation.studies.models import models_by_client, models_to_try
-from ...simulation.studies.strategies import YOURS
+from ...simulation.studies.strategies import StrategyRows, judge_strategies, strategy_rows
+from ...simulation.studies.study import Study
 from ...simulation.workload import ledger_of
 from .history import History, Work
 
@@ -44,6 +44,7 @@ class Subject:
         self.used_models = models_by_client(self.whole)
         self._selected: tuple[Work, Bill, Workload] | None = None  # only the latest, since it can be large
         self._at_once = lru_cache(8)(self._workload_at_once)
+        self.rows = lru_cache(32)(self._rows)
         self.compared = lru_cache(32)(self._compared)
         self.studied = lru_cache(32)(self._studied)
         self.shape = lru_cache(8)(self._shape)
@@ -108,14 +109,17 @@ class Subject:
             raise LabError("There are no requests to explore in this selection.")
         return self.history.provisional(work)
 
+    def _study(self, scenario: Scenario) -> Study:
+        return Study(self.workload(scenario.work, scenario.is_provisional), **self.terms(scenario))
+
+    def _rows(self, scenario: Scenario, ranges: bool) -> StrategyRows:
+        """The cards' figures, which is all that a picture waits for."""
+        return strategy_rows(self._study(scenario), scenario.policy, ranges, with_chosen=True)
+
     def _compared(self, scenario: Scenario, ranges: bool) -> studies.SideBySide:
-        work, terms = self.workload(scenario.work, scenario.is_provisional), self.terms(scenario)
-        found = studies.side_by_side(work, scenario.policy, ranges=ranges, **terms).distinct()
-        if scenario.policy in found.policies.values():
-            return found
-        own = sweep(work, scenario.policy, ranges=ranges, **terms).set_axis([YOURS])
-        policies = found.policies | {YOURS: scenario.policy}
-        return replace(found, frame=pd.concat([found.frame, own]), policies=policies)
+        rows = self.rows(scenario, ranges)
+        found = judge_strategies(self._study(scenario), scenario.policy, rows)
+        return replace(found, **rows.distinct()._asdict())
 
     def _studied(self, study: Any, scenario: Scenario, field: str, ranges: bool, **options: Any) -> Any:
         work = self.workload(scenario.work, scenario.is_provisional)
@@ -135,9 +139,5 @@ class Subject:
         top = np.lexsort((part.dollars[place], part.shares[place] > 0, delegates))[-1]
         which = "most expensive session with subtasks" if delegates[top] else "most expensive session"
         count = int(np.count_nonzero(part.shares))
-        remark = f"Shows the {which}, of {count:,} in all." * (count > 1)
+        remark = f"Shows the {which}, of {count:,} in all." if count > 1 else ""
         return excerpt(workload, [np.flatnonzero(session == top)]), remark
-
-
-def chosen_row(found: studies.SideBySide, policy: Policy) -> str:
-    return next(name for name, one in found.policies.items() if one == policy)

@@ -12,13 +12,16 @@ from ...policy import STRATEGIES
 from ...simulation import Infeasible, simulate, studies
 from ...simulation.studies.result import steps_break_even
 from ...simulation.studies.study import Study
+from ...text.document import rows_of
 from ..plot.contexts import context_lines
 from ..plot.curves import window_line
-from ..plot.whatifs import model_bars, rows_of, strategy_bars
+from ..plot.whatifs import STRATEGY_TITLE, model_bars, ranged_bars
 from ..plot.winners import TITLE, Empty, winner_map
 from ..style import Drawing
 from .cards import Pin
 from .scenario import COARSE, Scenario, Subject
+
+SHORT_CAPTION = "Simulated."  # the cards have the full one under them
 
 
 class Request(NamedTuple):
@@ -38,16 +41,14 @@ class Tab(NamedTuple):
 
 
 def _with_short_caption(found: Any) -> Any:
-    """The cards have the full caption under them."""
-    return replace(found, caption="Simulated.")
+    return replace(found, caption=SHORT_CAPTION)
 
 
 def _cost(subject: Subject, request: Request) -> tuple[Drawing, str]:
-    found = subject.compared(request.scenario, request.ranges)
+    frame = subject.rows(request.scenario, request.ranges).distinct().frame
     if request.pin and not request.pin.is_other_history(request.scenario):
-        pinned = request.pin.found.frame.loc[[request.pin.row]].set_axis(["pinned"])
-        found = replace(found, frame=pd.concat([found.frame, pinned.assign(saving_share=np.nan)]))
-    plot, bill = strategy_bars(_with_short_caption(found)), subject.bill(request.scenario)
+        frame = pd.concat([frame, request.pin.row.set_axis(["pinned"]).assign(saving_share=np.nan)])
+    plot, bill = ranged_bars(STRATEGY_TITLE, frame, SHORT_CAPTION), subject.bill(request.scenario)
     if bill is None or not bill.total_usd > 0:
         return plot, ""
     # A caption with the amount would have to be rendered afresh for each selection.
@@ -77,7 +78,8 @@ def _context(subject: Subject, request: Request) -> tuple[Drawing, str]:
 
 def _study_of_field(study: Any, subject: Subject, request: Request, **options: Any) -> tuple[Any, Any]:
     """The study, which the field's own value does not change, and that value."""
-    field, scenario = "subagent_" * request.of_subagents + TABS[request.tab].varies, request.scenario
+    scenario, varies = request.scenario, TABS[request.tab].varies
+    field = f"subagent_{varies}" if request.of_subagents else varies
     without = scenario._replace(policy=scenario.policy.replace(**{field: None}))
     found = subject.studied(study, without, field, request.ranges, **options)
     return _with_short_caption(found), getattr(scenario.policy, field)
@@ -113,7 +115,7 @@ def _break_even(subject: Subject, request: Request) -> tuple[Drawing, str]:
         return Empty(TITLE, found.verdict), "There is nothing to map."
     plot = winner_map(_with_short_caption(found))
     if subject.is_teaching:
-        if winner := subject.compared(request.scenario, False).winner:
+        if winner := subject.rows(request.scenario, False).winner:
             plot = plot.with_winner_at_point(winner)
         about = "The star is the sliders' work. Each cell is the same work at another size."
     else:

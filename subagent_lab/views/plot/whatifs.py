@@ -7,11 +7,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ...simulation.assumptions import STEPS_LIMITS
 from ...simulation.studies import ModelCosts, SideBySide, model_costs, side_by_side
+from ...simulation.studies.result import format_multiple
+from ...text.document import rows_of
+from ...text.ranking import TIE_SHARE
 from ...text.words import format_usd
 from .. import style
+from ..colours import PART_NAMES, UNLOGGED
 from .bars import Bars
+
+STRATEGY_TITLE = "Cost by strategy"
 
 
 class RangedBars(NamedTuple):
@@ -22,7 +27,7 @@ class RangedBars(NamedTuple):
     def draw(self, ax: Axes | None = None) -> Axes:
         ax = self.bars.draw(ax)
         ink, rows = style.colour("main"), np.arange(len(self.ranges))
-        if (wide := self.ranges[:, 1] > self.ranges[:, 0] * 1.002).any():
+        if (wide := _is_wide(self.ranges)).any():
             ends = np.column_stack([self.ranges[wide], np.full(wide.sum(), np.nan)]).ravel()
             ax.plot(ends, np.repeat(rows[wide], 3), color=ink, linewidth=1, marker="|", markersize=7)
         if self.recorded_usd:
@@ -43,16 +48,16 @@ def models(x: Any, policy: Any = None, ax: Axes | None = None, **options: Any) -
 
 
 def strategy_bars(found: SideBySide) -> RangedBars:
-    recorded = found.recorded_usd if found.recorded_usd and found.recorded_usd > 0 else None
-    remark = f" Dotted: the recorded bill, {format_usd(recorded)}." if recorded else ""
-    return _ranged_bars("Cost by strategy", found.distinct().frame, found.caption + remark)._replace(
-        recorded_usd=recorded
-    )
+    frame = found.rows.distinct().frame
+    if not found.recorded_usd or not found.recorded_usd > 0:
+        return ranged_bars(STRATEGY_TITLE, frame, found.caption)
+    caption = f"{found.caption} Dotted: the recorded bill, {format_usd(found.recorded_usd)}."
+    return ranged_bars(STRATEGY_TITLE, frame, caption)._replace(recorded_usd=found.recorded_usd)
 
 
 def model_bars(found: ModelCosts) -> RangedBars:
     title = "Cost by main model" if found.of == "model" else "Cost by model of the independent subagents"
-    return _ranged_bars(title, found.frame, found.caption)
+    return ranged_bars(title, found.frame, found.caption)
 
 
 def total_ranges(frame: pd.DataFrame) -> Any:
@@ -62,43 +67,40 @@ def total_ranges(frame: pd.DataFrame) -> Any:
     return frame[["total_low_usd", "total_high_usd"]].to_numpy(float)
 
 
-def rows_of(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    """As `to_dict("records")`, which is slow on a wide frame."""
-    names = frame.columns.tolist()
-    return [dict(zip(names, row, strict=True)) for row in frame.to_numpy(object).tolist()]
-
-
-def _ranged_bars(title: str, frame: pd.DataFrame, caption: str) -> RangedBars:
-    ranges = total_ranges(frame)
-    if (ranges[:, 1] > ranges[:, 0] * 1.002).any():
+def ranged_bars(title: str, frame: pd.DataFrame, caption: str) -> RangedBars:
+    """A bar for each row of a sweep."""
+    ranges, rows = total_ranges(frame), rows_of(frame)
+    if _is_wide(ranges).any():
         caption += " Whiskers: the range of the assumptions."
-    if frame["unfit_sessions"][frame["feasible"]].any():
+    if any(not math.isnan(row.get("break_even_steps", math.nan)) for row in rows):
+        caption += " A model pays while it takes fewer than its break-even multiple of the requests."
+    if any(row["feasible"] and row["unfit_sessions"] for row in rows):
         caption += " *Some sessions cannot fit."
-    series = {name: frame[part].to_numpy() for part, name in style.PART_NAMES.items()}
+    parts = PART_NAMES | {"unlogged_usd": UNLOGGED}
     bars = Bars(
         title,
         labels=[str(label) for label in frame.index],
-        series=series | {style.UNLOGGED: frame["unlogged_usd"].to_numpy()},
-        notes=[_note(row) for row in rows_of(frame)],
+        series={name: np.array([row[part] for row in rows]) for part, name in parts.items()},
+        notes=[_note(row) for row in rows],
         axis="Cost (USD), and its change from the first bar",
         caption=caption,
     )
     return RangedBars(bars, ranges)
 
 
+def _is_wide(ranges: Any) -> Any:
+    """Marks the ranges whose ends can be told apart in a picture."""
+    return ranges[:, 1] > ranges[:, 0] * 1.002
+
+
 def _note(row: dict[Any, Any]) -> str:
     if not row["feasible"]:
         return "infeasible"
-    change = -row["saving_share"]
-    dollars = format_usd(row["total_usd"]) + (f" ({change:+.0%})" if abs(change) >= 0.005 else "")
-    return dollars + "*" * bool(row["unfit_sessions"]) + _break_even(row.get("break_even_steps", math.nan))
-
-
-def _break_even(multiple: float) -> str:
-    """A second line, for a change of model."""
-    least, most = STEPS_LIMITS
-    if math.isnan(multiple):
-        return ""
-    if multiple > most:
-        return f"\npays at {most}x requests too"
-    return "\nnever pays" if multiple < least else f"\npays up to {multiple:.2g}x requests"
+    note = format_usd(row["total_usd"])
+    if abs(row["saving_share"]) >= TIE_SHARE:
+        note += f" ({-row['saving_share']:+.0%})"
+    if row["unfit_sessions"]:
+        note += "*"
+    if multiple := format_multiple(row.get("break_even_steps", math.nan)):
+        note += f"\nbreak-even: {multiple}x"
+    return note
