@@ -1,25 +1,19 @@
 """A document as plain text, for a terminal."""
 
 import math
-import re
 import textwrap
 from collections.abc import Iterable
 
 from .document import Block, Code, Document, KeyFigures, Notes, Points, Section, Step, Table, Text
+from .words import without_controls
 
 WIDTH = 100
 _GAP = "  "
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def as_text(block: Block, width: int | None = WIDTH) -> str:
     """With `width=None`, no line is wrapped and no table is split."""
     return _render(block.map_text(without_controls), width)
-
-
-def without_controls(text: str) -> str:
-    """A user's or a model's words must not drive the terminal."""
-    return _CONTROL.sub(" ", text)
 
 
 def _render(block: Block, width: int | None, indent: str = "") -> str:

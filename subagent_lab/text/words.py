@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 NAME_WIDTH = 80
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _ANONYMOUS_MARK = re.compile(r"^(project|person)-[0-9a-f]{8}(?=-\d+$)")
 
 
@@ -103,6 +104,11 @@ def short(name: object, width: int = 36) -> str:
     """A name on one line. A long one loses its middle, since names often differ only at the end."""
     line = " ".join("".join(c if c.isprintable() else " " for c in str(name)).split())
     return line if len(line) <= width else f"{line[: width // 2]}…{line[width // 2 - width + 1 :]}"
+
+
+def without_controls(text: str) -> str:
+    """A user's or a model's words must not drive the terminal."""
+    return _CONTROL.sub(" ", text)
 
 
 def short_id(session: str) -> str:
