@@ -1,7 +1,6 @@
 """The errors that a user can act on. The command line prints each as one line."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import Any, ClassVar
 
 
@@ -36,6 +35,8 @@ class Interrupted(KeyboardInterrupt):
 
 def unknown(what: str, value: object, choices: Iterable[str]) -> LabError:
     """An error for a name that is not among `choices`, with the nearest one as a hint."""
+    from difflib import get_close_matches  # slow to import
+
     names = list(choices)
     close = get_close_matches(str(value)[:100].lower(), names, n=1)
     hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(names)}."

@@ -1,6 +1,5 @@
 """Paths as people type them."""
 
-import hashlib
 import os
 from itertools import chain, count
 from pathlib import Path
@@ -28,4 +27,6 @@ def unused_path(path: Path) -> Path:
 
 def hash_path(path: str) -> str:
     """What the ledger keeps of a path or a command: enough to see that two calls had the same one."""
+    import hashlib  # slow to import, and most commands hash nothing
+
     return hashlib.blake2b(path.encode(errors="replace"), digest_size=8).hexdigest()
