@@ -24,7 +24,7 @@ MAX_CONCURRENCY = 20
 KEEP_ALIVE_MARGIN_SECONDS = 60  # a ping goes out this long before the cache would expire
 KEEP_ALIVE_MAX_PINGS = 15  # in one pause: an hour on the five-minute cache, so a night away costs little
 
-SMALLEST_WINDOW = 1_000  # below it, "150" was surely meant as thousands
+SMALLEST_TYPED_WINDOW = 1_000  # below it, "150" was surely meant as thousands
 SHORTEST_BREAK_SECONDS = 60
 
 
@@ -69,7 +69,7 @@ def _window(value: object, name: str) -> int | str:
     if value is False or str(value).strip().lower() == "off":  # YAML reads `off` as false
         return "off"
     tokens = parse_tokens(value, name)
-    if tokens < SMALLEST_WINDOW:
+    if tokens < SMALLEST_TYPED_WINDOW:
         raise LabError(f"{name} is in tokens, and {value!r} is too few. Write it as 150000, '150k' or 'off'.")
     return tokens
 

@@ -14,7 +14,7 @@ from ..clients import claude_code
 from ..errors import LabError
 from ..files import replacing
 from ..paths import PathLike, typed_path
-from ..policy import SMALLEST_WINDOW
+from ..policy import SMALLEST_TYPED_WINDOW
 from . import values
 from .diagnostics import Diagnostic
 from .restrictions import unread_body_line, unread_header_line
@@ -234,7 +234,7 @@ CLEANERS: dict[str, Callable[[Any, str], Any]] = {
     "tools": _tools,
     "disallowed_tools": lambda value, what: tuple(tool_list(value, what, denies=True)),
     "model": values.model,
-    "compact_window": lambda value, what: inputs.whole_number(value, what, SMALLEST_WINDOW),
+    "compact_window": lambda value, what: inputs.whole_number(value, what, SMALLEST_TYPED_WINDOW),
     "max_turns": inputs.whole_number,
     "effort": values.effort,
     "background": inputs.switch,
