@@ -10,9 +10,11 @@ caches:
     {automatic: false, lifetime_seconds: 300, write_factor: 1.25, long_lifetime_seconds: 3600, long_write_factor: 2}
   # For a provider whose rules we do not know. The lifetime and the minimum are assumed.
   automatic: {lifetime_seconds: 300, min_tokens: 1024}
-  # GPT-5.5 and earlier. OpenAI guarantees no hit. The shares were fitted to 13,327 requests of Codex.
-  openai:
+  # GPT-5.4 and earlier. OpenAI guarantees no hit. The shares were fitted to 2,552 requests of Codex.
+  openai: &openai
     {lifetime_seconds: 1800, min_tokens: 1024, block_tokens: 128, read_shares: [[300, 0.982], [1800, 0.39], [3600, 0.08]]}
+  # GPT-5.5 is documented to keep a prompt for about 30 minutes. Its share after 5 to 30 is from 7 of those requests.
+  openai-30-minutes: {<<: *openai, read_shares: [[300, 0.982], [1800, 0.82], [3600, 0.08]]}
   # GPT-5.6 and later, as documented. The 12-hour lifetime is left out, since sources disagree on its price.
   openai-paid-writes: {lifetime_seconds: 1800, min_tokens: 1024, write_factor: 1.25}
   # Implicit caching. Google guarantees no hit and gives no lifetime, so this one is assumed.

@@ -22,6 +22,14 @@ _KEYS = {
     "read": "cache_read_mtok",
     "write_5m": "cache_write_mtok",
 }
+# Models whose cache differs from their maker's others, by the start of their ids.
+_OWN_CACHE_RULES: dict[str, dict[str, Any]] = {
+    r"gpt-5\.5": {"cache": "openai-30-minutes"},
+    r"gemini-2\.5": {"min_cache": 2048},
+    # Google documents 4,096, but users report no hits from 9,000 to 17,000, and 69 public requests had none.
+    # https://github.com/googleapis/python-genai/issues/2064
+    r"gemini-3(\.5)?-flash(?!-lite)": {"min_cache": 17_000},
+}
 
 
 class _UnpricedError(Exception):
@@ -35,15 +43,15 @@ def listed_entry(name: str) -> dict[str, Any] | None:
         return None
     provider, model = found
     conditions = [*(model.prices if isinstance(model.prices, list) else ()), *(model.price_variants or ())]
+    own_rules = next((rules for ids, rules in _OWN_CACHE_RULES.items() if re.match(ids, model.id)), {})
     try:
         starts = sorted({_start(condition) for condition in conditions} | {dt.date.min})
-        periods = [_period(provider.id, model, day) for day in starts]
+        periods = [_period(provider.id, model, day) | own_rules for day in starts]
     except _UnpricedError:
         return None
     changes = zip(periods, periods[1:], starts[1:], strict=False)
     earlier = [period | {"until": until} for period, following, until in changes if period != following]
-    entry = periods[-1] | {"context": model.context_window or UNKNOWN_CONTEXT, "earlier": earlier}
-    return entry | {"min_cache": 2048} if model.id.startswith("gemini-2.5") else entry
+    return periods[-1] | {"context": model.context_window or UNKNOWN_CONTEXT, "earlier": earlier}
 
 
 def is_published_name(name: str) -> bool:

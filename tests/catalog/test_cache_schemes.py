@@ -50,6 +50,16 @@ def test_the_share_that_is_read_falls_with_the_pause_where_hits_are_not_guarante
     assert cache.read_shares == ((300, 0.982), (1800, 0.39), (3600, 0.08))
 
 
+def test_models_whose_cache_differs_from_their_maker_s_others():
+    catalog = Catalog.of()
+    assert [catalog.cache(name).read_shares[1] for name in ("gpt-5.4", "gpt-5.5")] == [
+        (1800, 0.39),
+        (1800, 0.82),
+    ]
+    names = ("gemini-2.5-pro", "gemini-3.5-flash", "gemini-3.8-flash")
+    assert [catalog.require(name).min_cache for name in names] == [2048, 17_000, 4096]
+
+
 def test_four_models_had_their_long_context_only_on_request():
     short = {name: m.default_context for name, m in Catalog.of().models.items() if m.default_context}
     names = ["claude-opus-4-6", "claude-sonnet-4-6", "claude-opus-4-7", "claude-opus-4-8"]

@@ -84,7 +84,7 @@ def test_the_models_of_real_sessions(shared_data):
         ("gpt-5.4", "openai", 1024, 1),
         ("OpenAI/GPT-5.6-sol", "openai-paid-writes", 1024, 1.25),
         ("models/gemini-2.5-pro", "google", 2048, 1),
-        ("gemini-3.5-flash", "google", 4096, 1),
+        ("gemini-3.8-flash", "google", 4096, 1),
         ("kimi-k2.5", "automatic", 1024, 1),
     ],
 )

@@ -64,7 +64,7 @@ def test_unknown_cache_use_is_not_taken_for_caching_off():
 
 @pytest.mark.parametrize(
     ("client", "error"),
-    [("codex", -0.011), ("opencode", -0.041), ("pi", 0.164), ("gemini", -0.391), ("otel", -0.079)],
+    [("codex", -0.019), ("opencode", -0.041), ("pi", 0.082), ("gemini", -0.052), ("otel", -0.079)],
 )
 def test_another_clients_bill_from_the_cache_rules_alone(shared_data, client, error):
     """docs/validation.md has these figures."""
