@@ -22,6 +22,7 @@ _PUBLIC_NAMES = (
     "LS MultiEdit NotebookEdit Read SendMessage Skill Task TaskCreate TaskGet TaskList TaskOutput TaskStop "
     "TaskUpdate TodoWrite ToolSearch WebFetch WebSearch Workflow Write"
 )
+_IS_DEFAULT = "this is the default already, and the line saves nothing more."
 _NOT_FORCED = {"env": {"FORCE_PROMPT_CACHING_5M": "0"}}
 
 SETTINGS = ClientSettings(
@@ -50,11 +51,8 @@ SETTINGS = ClientSettings(
     ),
     caveats={
         ("compact_window", None): "The line also overrides /autocompact.",
-        ("cache_ttl", "5m"): "With an API key this is the default already, and the line saves nothing more.",
-        (
-            "cache_ttl",
-            "1h",
-        ): "On a subscription this is the default already, and the line saves nothing more.",
+        ("cache_ttl", "5m"): f"With an API key {_IS_DEFAULT}",
+        ("cache_ttl", "1h"): f"On a subscription {_IS_DEFAULT}",
     },
     defaults={"compact_window": DEFAULT_WINDOW, "subagent_cache_ttl": "5m"},
     picks_newest_model=True,

@@ -104,11 +104,11 @@ class Ignores:
             ignores = Ignores(
                 self.layers, config.get("core.ignorecase", "").lower() in ("true", "yes", "on", "1")
             )
-            ignores = ignores._adding(folder / (config.get("core.excludesfile") or usual), folder)
-            ignores = ignores._adding(_git_folder(folder) / "info/exclude", folder)
-        return ignores._adding(folder / ".gitignore", folder)
+            ignores = ignores._with_file(folder / (config.get("core.excludesfile") or usual), folder)
+            ignores = ignores._with_file(_git_folder(folder) / "info/exclude", folder)
+        return ignores._with_file(folder / ".gitignore", folder)
 
-    def _adding(self, file: Path, folder: Path) -> "Ignores":
+    def _with_file(self, file: Path, folder: Path) -> "Ignores":
         if not file.is_file():
             return self
         with file.open(encoding="utf-8-sig", errors="replace") as lines:
@@ -119,7 +119,8 @@ class Ignores:
 
     def hide(self, path: str, *, is_folder: bool) -> bool:
         for base, patterns in self.layers:
-            verdict = patterns.verdict(path[len(base) :].replace(os.sep, "/") + "/" * is_folder)
+            name = path[len(base) :].replace(os.sep, "/")
+            verdict = patterns.verdict(f"{name}/" if is_folder else name)
             if verdict is not None:
                 return verdict
         return False

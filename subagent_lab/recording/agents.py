@@ -85,7 +85,7 @@ def _divide(calls: list[Call], sources: dict[Call, Call | None]) -> dict[Call, F
     for call in reversed(calls):
         if (source := sources[call]) and not call.is_ping:
             last[source] = max(last[source], last[call])
-            keeps_name = call.scope is None or (source.scope and source.scope.name == call.scope.name)
+            keeps_name = call.named is None or (source.named and source.named.name == call.named.name)
             if keeps_name and last[call] > last[successor.setdefault(source, call)]:
                 successor[source] = call
 
@@ -115,18 +115,18 @@ def _link_reports(calls: list[Call], agent_of: dict[Call, FoundAgent]) -> None:
 
 def _link_launches(agents: list[FoundAgent], agent_of: dict[Call, FoundAgent], calls: list[Call]) -> None:
     waiting = _calls_waiting_for_tools(calls, agent_of)
-    first_in_scope: dict[object, FoundAgent] = {}
+    first_by_name: dict[object, FoundAgent] = {}
     for agent in agents:
         first = agent.calls[0]
-        first_in_scope.setdefault(first.scope, agent)
+        first_by_name.setdefault(first.named, agent)
         if agent.kind == "fork":
             continue
         if agent.parent is None and first.launch:
             agent.parent, agent.role = agent_of[first.launch[0]], first.launch[1]
-        if agent.parent is None and first.scope and first.scope.outer:
-            agent.parent = first_in_scope.get(first.scope.outer)
+        if agent.parent is None and first.named and first.named.outer:
+            agent.parent = first_by_name.get(first.named.outer)
         if agent.parent is None:
-            others = [one for one in waiting[agent] if first.scope or not first.head.is_same_agent(one.head)]
+            others = [one for one in waiting[agent] if first.named or not first.head.is_same_agent(one.head)]
             agent.parent = agent_of[others[0]] if len(others) == len(waiting[agent]) == 1 else None
         if agent.parent:
             agent.kind = "independent"
@@ -152,10 +152,10 @@ def _calls_waiting_for_tools(
 def _name(agents: list[FoundAgent]) -> None:
     counts: Counter[tuple[FoundAgent, str]] = Counter()
     for agent in agents:
-        scope = agent.calls[0].scope
-        is_named = scope and not (agent.parent and agent.parent.calls[0].scope is scope)
+        named = agent.calls[0].named
+        is_named = named and not (agent.parent and agent.parent.calls[0].named is named)
         default = GENERAL if agent.kind == "independent" else agent.kind
-        agent.role = scope.name if scope and is_named else agent.role or default
+        agent.role = named.name if named and is_named else agent.role or default
         if agent.parent:
             counts[agent.root, agent.role] += 1
             count = counts[agent.root, agent.role]

@@ -28,11 +28,11 @@ _COMMAND_ARGUMENTS = ("command", "cmd", "pattern", "query", "url")
 
 
 @dataclass(eq=False)
-class Scope:
+class NamedAgent:
     """One `with recording.agent(name):` block."""
 
     name: str
-    outer: "Scope | None"
+    outer: "NamedAgent | None"
 
 
 class ToolUse(NamedTuple):
@@ -55,7 +55,7 @@ class Arrival(NamedTuple):
 class Call:
     number: int
     time: float
-    scope: Scope | None
+    named: NamedAgent | None
     head: Head
     is_ping: bool  # it asks for no reply, so it only keeps the cache warm
     key: int = 0  # of its messages
@@ -99,7 +99,7 @@ class CallLog:
         self._tool_arguments: Quotes[tuple[Call, str]] = Quotes()
         self._latest_start: dict[object, Call] = {}  # by model and tools
 
-    def begin(self, body: Json, time: float, scope: Scope | None) -> Call:
+    def begin(self, body: Json, time: float, named: NamedAgent | None) -> Call:
         """The call for a request. One that repeats a failed request is the same call."""
         head, messages, held = Head.of(body), body["messages"], []
         previous_id = (body.get("thread") or {}).get("previous_message_id", "")
@@ -120,7 +120,7 @@ class CallLog:
             return call
 
         is_ping = body.get("max_tokens") == 0
-        call = Call(len(self.calls), time, scope, self._heads.setdefault(head, head), is_ping, keys[-1])
+        call = Call(len(self.calls), time, named, self._heads.setdefault(head, head), is_ping, keys[-1])
         call.is_thread, call.sizes = "thread" in body, Counter(sizes)
         source, seen = (source, len(held)) if source else self._find_source(call, messages, blocks, keys)
         if source:

@@ -23,7 +23,7 @@ from ..text.display import Displayable
 from ..text.document import Aside, Document, Text
 from ..text.words import counted
 from .agents import find_agents
-from .calls import Call, CallLog, Scope
+from .calls import Call, CallLog, NamedAgent
 from .middleware import Finish, Watcher
 from .prompt import Json, size_of, text_of
 from .rows import ledger_rows
@@ -66,8 +66,8 @@ class Recording(Displayable):
         basis, prices_on = ("emulated", emulator.prices_on) if emulator else ("measured", None)
         self._billed = BilledRows(self._name, basis, prices_on)
         self._log, self._lock = CallLog(), threading.RLock()
-        self._scope: ContextVar[Scope | None] = ContextVar("scope", default=None)
-        self._named: dict[str, Scope] = {}
+        self._current: ContextVar[NamedAgent | None] = ContextVar("agent", default=None)
+        self._latest_named: dict[str, NamedAgent] = {}
         self._notes: dict[str, None] = {}
         self._output: UpdatedOutput | None = None
         self._is_outdated, self._redrawing = False, threading.Lock()
@@ -89,15 +89,15 @@ class Recording(Displayable):
 
         A new thread is in no block, so there `parent` names the latest block to count it as within.
         """
-        if parent is not None and parent not in self._named:
-            raise unknown("parent", parent, self._named)
-        outer = self._scope.get() if parent is None else self._named[parent]
-        scope = self._named[name] = Scope(one_line(name, "An agent's name"), outer)
-        token = self._scope.set(scope)
+        if parent is not None and parent not in self._latest_named:
+            raise unknown("parent", parent, self._latest_named)
+        outer = self._current.get() if parent is None else self._latest_named[parent]
+        named = self._latest_named[name] = NamedAgent(one_line(name, "An agent's name"), outer)
+        token = self._current.set(named)
         try:
             yield
         finally:
-            self._scope.reset(token)
+            self._current.reset(token)
 
     def document(self) -> Document:
         ledger = self.ledger
@@ -116,7 +116,7 @@ class Recording(Displayable):
     def begin(self, path: str, body: Json, attempt: int) -> Finish | None:
         if path.endswith("/v1/messages"):
             try:
-                call = self._log.begin(body, self._now(), self._scope.get())
+                call = self._log.begin(body, self._now(), self._current.get())
             except (AttributeError, LookupError, TypeError):  # its reply still has a bill
                 self._note("A prompt could not be read, so its request is a session of its own.")
                 call = self._log.begin({"model": body.get("model"), "messages": []}, self._now(), None)
