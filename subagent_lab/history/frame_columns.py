@@ -13,6 +13,7 @@ from .readers.values import decode
 _WRAPPERS = re.compile(
     r"^(?:(?:response|result|message|body|attributes|metadata|llm_output|token_usage|usage)_)+(?!id$)"
 )
+_MAX_DEPTH = 40
 
 
 class FrameColumns:
@@ -45,15 +46,17 @@ class FrameColumns:
             found = found.astype(object).where(found.notna(), values)
         return found
 
+    def texts(self, names: str) -> "pd.Series[Any]":
+        """As `first`, with a number or any other value written out."""
+        return self.first(names).astype(object).map(str, na_action="ignore").astype(object)
+
     def counts(self, names: str) -> "pd.Series[float]":
         """Columns that mean the same, as one. A row is NaN where none has a value."""
         found = self._blank()
         for name, values in self.each(names):
-            numbers = pd.to_numeric(values, errors="coerce").astype(float)
+            numbers = _numbers(values)
             is_count = numbers.between(0, 1e13) & (numbers % 1 == 0) & (values.dtype.kind not in "bmM")
-            self.refuse(
-                values.notna() & ~is_count, f"{self.given_names[name]} is not a count of tokens", values
-            )
+            self.refuse(values.notna() & ~is_count, f"{self.given_names[name]} is not a count", values)
             differs = (numbers > 0) & (found > 0) & (numbers != found)
             self.refuse(
                 differs, f"{self.given_names[name]} disagrees with another column for the same tokens"
@@ -71,15 +74,24 @@ class FrameColumns:
         return pd.Series(float("nan"), index=range(len(self.labels)))
 
 
-def _flattened(frame: pd.DataFrame, prefix: str) -> Iterator[tuple[str, "pd.Series[Any]"]]:
+def _numbers(values: "pd.Series[Any]") -> "pd.Series[float]":
+    """Text may have commas between its thousands. 12.000 could be either number, so it is neither."""
+    if values.dtype.kind == "O":
+        written = values.astype(str).str.strip()
+        has_commas = written.str.fullmatch(r"\d{1,3}(?:,\d{3})+", na=False)
+        values = written.mask(has_commas, written.str.replace(",", ""))
+        values = values.mask(written.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}", na=False))
+    return pd.to_numeric(values, errors="coerce").astype(float)
+
+
+def _flattened(frame: pd.DataFrame, prefix: str, depth: int = 0) -> Iterator[tuple[str, "pd.Series[Any]"]]:
     """Columns without any value are left out."""
+    if depth > _MAX_DEPTH:
+        raise LabError(f"The frame's column {prefix.partition('.')[0]} nests more than {_MAX_DEPTH} deep.")
     for label, values in frame.items():
         name = prefix + (".".join(map(str, label)) if isinstance(label, tuple) else str(label))
         if values.dtype.kind in "OU":
-            values = values.astype(object)
-            values = values.where(
-                values.notna() & values.map(lambda value: not isinstance(value, str) or value != "")
-            )
+            values = pd.Series([_clean(value) for value in values.tolist()], values.index, object)
         if (present := values.dropna()).empty:
             continue
         may_be_json = "usage" in name.lower() or name == "attributes"
@@ -90,7 +102,12 @@ def _flattened(frame: pd.DataFrame, prefix: str) -> Iterator[tuple[str, "pd.Seri
         if may_be_json and None in rows:
             raise LabError(f"Some values in the frame's column {name} are not dicts, so they cannot be read.")
         inner = pd.DataFrame([row or {} for row in rows], index=present.index).reindex(values.index)
-        yield from _flattened(inner, f"{name}.")
+        yield from _flattened(inner, f"{name}.", depth + 1)
+
+
+def _clean(value: Any) -> Any:
+    """Empty text is no value, and half a character cannot be stored."""
+    return (value.encode(errors="replace").decode() or None) if isinstance(value, str) else value
 
 
 def _as_mapping(value: Any, may_be_json: bool) -> dict[str, Any] | None:

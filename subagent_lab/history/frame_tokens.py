@@ -138,4 +138,7 @@ def _holds_tokens(name: str, given: str, values: "pd.Series[Any]") -> bool:
 def _long_writes(details: Any) -> float:
     """Bedrock lists its writes by lifetime."""
     entries = details if isinstance(details, list | np.ndarray) else ()
-    return float(sum(entry.get("inputTokens", 0) for entry in entries if text_at(entry, "ttl") == "1h"))
+    counts = [str(entry.get("inputTokens")) for entry in entries if text_at(entry, "ttl") == "1h"]
+    if not all(count.isdecimal() and len(count) < 14 for count in counts):
+        raise LabError(f"In the frame's cacheDetails, inputTokens is not a count: {counts!r:.60}.")
+    return float(sum(map(int, counts)))

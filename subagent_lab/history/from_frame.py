@@ -1,16 +1,18 @@
 """A user's own usage rows, one for each request, as a ledger."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..catalog import Prices
+from ..catalog import Catalog, Prices
 from ..errors import LabError
 from ..ledger import Ledger
-from ..ledger.columns import COUNT, MAIN, NUMBER, REQUESTS, TOKENS
+from ..ledger.columns import COUNT, MAIN, NUMBER, REQUESTS, TEXT, TIME, TOKENS
 from ..text.words import counted
 from .frame_columns import FrameColumns
+from .frame_csv import read_csv
 from .frame_tokens import token_columns
 
 # Besides our own name for each column.
@@ -33,26 +35,32 @@ _USUAL = {
     "geo": ["global", "not_available"],
 }
 _LATEST_SECONDS = 9e9  # of Unix time, in the year 2255
+_LARGEST_NUMBER = 1e9
+_LARGEST_PROMPT = 2_100_000
 
 
 def from_frame(frame: Any, prices: Prices = None) -> Ledger:
     """The columns have our names or a provider's. A token column that is not understood is an error."""
-    columns = FrameColumns(frame if isinstance(frame, pd.DataFrame) else _as_pandas(frame))
+    frame = frame if isinstance(frame, pd.DataFrame) else _as_pandas(frame)
+    columns = FrameColumns(frame)
     tokens = token_columns(columns)
     has_usage = tokens["input_tokens"].notna()
     if len(frame) and not has_usage.any():
-        raise LabError(f"The frame has no token counts. It needs a model column and {', '.join(TOKENS)}.")
+        has = ", ".join(repr(name[:80]) for name in list(columns.given_names.values())[:5])
+        raise LabError(
+            f"The frame has no token counts. It needs the columns model, input_tokens and output_tokens, "
+            f"and has {has or 'no values'}."
+        )
     rows = pd.DataFrame(dict(_other_columns(columns)), index=has_usage.index)
     given = rows.reindex(columns=["model", "time", "cache_unknown"])
     columns.refuse(has_usage & given["model"].isna(), "the model is missing (model)")
+    _refuse_sums(columns, tokens, given["model"], Catalog.of(prices))
     tokens["cache_unknown"] |= given["cache_unknown"].isin([True, "True", "true"])
-    rows = _with_defaults(rows.assign(**tokens, time=_times(columns, given["time"]))[has_usage])
+    rows = _with_defaults(rows.assign(**tokens, time=pd.to_datetime(given["time"], utc=True))[has_usage])
     once = _each_once(rows)
-    sessions = once.drop_duplicates("session")[["session"]].assign(client=columns.first("client"))
+    sessions = once.drop_duplicates("session")[["session"]].assign(client=columns.texts("client"))
     agents = once.drop_duplicates(["session", "agent"])[["session", "agent", "kind", "role"]]
-    agents = agents.assign(
-        parent=columns.first("parent").astype(object).fillna(MAIN).where(agents["agent"] != MAIN)
-    )
+    agents = agents.assign(parent=columns.texts("parent").fillna(MAIN).where(agents["agent"] != MAIN))
     notes = [
         note.format(counted(count, "row"))
         for count, note in (
@@ -72,6 +80,23 @@ def from_frame(frame: Any, prices: Prices = None) -> Ledger:
     return Ledger({"requests": once, "agents": agents, "sessions": sessions}, prices=prices, notes=notes)
 
 
+def from_csv(path: Path, prices: Prices = None) -> Ledger:
+    frame = read_csv(path)
+    try:
+        return from_frame(frame, prices)
+    except LabError as error:
+        raise LabError(f"{path}: {error}") from None
+
+
+def _refuse_sums(columns: FrameColumns, tokens: dict[str, Any], models: Any, catalog: Catalog) -> None:
+    """A day's total in one row would get the higher price of a long prompt."""
+    is_sum = sum(tokens[name] for name in TOKENS[:4]) > _LARGEST_PROMPT
+    for name in models[is_sum].astype(str).unique():
+        if (model := catalog.find(name)) and model.long_prompt:
+            problem = f"the prompt is too large for one request, and {name}'s price depends on its size"
+            columns.refuse(is_sum & (models == name), f"{problem}. Give one row for each request")
+
+
 def _as_pandas(frame: Any) -> pd.DataFrame:
     if not hasattr(frame, "to_pandas"):
         raise LabError(f"Give a pandas frame, not a {type(frame).__name__}.")
@@ -84,10 +109,18 @@ def _other_columns(columns: FrameColumns) -> Iterator[tuple[str, "pd.Series[Any]
         names = f"{name} {_OTHER_NAMES.get(name, '')}"
         if is_derived or not any(columns.each(names)):
             continue
-        values = columns.first(names)
-        if dtype in (COUNT, NUMBER):
-            values = pd.to_numeric(values, errors="coerce")
-        elif name == "refusal":
+        if name == "web_searches":  # it is billed
+            values = columns.counts(names)
+        elif dtype in (COUNT, NUMBER):
+            values = pd.to_numeric(columns.first(names), errors="coerce")
+            values = values.where(values.between(0, _LARGEST_NUMBER))
+        elif dtype == TIME:
+            values = _times(columns, columns.first(names))
+        elif dtype == TEXT:
+            values = columns.texts(names)
+        else:
+            values = columns.first(names)
+        if name == "refusal":
             values = values.where(values.astype(str).str.fullmatch("[a-z_]+"))
         yield name, values
 

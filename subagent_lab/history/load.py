@@ -2,6 +2,7 @@
 
 from copy import copy
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import LabError
@@ -33,9 +34,9 @@ def load(
 ) -> "Ledger":
     """Your agent history as a ledger. Nothing is written to it, and no request is counted twice.
 
-    `source` is a client's folder or log, an archive, a saved ledger or a frame of usage rows; a list of
-    these; or a map from person to any of them. Without it, the history of every client on this computer is
-    read. `client` picks one or several, such as "codex".
+    `source` is a client's folder or log, an archive, a saved ledger, or a frame or CSV file of usage rows; a
+    list of these; or a map from person to any of them. Without it, the history of every client on this
+    computer is read. `client` picks one or several, such as "codex".
     A later load reads only the logs that have changed. `cache=False`, or SUBAGENT_LAB_NO_CACHE=1 in the
     environment, reads them all and stores nothing.
     With an `executor`, its workers read the files, which they must see under the same paths.
@@ -109,6 +110,6 @@ def _from_memory(given: Any, prices: "Prices") -> "Ledger":
 
     if isinstance(given, Ledger):
         return given if prices is None else given.priced(prices)
-    from .from_frame import from_frame
+    from .from_frame import from_csv, from_frame
 
-    return from_frame(given, prices=prices)
+    return from_csv(given, prices) if isinstance(given, Path) else from_frame(given, prices)

@@ -56,7 +56,7 @@ class Sources:
         self.readers = [reader() for reader in READERS]
         self.logs: list[Log] = []
         self.archives: dict[Path, Archive] = {}
-        self.in_memory: list[tuple[Any, str]] = []  # each frame or ledger that was given, and whose it is
+        self.in_memory: list[tuple[Any, str]] = []  # each frame, CSV file or ledger, and whose it is
         self.named_ledgers: dict[Path, str] = {}
         self.found_ledgers: dict[Path, str] = {}  # the Parquet files in folders, which may be saved ledgers
         self.looked_in: list[str] = []
@@ -134,6 +134,8 @@ class Sources:
             self.archives.setdefault(path.parent, Archive(person, self.clients))
         elif _is_parquet(path):
             self.named_ledgers.setdefault(path, person)
+        elif path.suffix.lower() in (".csv", ".tsv"):
+            self.in_memory.append((path, person))
         else:
             readers = [reader for reader in self.readers if reader.matches(str(path))] or self.readers
             self._add_log(str(path), person, readers)

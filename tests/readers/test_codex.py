@@ -184,6 +184,11 @@ def test_a_summary_s_usage_record_may_follow_its_compaction(parent, tmp_path):
     assert (list(ledger.requests.purpose), len(ledger.unlogged)) == (["turn", "turn", "compaction"], 0)
 
 
+def test_a_long_thread_s_total_may_be_billions(parent, tmp_path):
+    parent.total = [5 * 10**9, 4 * 10**9, 10**6]
+    assert counts(parent.request(1300, 0, 30).save(tmp_path)) == [FIRST, SECOND, OWN]
+
+
 def test_a_new_kind_of_line_is_no_damage(parent, tmp_path):
     parent.event("later_invention", model={"slug": "x"}, usage=3).add("later_record", id=7)
     ledger = sl.load(parent.save(tmp_path))

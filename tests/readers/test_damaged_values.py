@@ -125,7 +125,7 @@ def test_a_count_that_is_no_count_is_noted(tmp_path, name):
     (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     lines = LOGS[name]()
     place = next(place for place in places(lines) if reduce(getitem, place, lines) == 10)  # an output
-    for value in (None, -(10**14), 10**30, 1.5, "ten"):
+    for value in (None, -(10**14), 10**12, 10**30, 1.5, "ten"):
         path.write_text(as_text(with_value(lines, place, value)))
         assert outcome(path)[1], value
 

@@ -1,10 +1,13 @@
 import io
 import json
+from functools import reduce
 
 import anthropic
 import pandas as pd
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import subagent_lab as sl
 from tests.readers.logs import START, counts
@@ -109,7 +112,12 @@ def test_writes_keep_their_lifetimes():
         ({"usage": "{'input_tokens': 5}"}, "not understood: usage"),
         ({"usage": {"prompt_tokens_details": {"audio_tokens": 5}}}, "audio_tokens"),
         ({"usage": {"iterations": [{"type": "compaction", "input_tokens": 5}]}}, "iterations"),
-        ({"input_tokens": "1.234"}, "row 0 of the frame, input_tokens is not a count of tokens: '1.234'"),
+        ({"input_tokens": "1.234"}, "row 0 of the frame, input_tokens is not a count: '1.234'"),
+        ({"input_tokens": "12.000"}, "not a count: '12.000'"),
+        ({"input_tokens": 50_000_000, "model": "gpt-5.4"}, "Give one row for each request"),
+        ({"cacheDetails": [{"ttl": "1h", "inputTokens": None}]}, "cacheDetails"),
+        ({"usage": reduce(lambda inner, _: {"a": inner}, range(2000), 1)}, "usage nests"),
+        ({"web_searches": -1}, "web_searches is not a count"),
         ({"input_tokens": -1}, "not a count"),
         ({"input_tokens": None}, "input tokens is missing"),
         ({"output_tokens": None}, "output tokens is missing"),
@@ -127,6 +135,79 @@ def test_what_is_not_understood_is_an_error(columns, message):
 def test_a_frame_without_counts_is_an_error():
     with pytest.raises(sl.LabError, match="no token counts"):
         sl.load(pd.DataFrame([ROW]))
+
+
+CSV = "Time,Model,Input Tokens,Cache read tokens,Output Tokens\n2026-09-21 14:00,gpt-5.4,12000,600,50\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CSV,
+        "\ufeff" + CSV.replace("\n", "\r\n") + ",,,,\r\n\r\n",
+        "Usage by model\n\n" + CSV.replace(",", ";"),
+        CSV.replace(",", "\t"),
+        CSV.replace("12000", '"12,000"'),
+    ],
+)
+def test_a_csv_file_as_people_save_it(tmp_path, text):
+    (path := tmp_path / "usage.csv").write_bytes(text.encode())
+    ledger = sl.load({"ann": path})
+    assert (counts(ledger), ledger.notes) == ([[12000, 0, 600, 50]], ())
+    assert list(ledger.requests.person) == ["ann"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no header row"),
+        (CSV.replace("12000", "12,000"), "Expected 5 fields in line 2"),
+        ("Title\n" + CSV + "\n,gpt-5.4,many,0,1\n", "usage.csv: In row 5 .* Input Tokens is not a count"),
+    ],
+)
+def test_a_csv_file_that_is_unclear_is_an_error(tmp_path, text, message):
+    (path := tmp_path / "usage.csv").write_text(text)
+    with pytest.raises(sl.LabError, match=message):
+        sl.load(path)
+
+
+CELLS = st.sampled_from(
+    [
+        None,
+        -1,
+        1.5,
+        10**30,
+        float("inf"),
+        True,
+        "",
+        "x",
+        "\ud800",
+        [],
+        [1],
+        [{}],
+        {},
+        {"a": 1},
+        pd.Timestamp(0),
+    ]
+)
+NAMES = (
+    "time model project prices_on session agent parent kind role "
+    "id purpose basis speed service_tier web_searches seconds client"
+)
+
+
+@settings(max_examples=40)
+@given(column=st.sampled_from([*NAMES.split(), *USAGE["ours"]]), value=CELLS)
+def test_a_wrong_cell_is_an_error_or_changes_no_count(column, value):
+    rows = [ROW | USAGE["ours"], ROW | USAGE["ours"] | {column: value}]
+    try:
+        ledger = sl.load(pd.DataFrame(rows, dtype=object))
+    except sl.LabError:
+        return
+    if not ledger.requests.cache_unknown.any():
+        assert counts(ledger) == [[400, 0, 600, 50]] * 2
+    assert ledger.sessions.cost_usd.sum() == pytest.approx(ledger.cost_usd)
+    assert 0 < ledger.cost_usd < 1
 
 
 def test_cache_use_that_is_not_given_is_unknown():

@@ -13,7 +13,7 @@ from ..rows import ToolResult
 T = TypeVar("T")
 
 # A number outside these ranges makes its line unreadable, so that it never reaches a bill.
-Count = Annotated[int, msgspec.Meta(ge=0, le=10**13)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=10**9)]  # of the tokens in one request
 Milliseconds = Annotated[float, msgspec.Meta(ge=0, le=9e12)]
 
 IMAGE_SIZE = 4_000  # an image costs up to about 1,600 tokens, however many bytes it has

@@ -1,10 +1,12 @@
 """The fields that we read from a line of a rollout. The decoder skips the rest."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 
 from ..values import Block, Count
+
+Sum = Annotated[int, Meta(ge=0, le=10**13)]
 
 
 class Usage(Struct, gc=False):
@@ -15,9 +17,19 @@ class Usage(Struct, gc=False):
     reasoning_output_tokens: Count | None = None
 
 
+class Total(Usage, gc=False):
+    """Of a whole thread, which can be far more than one request."""
+
+    input_tokens: Sum
+    output_tokens: Sum
+    cached_input_tokens: Sum | None = None
+    cache_write_input_tokens: Sum | None = None
+    reasoning_output_tokens: Sum | None = None
+
+
 class Counts(Struct, gc=False):
     last_token_usage: Usage | None = None
-    total_token_usage: Usage | None = None
+    total_token_usage: Total | None = None
 
     def __post_init__(self) -> None:
         if not (self.last_token_usage or self.total_token_usage):

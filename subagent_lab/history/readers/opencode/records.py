@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, field
 from ..values import Block, Count, Milliseconds
 
 # OpenCode subtracts the cache from the input and the reasoning from the output, which can go below zero.
-Difference = Annotated[int, Meta(ge=-(10**13), le=10**13)]
+Difference = Annotated[int, Meta(ge=-(10**9), le=10**9)]
 
 
 class Times(Struct, gc=False):
