@@ -74,3 +74,15 @@ def test_another_clients_bill_from_the_cache_rules_alone(shared_data, client, er
     assert total.rules_only_usd / total.recorded_usd - 1 == pytest.approx(error, abs=0.005)
     frame = sl.sweep(history, [{"model": "sonnet"}, {"compact_window": "150k"}], ranges=True)
     assert (frame.saving_low_usd <= frame.saving_high_usd).all()
+
+
+@pytest.mark.parametrize(
+    ("client", "policy"), [("pi", {"compact_window": 100_000}), ("gemini", {"model": "gemini-2.5-flash"})]
+)
+def test_a_saving_hardly_depends_on_the_share_of_hits_that_the_rules_expect(shared_data, client, policy):
+    def saving(shares):
+        caches = {name: {"read_shares": shares} for name in ("openai", "openai-30-minutes", "google")}
+        ledger = sl.load(shared_data / "clients" / client, prices={"caches": caches})
+        return sl.simulate(ledger, sl.Policy()).cost_usd - sl.simulate(ledger, sl.Policy(**policy)).cost_usd
+
+    assert saving([[300, 0.8], [3600, 0.2]]) == pytest.approx(saving([[3600, 1.0]]), rel=0.04)
