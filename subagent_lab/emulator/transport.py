@@ -37,7 +37,8 @@ class _Emulated:
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.emulator = getattr(options.get("http_client"), "emulator", None)  # a copy may be given another
-        # Else the SDK looks this up on a thread, which reorders requests sent together. It has no setting.
+        # The SDK would look this up on a thread, so that requests sent together arrive apart, and one could
+        # read the cache that another is still writing. It has no public setting for that.
         self._platform: Any = "Unknown"
 
 

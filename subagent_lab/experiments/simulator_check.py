@@ -30,14 +30,15 @@ def predict_costs(
     if source is None:
         return table
     labels = [label for label, policy in policies.items() if _overrides(policy, policies[str(source)])]
-    costs = [
-        _replay_costs(
-            ledger.select(session=list(own["session"])), [policies[label] for label in labels], assumptions
-        )
-        / len(own)
-        for _, own in done[done["label"] == source].groupby("task")
+    chosen, own = [policies[label] for label in labels], done[done["label"] == source]
+    # Each task weighs the same, so the tasks with equally many runs can be replayed at once.
+    repeats = own.groupby("task")["task"].transform("size")
+    totals = [
+        _replay_costs(ledger.select(session=list(own["session"][repeats == count])), chosen, assumptions)
+        / count
+        for count in repeats.unique()
     ]
-    table.loc[labels, "predicted_usd"] = np.mean(costs, axis=0)
+    table.loc[labels, "predicted_usd"] = np.sum(totals, axis=0) / own["task"].nunique()
     return table
 
 

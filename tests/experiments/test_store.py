@@ -173,3 +173,15 @@ def test_a_store_that_cannot_be_made_is_refused_in_plain_words(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(sl.LabError, match="cannot be written"):
         sl.compare("one-liner", store=tmp_path / "file" / "store")
+
+
+def test_the_prediction_weighs_each_task_the_same_however_many_runs_it_has(tmp_path):
+    tasks = [split_task(notes, name=f"task {notes}") for notes in (100, 400, 900)]
+    sl.compare(tasks, ["fork"], repeats=2, store=tmp_path / "store")
+    for file in (tmp_path / "store" / "runs").glob("*.json"):
+        if json.loads(file.read_text())["cell"] == ["task 900", "fork", 2]:
+            file.unlink()
+    result = sl.Experiment.open(tmp_path / "store")
+    by_task = result.runs.groupby("task")["cost_usd"]
+    assert by_task.size().tolist() == [2, 2, 1]
+    assert result.predicted()["predicted_usd"]["fork"] == pytest.approx(by_task.mean().mean(), rel=1e-3)

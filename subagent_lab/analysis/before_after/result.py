@@ -161,7 +161,7 @@ class BeforeAfter(Displayable):
         if not self.changes or self.unjudged_fields or dollars["finding"] not in (HIGHER, LOWER):
             return ""
         net = self.checked_usd * (dollars["before"] / dollars["after"] - 1)
-        result = f"{'saved' if net > 0 else 'lost'} about {format_usd(abs(net))}"
+        result = f"{'saved' if net > 0 else 'lost'} an estimated {format_usd(abs(net))}"
         return f"If the change caused that, it {result} in all."
 
     def document(self) -> Document:
