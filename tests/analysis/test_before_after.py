@@ -65,7 +65,7 @@ def test_more_requests_for_each_prompt_can_undo_a_saving():
     check = result.checks.loc["requests a prompt"]
     assert (check["before"], check["after"], check["finding"]) == (11, 31, "higher")
     assert check["low"] < 20 < check["high"] and result.saving_usd > 0
-    assert f"it lost about ${after.cost_usd - before.cost_usd:.4f}"[:18] in result.verdict
+    assert f"it lost an estimated ${after.cost_usd - before.cost_usd:.2f}" in result.verdict
 
 
 def test_only_those_who_adopted_a_change_are_credited():
