@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from math import inf, isnan
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,12 +13,12 @@ import pyarrow.compute as pc
 
 from ..ledger import MAIN
 from .links import LinkedAgent, Links, when
-from .row_tables import RowTables
-from .rows import Compaction, Launch, LoggedAgent, Report, Retry
+from .row_tables import RowTables, as_objects
+from .rows import Compaction, Launch, Report, Retry
 
 Event = TypeVar("Event", Launch, Report, Compaction, Retry)
 
-_FIRST_KNOWN = (
+_FIRST_KNOWN = (  # of several copies of an agent, the first that has such a field gives it
     "person project branch version origin kind role parent launch brief_size brief_hash teammate name"
 )
 
@@ -32,7 +33,7 @@ class Agents:
         self, rows: RowTables, pending: tuple[str, ...], classify: Callable[[LinkedAgent], None]
     ) -> None:
         self.rows = rows
-        copies: list[LinkedAgent] = rows.objects(LoggedAgent, LinkedAgent)
+        copies: list[LinkedAgent] = as_objects(rows.agents, LinkedAgent)
         keys = [copy.agent_key for copy in copies]
         names = _names(copies)
         self.logs: dict[str, list[str]] = {}
@@ -66,8 +67,9 @@ class Agents:
         places = pc.index_in(table["agent_key"], pa.array(list(self._by_key), pa.int64()))
         return np.array(list(self._by_key.values()), int)[places.to_numpy()]
 
-    def column(self, name: str, numbers: Any) -> pa.Array:
-        return pa.array([getattr(agent, name) for agent in self.all], pa.large_string()).take(numbers)
+    def column(self, name: str) -> pa.Array:
+        """A text field of every agent."""
+        return pa.array(map(attrgetter(name), self.all), pa.large_string(), size=len(self.all))
 
     def once(self, events: Iterable[Event], key: str) -> list[Event]:
         """Each event once, as the agent that it belongs to last showed it, in order of time."""

@@ -10,7 +10,6 @@ from ..errors import LabError
 from ..ledger import MAIN, Ledger
 from ..ledger.arrays import Columns, text
 from ..text.words import counted
-from .agents import Agents
 from .estimates import output_parts
 from .frames import Frames
 from .reader import Reader
@@ -27,7 +26,7 @@ def ledger_of(rows: RowTables, sources: Sources, prices: Prices, tools: bool) ->
     catalog, readers = Catalog.of(prices), {reader.client: reader for reader in sources.readers}
     # An archive can hold a client that this release has no reader for. Its rows need none.
     parts = [
-        (reader := readers.get(client, Reader()), requests_of(own, reader, catalog))
+        (reader := readers.get(client, Reader()), Requests(own, reader, catalog))
         for client, own in rows.by_client().items()
     ]
     by_client = [requests for _, requests in parts]
@@ -42,11 +41,6 @@ def ledger_of(rows: RowTables, sources: Sources, prices: Prices, tools: bool) ->
     recorded = {name: partial(_in_time_order, ledgers, name) for name in ledgers[0].tables.recorded_names}
     logs = {session: files for ledger in ledgers for session, files in ledger.logs.items()}
     return Ledger(recorded, prices=catalog, notes=notes, logs=logs)
-
-
-def requests_of(rows: RowTables, reader: Reader, catalog: Catalog) -> Requests:
-    agents = Agents(rows, reader.pending_statuses, reader.classify)
-    return Requests(agents, catalog, reader.mark_placeholders)
 
 
 def _client_ledger(reader: Reader, requests: Requests, tools: bool, notes: list[str]) -> Ledger:

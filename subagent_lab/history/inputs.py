@@ -16,7 +16,7 @@ from .rows import Input
 class Inputs:
     def __init__(self, requests: Requests) -> None:
         self._requests, self._agents = requests, requests.agents
-        seen = self._agents.rows.table(Input)
+        seen = self._agents.rows.pop_table(Input)
         seen_by = self._agents.owners(seen)
         kept = best_of_each(*group_numbers(seen["id"]), -seen_by)  # a copy belongs to the ancestor
         kept = kept[np.lexsort((seen["time"].to_numpy()[kept], seen_by[kept]))]
@@ -37,10 +37,10 @@ class Inputs:
         return rows.assign(source=rows["kind"], what=rows["name"], path_hash=rows["path"])
 
     def of_requests(self) -> Array:
-        owner = self._requests["owner"]
-        return np.where(
-            self._is_main[owner], self._latest(owner, self._requests["time"]), self.of_agents[owner]
-        )
+        owner, time = self._requests["owner"], self._requests["time"]
+        prompts, of_main = self.of_agents[owner], self._is_main[owner]
+        prompts[of_main] = self._latest(owner[of_main], time[of_main])
+        return prompts
 
     @cached_property
     def of_agents(self) -> Array:
@@ -64,7 +64,7 @@ class Inputs:
         tokenizers = np.ones(len(self._agents.all))
         tokenizers[self._requests["owner"]] = self._requests["tokenizer"]
         return rows.assign(
-            **{name: text(self._agents.column(name, rows["owner"])) for name in ("session", "agent")},
+            **{name: text(self._agents.column(name).take(rows["owner"])) for name in ("session", "agent")},
             tokens=estimates.prose_tokens(rows["size"], tokenizers[rows["owner"]]),
         )
 

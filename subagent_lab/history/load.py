@@ -11,7 +11,6 @@ from .archive import read_tables
 from .cache import Cache
 from .cache_folder import cache_folder
 from .parallel import read
-from .rows import LoggedAgent
 from .sources import Clients, Source, Sources
 
 if TYPE_CHECKING:
@@ -63,13 +62,18 @@ def load(
         # Importing pandas takes as long as reading a gigabyte, so the helper processes start first.
         meanwhile=lambda: import_module(".build", __package__),
     )
+    import pyarrow as pa
+
     from .row_tables import RowTables
 
     stored = [read_tables(folder, part) for folder, part in sources.archives.items()]
-    if not cached:
-        return _ledger(sources, RowTables(packed_rows, stored), prices, tools)
-    with cached.tables(packed_rows) as tables:
-        return _ledger(sources, RowTables([], [*stored, tables]), prices, tools)
+    if cached:
+        with cached.tables(packed_rows) as tables:
+            ledger = _ledger(sources, RowTables([], [*stored, tables]), prices, tools)
+    else:
+        ledger = _ledger(sources, RowTables(packed_rows, stored), prices, tools)
+    pa.default_memory_pool().release_unused()  # else Arrow keeps the memory that the raw rows took
+    return ledger
 
 
 def _ledger(sources: Sources, rows: "RowTables", prices: "Prices", tools: bool) -> "Ledger":
@@ -78,7 +82,7 @@ def _ledger(sources: Sources, rows: "RowTables", prices: "Prices", tools: bool) 
 
     others = _other_ledgers(sources, prices)
     is_all_there_is = (sources.logs or sources.archives) and not (others or sources.clients)
-    if is_all_there_is or len(rows.table(LoggedAgent)):
+    if is_all_there_is or len(rows.agents):
         return combine([ledger_of(rows, sources, prices, tools), *others])
     sources.skipped[:0] = file_notes(rows)
     if not others:

@@ -7,7 +7,7 @@ numbers again on runs whose requests are logged, and docs/validation.md states t
 
 from collections import Counter, defaultdict
 from functools import cached_property
-from operator import mul
+from operator import attrgetter, mul
 
 import numpy as np
 
@@ -24,13 +24,15 @@ _GUESSED_MODEL = (0.2, 2.0)  # a parent's model is seldom cheaper than its subag
 _USUAL_FINAL_TOKENS = 57_000
 _TOKENS_PER_TOOL_USE = 3_500
 
+_tokens_of = attrgetter(*TOKENS)
+
 
 def features(final_tokens: float, tool_uses: float) -> tuple[float, float, float]:
     return final_tokens, final_tokens * tool_uses, tool_uses + 1
 
 
 def usage_of(report: Report) -> Usage:
-    return Usage._make(getattr(report, name) for name in TOKENS)
+    return Usage._make(_tokens_of(report))
 
 
 class MissingRuns:
@@ -39,10 +41,10 @@ class MissingRuns:
 
     def rows(self) -> list[Row]:
         """Rows of `ledger.unlogged`, with `is_guess` for a model that the log does not name."""
-        return [self._row(agent) for agent in self._agents.all if not agent.agent_key]
+        agents = zip(self._agents.all, self._frames.spawners, strict=True)
+        return [self._row(agent, spawner) for agent, spawner in agents if not agent.agent_key]
 
-    def _row(self, agent: LinkedAgent) -> Row:
-        spawner = self._frames.spawner(agent)
+    def _row(self, agent: LinkedAgent, spawner: int | None) -> Row:
         model, is_guess = self.model(agent, spawner)
         report = next((report for report in reversed(agent.reports) if report.final_tokens), Report(0))
         inherited = (
@@ -63,9 +65,15 @@ class MissingRuns:
         limits = RANGE if report.final_tokens and report.tool_uses >= 0 else _WIDE_RANGE
         low, high = map(mul, limits, _GUESSED_MODEL if is_guess else (1, 1))
         return {
-            **{"session": agent.session, "agent": agent.agent, "time": agent.started, "model": model},
-            **{"message_id": self._requests.message_id(spawner), "reason": "missing_transcript"},
-            **{"low_factor": low, "high_factor": high, "is_guess": is_guess},
+            "session": agent.session,
+            "agent": agent.agent,
+            "time": agent.started,
+            "model": model,
+            "message_id": self._requests.message_id(spawner),
+            "reason": "missing_transcript",
+            "low_factor": low,
+            "high_factor": high,
+            "is_guess": is_guess,
             **dict(zip(TOKENS, map(round, map(max, usage, last)), strict=True)),
         }
 
@@ -85,7 +93,7 @@ class MissingRuns:
         seen: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         for number, agent in enumerate(self._agents.all):
             if agent.call and (own := self._requests.of(number)):
-                spawner, model = self._frames.spawner(agent), self._requests["model"][own[0]]
+                spawner, model = self._frames.spawners[number], self._requests["model"][own[0]]
                 inherited = spawner is not None and self._requests["model"][spawner] == model
                 seen[agent.role, agent.call.model]["" if inherited else model] += 1
         return {key: model for key, models in seen.items() if (model := models.most_common(1)[0][0])}

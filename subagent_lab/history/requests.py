@@ -5,7 +5,8 @@ If two sessions do not say which is older, the request goes to the one that ende
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -15,11 +16,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..catalog import Catalog
-from ..ledger.arrays import Columns, arrow, text
+from ..ledger.arrays import arrow, text
 from ..ledger.columns import MAIN, TOKENS
 from . import estimates
 from .agents import Agents
-from .row_tables import as_columns, best_of_each, completeness, group_numbers
+from .reader import Reader
+from .row_tables import RowTables, as_columns, best_of_each, completeness, group_numbers
 from .rows import LoggedRequest
 
 _MADE_UP = r"/\d{4}-\d\d-\d\dT\d\d/\d"  # a gateway's one id, with the hour and the size of the prompt
@@ -29,13 +31,13 @@ _OF_THE_AGENT = ("session", "agent", "kind", "role", "person", "project")
 class Requests:
     """`table` has a row a request, in order of time. Its `owner` is a place in `agents.all`."""
 
-    def __init__(
-        self, agents: Agents, catalog: Catalog, mark_placeholders: Callable[[Columns], Columns]
-    ) -> None:
+    def __init__(self, rows: RowTables, reader: Reader, catalog: Catalog) -> None:
+        with ThreadPoolExecutor(1) as thread:  # Arrow releases the interpreter lock, and linking needs it
+            logged = thread.submit(_logged_requests, rows)
+            agents = Agents(rows, reader.pending_statuses, reader.classify)
         self.agents, self.catalog = agents, catalog
-        seen = _without_logged_twice(agents.rows.pop_table(LoggedRequest))
+        seen, groups, ids = logged.result()
         seen_by = agents.owners(seen)
-        groups, ids = group_numbers(seen["message_id"])
         groups, count = _apart_by_agent(seen, seen_by, agents, groups, ids)
         self.shares_ids = count > ids
 
@@ -57,21 +59,25 @@ class Requests:
         self.merged_lines = int(lines[lines > 1].sum()), int((lines > 1).sum())  # and their requests
         self.with_copies = set(seen_by[seen_by != owner[groups]].tolist())  # agents that repeat another's
 
-        owner, time = owner[order], time[order]
+        owner, time, fullest_in_order = owner[order], time[order], fullest[order]
         self._give_calls_an_owner(owner, time)
-        kept = seen.drop_columns(["agent_key", "time", *estimates.SIZES]).take(fullest[order])
-        is_turn = pc.equal(kept["purpose"], "turn")
+        merged = ("agent_key", "time", "lines", "early_output", *estimates.SIZES)
+        kept = _take_all(
+            {name: (seen[name], fullest_in_order) for name in seen.column_names if name not in merged}
+            | {name: (agents.column(name), owner) for name in _OF_THE_AGENT}
+        )
+        agents_purpose = agents.column("purpose").take(owner)
         table = as_columns(kept).assign(
-            **{name: text(agents.column(name, owner)) for name in _OF_THE_AGENT},
             **{name: over_copies(np.maximum, name)[order] for name in estimates.SIZES},
             early_output=over_copies(np.minimum, "early_output")[order],
             owner=owner,
             placeholder=np.zeros(count, bool),
             time=time,
-            purpose=text(pc.if_else(is_turn, agents.column("purpose", owner), kept["purpose"])),
+            purpose=text(pc.if_else(pc.equal(kept["purpose"], "turn"), agents_purpose, kept["purpose"])),
             tokenizer=_tokenizers(kept["model"], catalog),
         )
-        self.table = mark_placeholders(table)
+        self.table = reader.mark_placeholders(table)
+        self._ids = arrow(table["message_id"])
         self._arrays: dict[str, Any] = {
             name: values for name, values in self.table.items() if isinstance(values, np.ndarray)
         }
@@ -85,7 +91,7 @@ class Requests:
         return self._arrays[name]
 
     def message_id(self, row: int | None) -> str:
-        return "" if row is None else str(arrow(self.table["message_id"])[row])
+        return "" if row is None else str(self._ids[row].as_py())
 
     def of(self, owner: int | None) -> Sequence[int]:
         """The rows of one agent's requests."""
@@ -120,6 +126,19 @@ class Requests:
             later = (each for each in agents.compactions.get(session, ()) if each.time >= time[row])
             served = next((agents.owner(each).agent for each in later), MAIN)
             owner[row] = agents.numbers.get((session, served), owner[row])
+
+
+def _logged_requests(rows: RowTables) -> tuple[pa.Table, Any, int]:
+    """Every copy of every request, the number of each one's message id, and how many ids there are."""
+    seen = _without_logged_twice(rows.pop_table(LoggedRequest)).combine_chunks()
+    return seen, *group_numbers(seen["message_id"])
+
+
+def _take_all(wanted: dict[str, tuple[Any, Any]]) -> pa.Table:
+    """A table made of the given rows of each Arrow column."""
+    with ThreadPoolExecutor(2) as threads:
+        taken = {name: threads.submit(column.take, rows) for name, (column, rows) in wanted.items()}
+    return pa.table({name: column.result() for name, column in taken.items()})
 
 
 def _without_logged_twice(seen: pa.Table) -> pa.Table:

@@ -1,7 +1,7 @@
 """The rows of many files as Arrow tables."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from .rows import (
     ROW_TYPES,
     SEPARATOR,
     Hashed,
+    Input,
     LoggedAgent,
     LoggedRequest,
     Packed,
@@ -40,13 +41,13 @@ def schema(kind: type[Row]) -> pa.Schema:
 
 
 class LazyTables(dict[str, pa.Table]):
-    """Tables by name, each made when it is first asked for."""
+    """Tables by name. One that is not at hand is made each time that it is asked for, and is not kept."""
 
     def __init__(self, make: Callable[[type[Row]], pa.Table]) -> None:
         self._make = make
 
     def __missing__(self, name: str) -> pa.Table:
-        return self.setdefault(name, self._make(next(kind for kind in ROW_TYPES if kind.table == name)))
+        return self._make(next(kind for kind in ROW_TYPES if kind.table == name))
 
 
 class RowTables:
@@ -54,6 +55,10 @@ class RowTables:
 
     def __init__(self, packed_rows: Sequence[Packed], stored: Iterable[dict[str, pa.Table]] = ()) -> None:
         self._packed_rows, self._stored = packed_rows, list(stored)
+
+    @cached_property
+    def agents(self) -> pa.Table:
+        return self.table(LoggedAgent)
 
     def table(self, kind: type[Row]) -> pa.Table:
         parts = [tables[kind.table] for tables in self._stored]
@@ -68,9 +73,9 @@ class RowTables:
             tables.pop(kind.table, None)
         return table
 
-    def objects(self, kind: type[Row], build: Callable[..., Any] | None = None) -> list[Any]:
+    def objects(self, kind: type[Row]) -> list[Any]:
         """A small table as objects, repeats included."""
-        return list(map(build or kind, *(column.to_numpy().tolist() for column in self.table(kind).columns)))
+        return as_objects(self.table(kind), kind)
 
     def without_repeats(self, kind: type[Row]) -> pa.Table:
         """Of rows with one key the newest stays, unless it is less complete, as from a file cut short."""
@@ -85,17 +90,23 @@ class RowTables:
 
     def by_client(self) -> dict[str, "RowTables"]:
         """Each client's rows apart, without those of `File`."""
-        agents = self.table(LoggedAgent)
-        clients = agents["client"].unique().to_pylist() or [""]
+        clients = self.agents["client"].unique().to_pylist() or [""]
         if len(clients) == 1:
             return {clients[0]: self}
-        tables = LazyTables(self.table)
 
-        def own_rows(client: str, kind: type[Row]) -> pa.Table:
-            table, keys = tables[kind.table], agents["agent_key"].filter(pc.equal(agents["client"], client))
+        def own_rows(client: str, table: pa.Table) -> pa.Table:
+            keys = self.agents["agent_key"].filter(pc.equal(self.agents["client"], client))
             return table.filter(pc.is_in(table["agent_key"], keys))
 
-        return {client: RowTables([], [LazyTables(partial(own_rows, client))]) for client in sorted(clients)}
+        def read_own(client: str, kind: type[Row]) -> pa.Table:
+            return own_rows(client, self.table(kind))
+
+        parts = {client: LazyTables(partial(read_own, client)) for client in sorted(clients)}
+        for kind in (LoggedAgent, LoggedRequest, Input):  # every load needs these, so they are decoded once
+            table = self.pop_table(kind)
+            for client, tables in parts.items():
+                tables[kind.table] = own_rows(client, table)
+        return {client: RowTables([], [tables]) for client, tables in parts.items()}
 
 
 def _unpack(kind: type[Row], batches: list[list[bytes]]) -> pa.Table:
@@ -139,6 +150,10 @@ def group_numbers(keys: pa.ChunkedArray) -> tuple[Any, int]:
     """A number for each row that is the same for equal keys, and how many keys there are."""
     encoded = keys.combine_chunks().dictionary_encode()
     return encoded.indices.to_numpy(), len(encoded.dictionary)
+
+
+def as_objects(table: pa.Table, kind: Callable[..., Any]) -> list[Any]:
+    return list(map(kind, *(column.to_numpy().tolist() for column in table.columns)))
 
 
 def as_columns(table: pa.Table) -> Columns:

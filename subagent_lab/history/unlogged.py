@@ -1,6 +1,6 @@
 """Estimating the summarising requests of compactions, which most clients do not log."""
 
-import numpy as np
+from math import isnan
 
 from ..catalog import Usage
 from .frames import Frames, Row
@@ -21,7 +21,8 @@ def estimate_compactions(frames: Frames) -> list[Row]:
         if compaction["message_id"] or (last is None and following is None):
             continue
         prompt = compaction["before_tokens"] + _SUMMARY_PROMPT_TOKENS
-        summary = int(np.nan_to_num(compaction["summary_tokens"], nan=min(_SUMMARY_TOKENS, prompt // 10)))
+        is_assumed = isnan(compaction["summary_tokens"])
+        summary = int(min(_SUMMARY_TOKENS, prompt // 10) if is_assumed else compaction["summary_tokens"])
         read = 0 if last is None else min(_still_cached(requests, last, compaction["time"]), prompt)
         usage = Usage(0, prompt - read, 0, read, summary)
         row = pricing_of(requests, following if last is None else last)
@@ -30,8 +31,7 @@ def estimate_compactions(frames: Frames) -> list[Row]:
         models = [requests["model"][turn] for turn in (last, following) if turn is not None]
         hit, miss = cost(row["model"], usage), max(cost(model, missed) for model in models)
         without_summary = cost(row["model"], usage._replace(output_tokens=0))
-        is_assumed = np.isnan(compaction["summary_tokens"]) and hit > 0
-        low = _LOW * (without_summary / hit if is_assumed else 1)
+        low = _LOW * (without_summary / hit if is_assumed and hit > 0 else 1)
         limits = {"low_factor": low, "high_factor": max(1 / _LOW, miss / hit if hit > 0 else 0)}
         rows.append({**compaction, **row, **usage._asdict(), "reason": "compaction", **limits})
     return rows

@@ -51,6 +51,9 @@ class Columns(dict[str, Array]):
     def take(self, rows: Array) -> "Columns":
         return Columns({name: values[rows] for name, values in self.items()})
 
+    def select(self, *names: str) -> "Columns":
+        return Columns({name: self[name] for name in names})
+
     def assign(self, **columns: Array) -> "Columns":
         return Columns({**self, **columns})
 

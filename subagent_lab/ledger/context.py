@@ -210,6 +210,12 @@ def target_of(tools: Columns) -> Array:
     return prefixed("file:", tools["path_hash"], prefixed("command:", tools["command_hash"], ""))
 
 
-def _items(at: Array, part: Array, tokens: Array, **others: Array) -> Columns:
-    columns = {"made_at": -1, "output_share": 0.0, "tool": 0, "target": 0, "result": -1, **others}
-    return Columns.filled(at=at, part=part, tokens=np.asarray(tokens, float), **columns)
+def _items(at: Array, part: Array, tokens: Array, output_share: Array = 0.0, **places: Array) -> Columns:
+    """There are several items to a request, so their whole numbers are kept narrow."""
+    places = {"at": at, "made_at": -1, "tool": 0, "target": 0, "result": -1, **places}
+    return Columns.filled(
+        **{name: np.asarray(values, np.int32) for name, values in places.items()},
+        part=np.asarray(part, np.int8),
+        tokens=np.asarray(tokens, float),
+        output_share=output_share,
+    )

@@ -19,7 +19,6 @@ from .bill import Bill, SubagentBill, bill_of, subagent_bill, total_usd
 from .columns import FRAMES, PROFILE
 from .days import Moment, Period, Zone, time_zone
 from .grouping import PERIODS, group_totals
-from .profile import breakdown
 from .selection import Choice, Selection
 from .tables import LedgerTables, RecordedFrames
 from .totals import unlogged_by_agent
@@ -187,7 +186,7 @@ class Ledger(Displayable):
     @cached_property
     def breakdown(self) -> pd.DataFrame:
         """The profile in short: a row for each part, and one for each tool's results."""
-        return breakdown(self.tables.profile.rows, self.tables.tools).frame()
+        return self.tables.profile.breakdown(self.tables.tools).frame()
 
     @cached_property
     def bill(self) -> Bill:

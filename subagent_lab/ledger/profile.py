@@ -4,17 +4,20 @@ An item pays for the output that generated it, for its place in the first prompt
 share of each later prompt until the context restarts. What a cache miss cost on top is a part of its own.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from .arrays import Array, Columns, concat, ratio, take_or_blank, text, where
+from .arrays import Array, Columns, concat, index_in, ratio, take_or_blank, text
 from .columns import CONTEXT_PARTS
-from .context import CALLS, MISS, SIDE, USER, Context
+from .context import CALLS, MISS, RESULTS, SIDE, USER, Context
 from .totals import count_by, dollars_by
 
 _LABELS = ("part", "tool", "target")
+_SUMS = ("tokens", "carried_usd", "cost_usd")
+_LEAST_USD = 1e-15  # anything less is a rounding error
 
 
 class Profile:
@@ -95,38 +98,69 @@ class Profile:
     @cached_property
     def rows(self) -> Columns:
         """The rows of `ledger.profile`, the most expensive first. `request` is one of each row's requests."""
-        context, requests, misses = self._context, self._context.sequence.requests, self._misses
-        cause, causes = misses["cause"].factorize()
-        tools, targets = concat([context.tools, text(["web search"])]), concat([context.targets, causes])
-        side = np.flatnonzero(self._counted & ~context.sequence.holds)
-        searched = np.flatnonzero(self._counted & context.sequence.holds & (requests["web_search_usd"] > 0))
-        rows = Columns.join(
-            self._item_rows(),
-            self._opening_rows(),
-            _rows(misses["request"], misses["lost_usd"], MISS, target=len(context.targets) + cause),
-            _rows(side, requests["cost_usd"][side], SIDE),
-            _rows(searched, requests["web_search_usd"][searched], CALLS, tool=len(context.tools)),
-        )
-        rows = rows.take(np.abs(rows["cost_usd"]) > 1e-15)
+        context, requests = self._context, self._context.sequence.requests
+        tools = concat([context.tools, text(["web search"])])
+        targets = concat([context.targets, self._misses["cause"].unique()])
+        shape = len(targets), len(tools), len(CONTEXT_PARTS)
+
+        def with_one_label(rows: Columns) -> Columns:
+            label = np.ravel_multi_index((rows["target"], rows["tool"], rows["part"]), shape)
+            is_paid = np.abs(rows["cost_usd"]) > _LEAST_USD
+            return rows.select("request", *_SUMS).assign(label=label).take(is_paid)
+
         served, _ = Columns(agent=context.index.of_request, prompt=requests["prompt"]).groups()
-        label = (rows["target"] * len(tools) + rows["tool"]) * len(CONTEXT_PARTS) + rows["part"]
-        groups, example = Columns(served=served[rows["request"]], label=label).groups()
-        sums = {
-            name: dollars_by(groups, len(example), rows[name])
-            for name in ("tokens", "carried_usd", "cost_usd")
-        }
-        order = np.argsort(-sums["cost_usd"], kind="stable")
-        request, part, tool, target = (rows[name][example[order]] for name in ("request", *_LABELS))
-        return Columns(
-            {name: requests[name][request] for name in ("session", "prompt", "agent")},
-            part=text(CONTEXT_PARTS)[part],
-            tool=tools[tool],
-            target=targets[target],
-            tokens=np.rint(sums["tokens"][order]).astype(np.int64),
-            carried_usd=sums["carried_usd"][order],
-            cost_usd=sums["cost_usd"][order],
-            request=request,
+        rows = _added_up(Columns.join(*map(with_one_label, self._costs())), served)
+        rows = rows.take(np.argsort(-rows["cost_usd"], kind="stable"))
+        target, tool, part = np.unravel_index(rows["label"], shape)
+        return (
+            requests.select("session", "prompt", "agent")
+            .take(rows["request"])
+            .assign(
+                part=text(CONTEXT_PARTS)[part],
+                tool=tools[tool],
+                target=targets[target],
+                tokens=np.rint(rows["tokens"]).astype(np.int64),
+                **rows.select("carried_usd", "cost_usd", "request"),
+            )
         )
+
+    def breakdown(self, tools: Columns) -> Columns:
+        """The profile by part, with a row for each tool's results. `tools` are the results to count."""
+        names, parts = self._context.tools, len(CONTEXT_PARTS)
+        count = parts + len(names)  # a row for each part, and then one for each tool
+        dollars, is_paid = np.zeros(count), np.zeros(count, bool)
+        for rows in self._costs():
+            row = np.where(rows["part"] == RESULTS, parts + rows["tool"], rows["part"])
+            dollars += np.bincount(row, rows["cost_usd"], count)
+            is_paid[row[np.abs(rows["cost_usd"]) > _LEAST_USD]] = True
+        dollars[~is_paid] = 0
+        called = parts + index_in(tools["name"], names)
+        dollars[~is_paid & np.isnan(dollars_by(called, count, tools["cost_usd"]))] = np.nan
+        rows = Columns(
+            part=text([*CONTEXT_PARTS, *[CONTEXT_PARTS[RESULTS]] * len(names)]),
+            tool=concat([text([""] * parts), names]),
+            calls=count_by(called, count),
+            result_tokens=count_by(called, count, tools["result_tokens"]),
+            cost_usd=dollars,
+            cost_share=dollars / (np.nansum(dollars) or np.nan),
+        )
+        rows = rows.take(is_paid | (rows["calls"] > 0))
+        return rows.take(np.argsort(-rows["cost_usd"], kind="stable"))
+
+    def _costs(self) -> Iterator[Columns]:
+        """Every cost, with its request and labels.
+
+        The causes of misses are numbered after the context's targets, and the web search after its tools.
+        """
+        context, requests, misses = self._context, self._context.sequence.requests, self._misses
+        yield self._item_rows()
+        yield self._opening_rows()
+        cause = len(context.targets) + misses["cause"].factorize()[0]
+        yield _rows(misses["request"], misses["lost_usd"], MISS, target=cause)
+        side = np.flatnonzero(self._counted & ~context.sequence.holds)
+        yield _rows(side, requests["cost_usd"][side], SIDE)
+        searched = np.flatnonzero(self._counted & context.sequence.holds & (requests["web_search_usd"] > 0))
+        yield _rows(searched, requests["web_search_usd"][searched], CALLS, tool=len(context.tools))
 
     def _item_rows(self) -> Columns:
         """An item belongs to the prompt that was being served when it was generated or entered."""
@@ -156,6 +190,13 @@ def _rows(request: Array, cost_usd: Array, part: Array, **others: Array) -> Colu
     return Columns.filled(request=request, cost_usd=np.nan_to_num(cost_usd), part=part, **columns)
 
 
+def _added_up(rows: Columns, served: Array) -> Columns:
+    """One row for each label and each of the groups that `served` puts the requests in."""
+    groups, example = Columns(served=served[rows["request"]], label=rows["label"]).groups()
+    sums = {name: dollars_by(groups, len(example), rows[name]) for name in _SUMS}
+    return rows.select("request", "label").take(example).assign(**sums)
+
+
 def _carry_rates(dollars: Array, kept: Array, held: Array) -> Array:
     """What later requests pay for one token that each request holds.
 
@@ -169,24 +210,3 @@ def _carry_rates(dollars: Array, kept: Array, held: Array) -> Array:
         factors[:-reach] = factors[:-reach] * factors[reach:]
         reach *= 2
     return rates
-
-
-def breakdown(profile: Columns, tools: Columns) -> Columns:
-    """The profile by part, with a row for each tool's results."""
-    keys = Columns(
-        part=concat([profile["part"], text(["tool results"])[np.zeros(tools.size, int)]]),
-        tool=concat(
-            [where(np.asarray(profile["part"] != "tool results"), "", profile["tool"]), tools["name"]]
-        ),
-    )
-    groups, example = keys.groups()
-    paid, called, count = groups[: profile.size], groups[profile.size :], len(example)
-    dollars = dollars_by(paid, count, profile["cost_usd"])
-    dollars[(dollars == 0) & np.isnan(dollars_by(called, count, tools["cost_usd"]))] = np.nan
-    rows = keys.take(example).assign(
-        calls=count_by(called, count),
-        result_tokens=count_by(called, count, tools["result_tokens"]),
-        cost_usd=dollars,
-        cost_share=dollars / (np.nansum(dollars) or np.nan),
-    )
-    return rows.take(np.argsort(-dollars, kind="stable"))

@@ -12,7 +12,7 @@ from ..errors import LabError
 from . import totals
 from .agent_index import AgentIndex, RequestSequence
 from .arrays import Array, Columns, FrameData, conform, text
-from .columns import RECORDED
+from .columns import RECORDED, TOKENS
 from .context import Context
 from .misses import find_misses
 from .profile import Profile
@@ -20,6 +20,18 @@ from .projects import project_labels
 from .triggers import find_triggers
 
 RecordedFrames = Mapping[str, FrameData | Callable[[], FrameData]]
+
+_PRICED_BY = (
+    "model",
+    "time",
+    "prices_on",
+    "speed",
+    "geo",
+    "service_tier",
+    "refusal",
+    "web_searches",
+    *TOKENS,
+)
 
 
 class LedgerTables:
@@ -84,7 +96,7 @@ class LedgerTables:
     def misses(self) -> Columns:
         """With the column `request`, the row in `requests` of each."""
         misses = self._find_misses()
-        missed = self.requests.take(misses["request"])
+        missed = self.requests.select(*_PRICED_BY).take(misses["request"])
         return misses.assign(
             model=missed["model"], lost_usd=cost_of_missing(missed, misses["tokens"], self.catalog)
         )

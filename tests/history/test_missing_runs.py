@@ -12,9 +12,9 @@ from click.testing import CliRunner
 import subagent_lab as sl
 from subagent_lab.cli import app
 from subagent_lab.history import missing_runs
-from subagent_lab.history.build import requests_of
 from subagent_lab.history.parallel import read
 from subagent_lab.history.readers.claude_code.reader import ClaudeCodeReader
+from subagent_lab.history.requests import Requests
 from subagent_lab.history.row_tables import RowTables
 from subagent_lab.history.sources import Sources
 from subagent_lab.ledger import AGENT_KEY, TOKENS
@@ -88,7 +88,7 @@ def test_the_clients_running_total_is_not_added_to_the_estimate(shared_data, tmp
 
 def test_the_estimate_holds_on_projects_it_was_not_fitted_to(projects, history):
     sources = Sources([{re.sub(r"-\d$", "", folder.name): folder} for folder in sorted(projects.iterdir())])
-    agents = requests_of(RowTables(read(sources.logs)), ClaudeCodeReader(), sl.Catalog.of()).agents.all
+    agents = Requests(RowTables(read(sources.logs)), ClaudeCodeReader(), sl.Catalog.of()).agents.all
     runs = [
         (agent, each) for agent in agents if agent.agent_key for each in agent.reports if each.final_tokens
     ]

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 import subagent_lab as sl
-from subagent_lab.history.build import requests_of
 from subagent_lab.history.parallel import read
 from subagent_lab.history.readers.claude_code import placeholders
 from subagent_lab.history.readers.claude_code.reader import ClaudeCodeReader
+from subagent_lab.history.requests import Requests
 from subagent_lab.history.row_tables import RowTables
 from subagent_lab.history.sources import Sources
 
@@ -21,7 +21,7 @@ def finished(projects):
     """Requests whose final output count is known, with their publisher as `person`."""
     by_publisher = [{re.sub(r"-\d$", "", folder.name): folder} for folder in sorted(projects.iterdir())]
     rows = RowTables(read(Sources(by_publisher).logs))
-    table = requests_of(rows, ClaudeCodeReader(), sl.Catalog.of()).table
+    table = Requests(rows, ClaudeCodeReader(), sl.Catalog.of()).table
     return table.take(~table["placeholder"] & (table["output_tokens"] > 0))
 
 

@@ -21,7 +21,7 @@ States = dict[float, list[RunningTotal]]  # of one session: by time, a row for e
 Starts = dict[tuple[str, str], list[float]]  # by person and project: when sessions began, in order
 
 
-def side_calls(requests: Requests, estimated: Columns) -> list[Row]:
+def side_calls(requests: Requests, estimates: list[Columns]) -> list[Row]:
     agents, resolve = requests.agents, requests.catalog.resolve
     states: dict[str, States] = defaultdict(lambda: defaultdict(list))
     begun: dict[float, set[str]] = defaultdict(set)
@@ -50,8 +50,9 @@ def side_calls(requests: Requests, estimated: Columns) -> list[Row]:
     if not anchors:
         return []
 
-    seconds = (estimated["time"] - np.datetime64(0, "us")) / np.timedelta64(1, "s")
     columns = ["session", "model", "time", *TOKENS]
+    estimated = Columns.join(*(rows.select(*columns) for rows in estimates))
+    seconds = (estimated["time"] - np.datetime64(0, "us")) / np.timedelta64(1, "s")
     known = pd.concat([table.frame(columns) for table in (requests.table, estimated.assign(time=seconds))])
     known = known[known["time"].fillna(0) < known["session"].map(until)]
     for session, model, *tokens in known.groupby(columns[:2], as_index=False)[list(TOKENS)].sum().to_numpy():

@@ -28,11 +28,10 @@ class Unlogged:
     def table(self) -> Columns:
         closing = conform("unlogged", list(self._closing_requests()))
         compactions = conform("unlogged", estimate_compactions(self.frames))
-        rest = Columns.join(closing, compactions, conform("unlogged", self._placeholders()))
-        others = _within_totals(
-            self._missing.rows(), side_calls(self.requests, rest), self.requests.catalog.resolve
-        )
-        rows = Columns.join(rest, conform("unlogged", others))
+        known = [closing, compactions, conform("unlogged", self._placeholders())]
+        excess = side_calls(self.requests, known)
+        others = _within_totals(self._missing.rows(), excess, self.requests.catalog.resolve)
+        rows = Columns.join(*known, conform("unlogged", others))
         return rows.take(np.argsort(rows["time"], kind="stable"))
 
     def _placeholders(self) -> dict[str, Any]:
@@ -56,13 +55,12 @@ class Unlogged:
                 continue
             reports = {usage_of(report): report for report in agent.reports if report.output_tokens}
             for usage, report in reports.items():
-                prompt = (usage.context_tokens, usage.cache_read_tokens)
-                own = reversed(self.requests.of(number))
-                logged = next((row for row in own if (context[row], read[row]) == prompt), None)
-                if logged is None:
+                own = np.asarray(self.requests.of(number), int)
+                same = own[(context[own] == usage.context_tokens) & (read[own] == usage.cache_read_tokens)]
+                if not len(same):
                     yield self._closing_request(number, agent, report)
-                elif usage.output_tokens > self.requests["output_tokens"][logged]:
-                    self._final_output[logged] = usage.output_tokens
+                elif usage.output_tokens > self.requests["output_tokens"][same[-1]]:
+                    self._final_output[same[-1]] = usage.output_tokens
 
     def _closing_request(self, number: int, agent: LinkedAgent, report: Report) -> Row:
         row: Row = {"session": agent.session, "agent": agent.agent, "time": report.time}
@@ -73,7 +71,7 @@ class Unlogged:
         }
         if (last := self.requests.around(number, report.time)[0]) is not None:
             return row | pricing_of(self.requests, last)
-        model, is_guess = self._missing.model(agent, self.frames.spawner(agent))
+        model, is_guess = self._missing.model(agent, self.frames.spawners[number])
         return row | {"model": model} | (_UNKNOWN_MODEL if is_guess else {})
 
 
