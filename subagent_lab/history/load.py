@@ -114,6 +114,6 @@ def _from_memory(given: Any, prices: "Prices") -> "Ledger":
 
     if isinstance(given, Ledger):
         return given if prices is None else given.priced(prices)
-    from .from_frame import from_csv, from_frame
+    from .usage_rows import from_csv, from_frame
 
     return from_csv(given, prices) if isinstance(given, Path) else from_frame(given, prices)

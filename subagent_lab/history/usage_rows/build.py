@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from ..catalog import Catalog, Prices
-from ..errors import LabError
-from ..ledger import Ledger
-from ..ledger.columns import COUNT, MAIN, NUMBER, REQUESTS, TEXT, TIME, TOKENS
-from ..text.words import counted
-from .frame_columns import FrameColumns
-from .frame_csv import read_csv
-from .frame_tokens import token_columns
+from ...catalog import Catalog, Prices
+from ...errors import LabError
+from ...ledger import Ledger
+from ...ledger.columns import COUNT, MAIN, NUMBER, REQUESTS, TEXT, TIME, TOKENS
+from ...text.words import counted
+from .columns import FrameColumns
+from .csv_file import read_csv
+from .tokens import token_columns
 
 # Besides our own name for each column.
 _OTHER_NAMES = {

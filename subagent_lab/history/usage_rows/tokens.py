@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import LabError
-from ..ledger.columns import REQUESTS, TOKENS
-from .frame_columns import FrameColumns
-from .readers.values import text_at
+from ...errors import LabError
+from ...ledger.columns import REQUESTS, TOKENS
+from ..readers.values import text_at
+from .columns import FrameColumns
 
 # OpenAI's chat, Gemini, OpenTelemetry and OpenInference count the whole prompt.
 _WHOLE_PROMPT = (

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..errors import LabError
-from ..files import read_text
+from ...errors import LabError
+from ...files import read_text
 
 _MAX_CSV_BYTES = 500_000_000
 _MAX_TITLE_ROWS = 20

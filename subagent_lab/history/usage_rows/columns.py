@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import LabError
-from .readers.values import decode
+from ...errors import LabError
+from ..readers.values import decode
 
 # What a response or a span is wrapped in. These say nothing about a column's meaning.
 _WRAPPERS = re.compile(
