@@ -112,11 +112,8 @@ class WhatIfs:
         for batch in self._batches(cases):
             replayer = copy(self._replayer)  # it keeps the prices that it has looked up
             replayer.workload = self._workload_of([cases[n] for n in batch])
-            policy, known = cases[batch[0]].policy, {}
-            for row, one in zip(bills, values, strict=True):
-                if (key := replayer.bills_key(policy, one)) not in known:
-                    known[key] = replayer.bills([policy], one, by_session=True)[:, 0]
-                row[batch] = known[key]
+            policies = [cases[batch[0]].policy] * len(values)
+            bills[:, batch] = replayer.bills_at(policies, values, by_session=True).T
         return bills[:, [number[key] for key in keys]]
 
     def _batches(self, cases: Sequence[Case]) -> Iterator[Array]:

@@ -26,8 +26,8 @@ def break_even_steps(replayer: Replayer, policies: Sequence[Policy], baseline: P
     for _ in range(MAX_ROUNDS):
         if not (rows := [n for n, search in enumerate(searches) if not search.is_done]):
             break
-        steps = np.exp([searches[n].guess for n in rows])
-        bills = replayer.bills([policies[n] for n in rows], values, steps=steps)
+        tried = [values._replace(steps=math.exp(searches[n].guess)) for n in rows]
+        bills = replayer.bills_at([policies[n] for n in rows], tried)
         costs = np.where(bills["failed_sessions"], np.inf, replayer.total_usd(bills, values))
         for n, cost in zip(rows, costs.tolist(), strict=True):
             searches[n].add(math.log(max(cost, 1e-12) / max(fixed, 1e-12)))

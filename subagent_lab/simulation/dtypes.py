@@ -3,6 +3,7 @@
 Sizes of work are in units of the catalog's reference tokenizer. A model's `scale` turns them into its tokens.
 """
 
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,25 @@ NOTHING = 0  # a cache entry that is never written
 SUMMARY_TOKENS_PER_SECOND = 60
 TOOL_SECONDS = 30  # a longer gap is a pause, which another model neither repeats nor saves
 MAX_READ_SHARES = 8
+
+
+class Input(IntEnum):
+    """Bits for what a replay can depend on. If it used none that has changed, its bill is reused."""
+
+    NONE = 0
+    ALL = 1  # what every replay uses
+    SUBAGENTS = 2  # the fields that only they follow
+    WINDOW = 4  # a wider one, which matters only if the context filled the narrower
+    SIZES = 8  # ASSUMED_SIZES
+    WARM_OPENING = 16
+    STEPS = 32
+    FORKS_RENEW_PARENT = 64
+    UNKNOWN_CACHE = 128
+
+
+def slot_input(slot: Any) -> Any:
+    """The bit for a slot's model, above those of `Input`. Slots that share a bit only lose some reuse."""
+    return 256 << slot % 55
 
 
 def _record(*others: Any, numbers: str, indexes: str = "", places: str = "", flags: str = "") -> Any:
@@ -61,10 +81,11 @@ AGENT_STATE = _record(
     flags="read_earlier diverged repeats other_steps",
 )
 ASSUMED_SIZES = ("summary_tokens", "kept_tokens", "rework_tokens")
+SIZES = _record(numbers=" ".join(ASSUMED_SIZES))
 SESSION = _record(
-    numbers=" ".join(["instruction underestimate concurrency", *ASSUMED_SIZES]),
+    numbers="instruction underestimate concurrency",
     indexes="first_agent end_agent keys",
-    flags="only_main keep_alive summarises_aside summary_call_writes caps_subagent_window forks_share_cache",
+    flags="keep_alive summarises_aside summary_call_writes caps_subagent_window forks_share_cache",
 )
 RECORDED_COMPACTION = _record(
     numbers="before after summary unlogged_output seconds added unread written",
@@ -81,11 +102,12 @@ MODEL = _record(
     flags="unpriced recorded automatic bills_writes",
 )
 POLICY_NUMBERS = {name: field.to_number for name, field in FIELDS.items() if field.to_number}
-# A policy and its assumptions. A field that is not set is AS_RECORDED. `steps` overrides `step_factors`.
-# The last two flags compare it with the policy before it.
+# A policy and its assumptions. A field that is not set is AS_RECORDED. `assumed` is its row in
+# `AssumedTables`, and `changed` has the inputs in which it differs from the policy before it.
 POLICY_ROW = _record(
-    numbers=" ".join([*POLICY_NUMBERS, "warm_opening", "unknown_cache", "steps"]),
-    flags="forks_renew_parent only_widens same_for_main",
+    ("changed", "i8"),
+    numbers=" ".join([*POLICY_NUMBERS, "warm_opening", "unknown_cache", "forks_renew_parent"]),
+    places="assumed",
 )
 # A cached prefix. The response to its writer began at `readable`, and ended at `answered`.
 ENTRY = _record(numbers="tokens ttl expires readable answered")
@@ -98,9 +120,9 @@ OUTCOMES = ("moved_steps", "moved_turns", "unfit_sessions", "unmoved_sessions", 
 SUMS = (*DOLLARS, "unlogged_usd", "seconds", "agent_seconds", *COUNTS, *OUTCOMES)
 FAILURE = ("failure", "failed_step", "failed_model", "failed_tokens", "failed_limit")
 BILL = _record(
+    ("used", "i8"),  # the inputs that the replay depended on
     numbers=" ".join([*SUMS, *FAILURE, "peak_context_tokens"]),
     indexes="rows",
-    flags="filled_window wrote_as_subagent",
 )
 ROW = _record(
     numbers="time seconds ttl uncached write_5m write_1h read output unlogged_output",
@@ -126,6 +148,13 @@ class KernelInput(NamedTuple):
     compactions: Array
 
 
+class AssumedTables(NamedTuple):
+    """The assumptions that are more than a number. Each has a row for each set of values."""
+
+    sizes: Array  # by session
+    step_factors: Array  # by a step's recorded model and the row of the model that takes it
+
+
 class KernelState(NamedTuple):
     """What the kernel writes as it goes. Each worker has its own."""
 
@@ -146,7 +175,8 @@ class Replay(NamedTuple):
     work: KernelInput
     state: KernelState
     models: Array
-    step_factors: Array  # by a step's recorded model and the row of the model that takes it
+    step_factors: Array
+    sizes: Any
     session: Any
     policy: Any
     slots: Array

@@ -1,6 +1,6 @@
 """A workload's steps as they would run under one strategy. Policies with that strategy share the result."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,16 +52,23 @@ class Layout(NamedTuple):
 
 
 def lay_out(workload: WorkloadTables, policy: Policy, values: Values, central: Values) -> Layout:
-    """Layouts at the `central` values are dropped last, since a range uses each of the others only once."""
-    kinds, kinds_key, used = _strategy(workload, policy)
-    key = kinds_key, tuple((name, getattr(values, name)) for name in used)
-    kept = workload.layouts
-    if (found := kept.get(key)) is None:
-        ranked = sorted(kept.copy(), key=lambda old: all(getattr(central, name) == at for name, at in old[1]))
-        for old in ranked[: -layouts_kept(workload)]:
-            kept.pop(old, None)
-        found = kept[key] = _build_layout(workload, kinds, values)
-    return found
+    """A layout that is used again at the `central` values is dropped last, so ranges do not displace it."""
+    key = layout_key(workload, policy, values)
+    kept: dict[Any, tuple[Layout, bool]] = workload.layouts
+    if found := kept.pop(key, None):
+        layout, is_favoured = found[0], key == layout_key(workload, policy, central)
+    else:
+        _make_room(kept, layouts_kept(workload))
+        layout, is_favoured = _build_layout(workload, _strategy(workload, policy)[0], values), False
+    kept[key] = layout, is_favoured
+    return layout
+
+
+def _make_room(kept: dict[Any, tuple[Layout, bool]], most: int) -> None:
+    """The entries are in the order of their last use. Other threads may be changing them."""
+    now = kept.copy()
+    for key in sorted(now, key=lambda key: now[key][1])[: max(len(now) + 1 - most, 0)]:
+        kept.pop(key, None)
 
 
 def layouts_kept(workload: WorkloadTables) -> int:
@@ -88,9 +95,10 @@ def idle_assumptions(workload: WorkloadTables, policy: Policy) -> set[str]:
     return idle if policy.strategy or workload.has_forks else idle | {"forks_renew_parent"}
 
 
-def strategy_key(workload: WorkloadTables, policy: Policy) -> bytes:
-    """The same for policies under which every agent runs in the same way."""
-    return _strategy(workload, policy)[1]
+def layout_key(workload: WorkloadTables, policy: Policy, values: Values) -> tuple[Any, ...]:
+    """The same for all that have the same layout."""
+    _, kinds_key, used = _strategy(workload, policy)
+    return kinds_key, *(getattr(values, name) for name in used)
 
 
 def _kinds(workload: WorkloadTables, policy: Policy) -> Array:
@@ -140,9 +148,7 @@ def _build_layout(workload: WorkloadTables, kinds: Array, values: Values) -> Lay
     )
     follows_call[links] = follows_call[merged_into[workload.steps["web_searches"] > 0]] = False
     steps["optional"] = follows_call[:-1] & _is_routine(steps)
-    work = KernelInput(
-        _records(steps), children, _sessions(workload, states, kinds), _compactions(workload, values)
-    )
+    work = KernelInput(_records(steps), children, _sessions(workload, states), _compactions(workload, values))
     return Layout(work, states, kinds, change.briefs)
 
 
@@ -247,14 +253,13 @@ def _number_within(session: Array, values: Array) -> Array:
     return np.asarray(number - np.searchsorted(distinct.real, session))
 
 
-def _sessions(workload: WorkloadTables, states: Array, kinds: Array) -> Array:
+def _sessions(workload: WorkloadTables, states: Array) -> Array:
     sessions, session = workload.sessions, workload.agents["session"]
     records = np.zeros(sessions.size, SESSION)
     bounds = np.searchsorted(session, np.arange(sessions.size + 1))
     records["first_agent"], records["end_agent"] = bounds[:-1], bounds[1:]
     keys = np.maximum(states["system_key"], states["sibling_key"]) + 1
     records["keys"] = np.maximum.reduceat(keys, bounds[:-1])
-    records["only_main"] = np.logical_and.reduceat(states["is_main"] | (kinds == "inline"), bounds[:-1])
     records["keep_alive"], records["concurrency"] = sessions["keep_alive"], sessions["concurrency"]
     for name in _TRAITS:
         records[name] = workload.clients.trait(name)[bounds[:-1]]

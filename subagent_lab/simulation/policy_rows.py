@@ -6,15 +6,28 @@ import numpy as np
 
 from ..errors import LabError
 from ..policy import FIELDS, Policy
+from .apply_strategy import STRATEGY_ASSUMPTIONS
 from .assumptions import Values
-from .dtypes import AS_RECORDED, POLICY_NUMBERS, POLICY_ROW, Array
+from .dtypes import AS_RECORDED, ASSUMED_SIZES, POLICY_NUMBERS, POLICY_ROW, Array, Input, slot_input
 
 # These have no column: the first acts in layout.py, the next two in model_assignment.py, and the last warns.
 _HANDLED_ELSEWHERE = {"strategy", "model", "subagent_model", "effort"}
+_FOR_SUBAGENTS = [name for name in POLICY_NUMBERS if FIELDS[name].subagents_only]
+_FOR_ALL = [name for name in POLICY_NUMBERS if name not in ("compact_window", *_FOR_SUBAGENTS)]
+# An assumption that is not listed is taken to change every bill. The first ones act before or after the
+# kernel, and rows that are replayed together have the same layout.
+_INPUT_OF = {
+    **dict.fromkeys((*STRATEGY_ASSUMPTIONS, "unlogged"), Input.NONE),
+    **dict.fromkeys(ASSUMED_SIZES, Input.SIZES),
+    "warm_opening": Input.WARM_OPENING,
+    "steps": Input.STEPS,
+    "forks_renew_parent": Input.FORKS_RENEW_PARENT,
+    "unknown_cache": Input.UNKNOWN_CACHE,
+}
 
 
-def policy_rows_of(policies: Sequence[Policy], values: Values, steps: Array | None = None) -> Array:
-    """`steps` gives each policy its own value for that assumption."""
+def policy_rows_of(policies: Sequence[Policy], values: Sequence[Values], which: Array) -> Array:
+    """`which` has each policy's place in `values`."""
     for name in FIELDS.keys() - POLICY_NUMBERS.keys() - _HANDLED_ELSEWHERE:
         if any(name in policy.to_dict() for policy in policies):
             raise LabError(f"The simulator does not know what {name} changes. Only a run can show it.")
@@ -23,39 +36,36 @@ def policy_rows_of(policies: Sequence[Policy], values: Values, steps: Array | No
         in_force = "ttl_for_subagents" if name == "subagent_cache_ttl" else name
         chosen = [getattr(policy, in_force) for policy in policies]
         rows[name] = [AS_RECORDED if value is None else to_number(value) for value in chosen]
-    rows["warm_opening"], rows["unknown_cache"] = values.warm_opening, values.unknown_cache
-    rows["steps"] = AS_RECORDED if steps is None else steps
-    rows["forks_renew_parent"] = values.forks_renew_parent >= 0.5
+    rows["assumed"] = which
+    for name in ("warm_opening", "unknown_cache", "forks_renew_parent"):
+        rows[name] = np.array([getattr(one, name) for one in values])[which]
     return rows
 
 
 def reuse_order(rows: Array, slots: Array, main_slots: Array) -> Array:
-    """An order in which policies with the same main agent are neighbours, and so are growing windows."""
+    """Policies with the same main agent become neighbours, then growing windows, then a policy's values."""
     if len(rows) < 3:
         return np.arange(len(rows))
-    for_main, for_subagents = _settings(rows, slots, main_slots)
-    return np.lexsort([rows["compact_window"], *for_subagents.T, *for_main.T])
+    for_main = [*(rows[name] for name in _FOR_ALL), *slots.T[main_slots]]
+    for_subagents = [*(rows[name] for name in _FOR_SUBAGENTS), *slots.T[~main_slots]]
+    return np.lexsort([rows["compact_window"], *for_subagents, *for_main])
 
 
-def mark_reuse(rows: Array, slots: Array, main_slots: Array) -> Array:
-    """The rows, each with flags that say how it differs from the one before."""
-    same_main, same_subagents = (
-        (part[1:] == part[:-1]).all(axis=1) for part in _settings(rows, slots, main_slots)
-    )
-    before, window = rows["compact_window"][:-1], rows["compact_window"][1:]
-    widens = (before != AS_RECORDED) & (before <= window) & np.isfinite(window)
-    rows = rows.copy()
-    rows["only_widens"][1:] = same_main & same_subagents & widens
-    rows["same_for_main"][1:] = same_main & (before == window)
-    return rows
+def mark_changes(rows: Array, slots: Array, values: Sequence[Values]) -> None:
+    """Gives each row the inputs in which it differs from the one before."""
+    before, after = rows[:-1], rows[1:]
+    narrower, wider = before["compact_window"], after["compact_window"]
+    widens = (narrower != AS_RECORDED) & (narrower < wider) & np.isfinite(wider)
+    changed = (narrower != wider) * np.where(widens, Input.WINDOW, Input.ALL)
+    for names, bit in ((_FOR_ALL, Input.ALL), (_FOR_SUBAGENTS, Input.SUBAGENTS)):
+        changed |= (before[names] != after[names]) * bit
+    bits = slot_input(np.arange(slots.shape[1]))
+    changed |= np.bitwise_or.reduce((slots[:-1] != slots[1:]) * bits, axis=1)
+    for n in np.flatnonzero(before["assumed"] != after["assumed"]):
+        changed[n] |= _changed_values(values[before["assumed"][n]], values[after["assumed"][n]])
+    rows["changed"] = np.append(Input.ALL, changed)
 
 
-def _settings(rows: Array, slots: Array, main_slots: Array) -> tuple[Array, Array]:
-    """What decides a main agent's bill, its window aside, and all the rest. Every column is in one."""
-    names = [name for name in POLICY_NUMBERS if name != "compact_window"]
-    for_main = [rows[name] for name in names if not FIELDS[name].subagents_only]
-    for_subagents = [rows[name] for name in names if FIELDS[name].subagents_only]
-    return (
-        np.column_stack([*for_main, rows["steps"], slots[:, main_slots]]),
-        np.column_stack([*for_subagents, slots[:, ~main_slots]]),
-    )
+def _changed_values(before: Values, after: Values) -> int:
+    names = (name for name, old, new in zip(Values._fields, before, after, strict=True) if old != new)
+    return sum({_INPUT_OF.get(name, Input.ALL) for name in names})

@@ -32,14 +32,16 @@ from .dtypes import (
     OVERFLOW,
     POLICY_ROW,
     ROW,
+    SIZES,
     STEP,
     SUMS,
     Array,
+    AssumedTables,
     KernelState,
 )
-from .layout import Layout, idle_assumptions, lay_out, layouts_kept, strategy_key
+from .layout import Layout, idle_assumptions, lay_out, layout_key, layouts_kept
 from .model_assignment import ModelAssignment
-from .policy_rows import mark_reuse, policy_rows_of, reuse_order
+from .policy_rows import mark_changes, policy_rows_of, reuse_order
 from .workload_tables import WorkloadTables
 
 STEPS_PER_JOB = 3_000_000  # some hundredths of a second, so that Ctrl-C is prompt
@@ -77,52 +79,52 @@ class Replayer:
         self.day = self.catalog.day(prices_on)
         self.assignment = ModelAssignment(workload, self.catalog, None if at_own_dates else self.day)
 
-    def bills(
-        self,
-        policies: Sequence[Policy],
-        values: Values,
-        *,
-        by_session: bool = False,
-        steps: Array | None = None,
-    ) -> Array:
-        """The totals under each policy. By session, they have a row for each.
+    def bills(self, policies: Sequence[Policy], values: Values, *, by_session: bool = False) -> Array:
+        """The totals under each policy. By session, they have a row for each."""
+        return self.bills_at(policies, [values] * len(policies), by_session=by_session)
 
-        `steps` gives each policy its own value for that assumption.
-        """
-        policy_rows, slots = (
-            policy_rows_of(policies, values, steps),
-            self.assignment.rows([*policies, _UNCHANGED]),
-        )
-        models, main_slots = self._models(values), self.assignment.main_slots
+    def bills_at(
+        self, policies: Sequence[Policy], values: Sequence[Values], *, by_session: bool = False
+    ) -> Array:
+        """The same, with values for each policy. One call for many is faster, since sessions are reused."""
+        places: dict[Values, int] = {}
+        which = np.array([places.setdefault(one, len(places)) for one in values])
+        distinct = list(places)
+        policy_rows = policy_rows_of(policies, distinct, which)
+        slots, main_slots = self.assignment.rows([*policies, _UNCHANGED]), self.assignment.main_slots
         shares, check = self.workload.shares, before_job.get()
         count = self._session_count if by_session or shares is not None else 1
-        bills = np.zeros((count, len(policies)), BILL)
+        bills = np.zeros((count if by_session else 1, len(policies)), BILL)
         alike = defaultdict(list)
-        for n, policy in enumerate(policies):
-            alike[strategy_key(self.workload, policy)].append(n)
+        for n, (policy, one) in enumerate(zip(policies, values, strict=True)):
+            alike[layout_key(self.workload, policy, one)].append(n)
         jobs, size = [], max(1, STEPS_PER_JOB // self.workload.steps.size)
         for group in alike.values():
             order = np.array(group)[reuse_order(policy_rows[group], slots[group], main_slots)]
             jobs += np.array_split(order, -(-len(order) // size))
+        self.assignment.models(values[0])  # they are looked up now, so that threads only read them
 
         def run(job: Array) -> None:
             check()
-            layout, totals = self._lay_out(policies[job[0]], values), bills.take(job, axis=1)
-            rows = mark_reuse(policy_rows[job], slots[job], main_slots)
-            _replay(layout, models, rows, slots[np.append(job, -1)], totals)
-            bills[:, job] = totals
+            layout, totals = (
+                self._lay_out(policies[job[0]], values[job[0]]),
+                np.zeros((count, len(job)), BILL),
+            )
+            self._replay(layout, policy_rows[job], distinct, slots[np.append(job, -1)], totals)
+            bills[:, job] = (
+                totals if by_session or shares is None else _sum_of_shares(totals, shares[shares > 0])
+            )
 
-        # Each strategy has a layout, and no more are made at once than may be kept.
-        threads = min(os.cpu_count() or 1, len(jobs) if len(alike) == 1 else layouts_kept(self.workload))
+        # No more layouts are made at once than may be kept.
+        most = len(jobs) if len(alike) == 1 else min(len(jobs), layouts_kept(self.workload))
+        threads = min(os.cpu_count() or 1, most)
         if threads == 1 or len(policies) * self.workload.steps.size < STEPS_FOR_THREADS:
             list(map(run, jobs))
         else:
             # A pool of this call's own: threads that outlive it would not survive a fork.
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(run, jobs))
-        if by_session:
-            return bills
-        return bills[0] if shares is None else _sum_of_shares(bills, shares[shares > 0])
+        return bills if by_session else bills[0]
 
     def bills_key(self, policy: Policy, values: Values) -> tuple[Any, ...]:
         """The same for all values under which the policy has the same `bills`."""
@@ -139,13 +141,16 @@ class Replayer:
     def play(self, policy: Policy) -> ReplayResult:
         """At the central assumptions."""
         values = self.assumptions.central
-        layout, policy_rows = self._lay_out(policy, values), policy_rows_of([policy], values)
-        slots, models = self.assignment.rows([policy, _UNCHANGED]), self._models(values)
+        layout, policy_rows = (
+            self._lay_out(policy, values),
+            policy_rows_of([policy], [values], np.zeros(1, int)),
+        )
+        slots = self.assignment.rows([policy, _UNCHANGED])
         # Room for compaction calls, pings and another model's requests. What stays unused is never touched.
         room = len(layout.work.steps) * 2 + 16
         while True:
             bills = np.zeros((1, 1), BILL)
-            state = _replay(layout, models, policy_rows, slots, bills, room)
+            state = self._replay(layout, policy_rows, [values], slots, bills, room)
             if (needed := bills[0, 0]["rows"]) <= room:
                 break
             room = needed
@@ -157,17 +162,40 @@ class Replayer:
         """The logged and unlogged dollars of these bills, without what every policy pays alike."""
         return np.asarray(sum(bills[part] for part in DOLLARS) + bills["unlogged_usd"] * values.unlogged)
 
-    def _models(self, values: Values) -> tuple[Array, Array]:
-        return self.assignment.models(values), self.assignment.step_factors(values)
+    def _replay(
+        self,
+        layout: Layout,
+        policies: Array,
+        values: Sequence[Values],
+        slots: Array,
+        bills: Array,
+        rows: int = 0,
+    ) -> KernelState:
+        """Fills `bills`. The policies share the layout, and so their tokenizer."""
+        from .kernel import replay
+
+        mark_changes(policies, slots[:-1], values)
+        own, policies["assumed"] = np.unique(policies["assumed"], return_inverse=True)
+        models = self.assignment.models(values[own[0]])
+        assumed = AssumedTables(
+            np.stack([self._sizes(values[n]) for n in own]),
+            np.stack([self.assignment.step_factors(values[n]) for n in own]),
+        )
+        state = _blank_state(layout, models, rows)
+        replay(layout.work, state, models, assumed, policies, slots, bills)
+        return state
 
     def _lay_out(self, policy: Policy, values: Values) -> Layout:
-        layout = lay_out(self.workload, policy, values, self._central)
-        sessions = layout.work.sessions.copy()
+        layout, shares = lay_out(self.workload, policy, values, self._central), self.workload.shares
+        if shares is None:
+            return layout
+        return layout._replace(work=layout.work._replace(sessions=layout.work.sessions[shares > 0]))
+
+    def _sizes(self, values: Values) -> Array:
+        sizes, shares = np.zeros(self.workload.sessions.size, SIZES), self.workload.shares
         for name in ASSUMED_SIZES:
-            sessions[name] = self._by_session(name, getattr(values, name))
-        if (shares := self.workload.shares) is not None:
-            sessions = sessions[shares > 0]
-        return layout._replace(work=layout.work._replace(sessions=sessions))
+            sizes[name] = self._by_session(name, getattr(values, name))
+        return sizes if shares is None else sizes[shares > 0]
 
     @cached_property
     def _central(self) -> Values:
@@ -282,16 +310,12 @@ def _sum_of_shares(bills: Array, shares: Array) -> Array:
     return total
 
 
-def _replay(
-    layout: Layout, models: tuple[Array, Array], policy_rows: Array, slots: Array, bills: Array, rows: int = 0
-) -> KernelState:
-    from .kernel import replay
-
+def _blank_state(layout: Layout, models: Array, rows: int) -> KernelState:
     work, states = layout.work, layout.states
     state = KernelState(
         agents=states.copy(),
         prompts=np.zeros(len(work.steps) + 1, ENTRY),
-        shared=np.zeros((work.sessions["keys"].max(), models[0]["cache"].max() + 1), ENTRY),
+        shared=np.zeros((work.sessions["keys"].max(), models["cache"].max() + 1), ENTRY),
         awaited=np.zeros(len(work.steps), np.int32),
         event_queue=np.zeros(2 * len(states), EVENT),
         bills=np.zeros(3, BILL),
@@ -300,5 +324,4 @@ def _replay(
         rows=np.zeros(rows, ROW),
     )
     state.prompts["expires"][NOTHING], state.event_queue["time"] = -np.inf, np.inf
-    replay(work, state, *models, policy_rows, slots, bills)
     return state

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from .workload import Workload
 MAX_POLICIES = 100_000
 MAX_REPLAYED_STEPS = 20_000_000_000  # policies times steps: some minutes
 RUNS_FOR_RANGES = 20
+REPLAYS_AT_ONCE = 20_000  # policies times sets of values, which bounds the memory of a range
 _TOTAL_ENDS = ("total_low_usd", "total_high_usd")  # of one replay: with the least and most unlogged spend
 
 Totals = dict[str, Array]
@@ -100,24 +101,33 @@ class Sweeper:
         self._replayer, self._baseline = replayer, baseline
 
     def frame(self, policies: Sequence[Policy], ranges: bool) -> pd.DataFrame:
-        replayer, steps = self._replayer, self._replayer.workload.steps.size
+        replayer = self._replayer
+        totals = self._central(policies, ranges)
+        replayer.warn_of_idle_choices(policies, stacklevel=4)
+        columns: dict[str, Any] = {"label": [policy.label for policy in policies]}
+        columns |= {name: _column([getattr(policy, name) for policy in policies]) for name in FIELDS}
+        columns |= {name: column for name, column in totals.items() if name not in _TOTAL_ENDS}
+        if ranges:
+            columns |= self._ranges(policies, totals, of_costs=True)
+            columns["break_even_steps"] = self.break_evens(policies, totals)
+        frame = pd.DataFrame(columns | {"basis": "simulated"})
+        frame.attrs = {"prices_on": str(replayer.day), "prices": replayer.catalog.source}
+        return frame
+
+    def savings(self, policies: Sequence[Policy], ranges: bool) -> Totals:
+        """The central totals and, with `ranges`, the range of each saving. It is faster than `frame`."""
+        totals = self._central(policies, ranges)
+        return totals | self._ranges(policies, totals, of_costs=False) if ranges else totals
+
+    def _central(self, policies: Sequence[Policy], ranges: bool) -> Totals:
+        steps = self._replayer.workload.steps.size
         if len(policies) * steps * (RUNS_FOR_RANGES if ranges else 1) > MAX_REPLAYED_STEPS:
             raise LabError(
                 f"{len(policies):,} policies over {steps:,} steps are past the limit of "
                 f"{MAX_REPLAYED_STEPS:,} replayed steps (ranges count {RUNS_FOR_RANGES} times). "
                 "Try fewer policies or sessions."
             )
-        totals = self.totals(policies, replayer.assumptions.central)
-        replayer.warn_of_idle_choices(policies, stacklevel=4)
-        columns: dict[str, Any] = {"label": [policy.label for policy in policies]}
-        columns |= {name: _column([getattr(policy, name) for policy in policies]) for name in FIELDS}
-        columns |= {name: column for name, column in totals.items() if name not in _TOTAL_ENDS}
-        if ranges:
-            columns |= self._ranges(policies, totals)
-            columns["break_even_steps"] = self.break_evens(policies, totals)
-        frame = pd.DataFrame(columns | {"basis": "simulated"})
-        frame.attrs = {"prices_on": str(replayer.day), "prices": replayer.catalog.source}
-        return frame
+        return self.totals(policies, self._replayer.assumptions.central)
 
     def break_evens(self, policies: Sequence[Policy], central: Totals) -> Array:
         """NaN for a policy that leaves the models as the baseline has them."""
@@ -129,9 +139,19 @@ class Sweeper:
         return multiples
 
     def totals(self, policies: Sequence[Policy], values: Values) -> Totals:
-        """The baseline is replayed as row 0, under the same values, and then left out."""
+        return next(self._totals_at(policies, [values]))
+
+    def _totals_at(self, policies: Sequence[Policy], tried: Sequence[Values]) -> Iterator[Totals]:
+        """For each set of values. The baseline is replayed as row 0, under the same ones."""
         policies = [self._baseline, *policies]
-        bills, constant = self._replayer.bills(policies, values), self._replayer.constant
+        at_once = max(REPLAYS_AT_ONCE // len(policies), 1)
+        for some in (tried[start : start + at_once] for start in range(0, len(tried), at_once)):
+            bills = self._replayer.bills_at(policies * len(some), [one for one in some for _ in policies])
+            for values, own in zip(some, bills.reshape(len(some), -1), strict=True):
+                yield self._totals(policies, own, values)
+
+    def _totals(self, policies: Sequence[Policy], bills: Array, values: Values) -> Totals:
+        constant = self._replayer.constant
         obstacles = [
             self._replayer.obstacle(policy, bill) for policy, bill in zip(policies, bills, strict=True)
         ]
@@ -177,7 +197,7 @@ class Sweeper:
         }
         return {name: column[1:] for name, column in columns.items()}
 
-    def _ranges(self, policies: Sequence[Policy], central: Totals) -> Totals:
+    def _ranges(self, policies: Sequence[Policy], central: Totals, *, of_costs: bool) -> Totals:
         """A policy's cost has extremes of its own, so that its range is the same against any baseline."""
         assumptions, count = self._replayer.assumptions, len(policies)
         spread, middle = _Spread(central), assumptions.central
@@ -185,12 +205,10 @@ class Sweeper:
         def savings_then_costs(figures: Array, tried: Sequence[Values]) -> Array:
             rows, is_cost = figures % count, figures >= count
             distinct, place = np.unique(rows, return_inverse=True)
+            others = self._totals_at([policies[n] for n in distinct], [one for one in tried if one != middle])
             found = []
             for values in tried:
-                if values == middle:
-                    run = _take(central, rows)
-                else:
-                    run = _take(self.totals([policies[n] for n in distinct], values), place)
+                run = _take(central, rows) if values == middle else _take(next(others), place)
                 spread.include_savings(rows[~is_cost], run["saving_usd"][~is_cost])
                 spread.include_costs(rows[is_cost], _take(run, is_cost))
                 # Negated, a cost mostly moves as its saving does, and the two then share their replays.
@@ -198,14 +216,17 @@ class Sweeper:
             return np.array(found)
 
         idle = self._idle(policies, central)
-        most = ranges_of(savings_then_costs, 2 * count, assumptions, idle).matters_most[:count]
+        found = ranges_of(savings_then_costs, 2 * count if of_costs else count, assumptions, idle)
+        most = {"matters_most": np.where(np.isnan(central["saving_usd"]), "", found.matters_most[:count])}
+        if not of_costs:
+            return {end: spread.columns[end] for end in ("saving_low_usd", "saving_high_usd")} | most
         if self._replayer.workload.is_recorded:  # what happened is known
             unchanged = np.array([not policy.to_dict() for policy in policies])
             for end in ("cost_low_usd", "cost_high_usd"):
                 spread.columns[end][unchanged] = central["cost_usd"][unchanged]
             for end in _TOTAL_ENDS:
                 spread.columns[end][unchanged] = central[end][unchanged]
-        return spread.columns | {"matters_most": np.where(np.isnan(central["saving_usd"]), "", most)}
+        return spread.columns | most
 
     def _idle(self, policies: Sequence[Policy], central: Totals) -> set[str]:
         """The assumptions that can touch none of these policies, and need no replay."""

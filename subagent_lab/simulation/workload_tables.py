@@ -40,7 +40,8 @@ class WorkloadTables:
     kept_steps: int = 2_000_000  # in `layouts`; beyond this many, the oldest are dropped
     layouts: dict[Any, Any] = field(default_factory=dict, init=False)
     strategies: dict[Any, Any] = field(default_factory=dict, init=False)
-    constants: dict[Any, Any] = field(default_factory=dict, init=False)  # `Replayer.constant`, by prices
+    # `Replayer.constant`, by prices
+    constants: dict[Any, dict[str, float]] = field(default_factory=dict, init=False)
 
     @property
     def counted_agents(self) -> Array:

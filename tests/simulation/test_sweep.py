@@ -1,5 +1,6 @@
 """Sweeps, their ranges, and what must hold for any work and any policy."""
 
+import itertools
 import multiprocessing
 import pickle
 import sys
@@ -10,6 +11,8 @@ from hypothesis import strategies as st
 
 import subagent_lab as sl
 from subagent_lab.simulation import Infeasible
+from subagent_lab.simulation.dtypes import SUMS
+from subagent_lab.simulation.replay import Replayer
 
 pytestmark = pytest.mark.filterwarnings("ignore::subagent_lab.errors.LabWarning")
 
@@ -99,6 +102,30 @@ def test_a_policy_costs_the_same_in_a_grid_as_alone(history):
         alone = sl.sweep(history, [row[list(vars(sl.Policy()))].to_dict()]).iloc[0]
         assert (row.label, row.reason, row.requests) == (alone.label, alone.reason, alone.requests)
         assert row.total_usd == pytest.approx(alone.total_usd, nan_ok=True)
+
+
+def assert_same_together_as_alone(workload, policies):
+    replayer = Replayer(workload)
+    central, ends = replayer.assumptions.central, replayer.assumptions.ends
+    tried = [central, *(central._replace(**{name: end}) for name in ends for end in ends[name])]
+    pairs = list(itertools.product(policies, tried))
+    together = replayer.bills_at(*zip(*pairs, strict=True))
+    for (policy, values), bill in zip(pairs, together, strict=True):
+        assert bill[list(SUMS)] == replayer.bills([policy], values)[0][list(SUMS)]
+
+
+@settings(quick, max_examples=15)
+@given(WORKLOAD, st.lists(POLICY, min_size=2, max_size=4))
+def test_a_bill_is_reused_only_where_no_changed_assumption_touches_it(workload, policies):
+    assert_same_together_as_alone(workload, policies)
+
+
+def test_real_bills_are_reused_only_where_nothing_that_changed_touches_them(history):
+    workload = sl.Workload.of(history)
+    by_role = [sl.Policy(subagent_model={role: "haiku"}) for role in workload.roles[:4]]
+    fields = {"compact_window": "150k", "cache_ttl": "5m", "model": "sonnet", "strategy": "fork"}
+    others = [sl.Policy(**{name: value}) for name, value in fields.items()]
+    assert_same_together_as_alone(workload, [sl.Policy(), *by_role, *others])
 
 
 @settings(quick, max_examples=15)

@@ -15,6 +15,7 @@ from ...simulation.assumptions import Values
 from ...simulation.dtypes import BILL, COMPACTION, Array
 from ...simulation.simulate import simulate
 from ...simulation.studies.study import Study
+from ...simulation.sweep import Sweeper, Totals
 from ...simulation.workload import Workload
 from .configuration import Configuration
 from .scope import Scope
@@ -32,19 +33,15 @@ class CachingStudy(Study):
         super().__init__(replace(Workload.of(source), kept_steps=KEPT_STEPS), **terms)
         self._known: dict[tuple[Any, ...], Any] = {}
 
-    def bills(
-        self,
-        policies: Sequence[Policy],
-        values: Values,
-        *,
-        by_session: bool = False,
-        steps: Array | None = None,
+    def bills_at(
+        self, policies: Sequence[Policy], values: Sequence[Values], *, by_session: bool = False
     ) -> Array:
-        if by_session or steps is not None:
-            return super().bills(policies, values, by_session=by_session, steps=steps)
-        keys = [self.bills_key(policy, values) for policy in policies]
-        if new := {key: policy for key, policy in zip(keys, policies, strict=True) if key not in self._known}:
-            self._known.update(zip(new, super().bills(list(new.values()), values), strict=True))
+        if by_session:
+            return super().bills_at(policies, values, by_session=True)
+        keys = list(map(self.bills_key, policies, values))
+        if new := {key: n for n, key in enumerate(keys) if key not in self._known}:
+            bills = super().bills_at([policies[n] for n in new.values()], [values[n] for n in new.values()])
+            self._known.update(zip(new, bills, strict=True))
         return np.array([self._known[key] for key in keys], BILL)
 
 
@@ -54,14 +51,18 @@ class AdviceContext:
     def __init__(self, scope: Scope, study: Study, configuration: Configuration) -> None:
         self.scope, self.study, self.configuration, self.client = scope, study, configuration, study.client
         self._movable: dict[str | None, pd.DataFrame] = {}
-        self.unchanged: Row = study.sweep([Policy()]).to_dict("records")[0]
+        [self.unchanged] = _rows(Sweeper(study, Policy()).savings([Policy()], ranges=False))
 
     def sweep(self, policies: list[Policy], baseline: Policy, *, ranges: bool = True) -> list[Row]:
         """Whatever the baseline, a share is of the whole bill."""
         if not policies:
             return []
-        rows = self.study.sweep(policies, ranges=ranges, baseline=baseline)
-        return rows.assign(saving_share=rows["saving_usd"] / self.unchanged["total_usd"]).to_dict("records")
+        totals = Sweeper(self.study, baseline).savings(policies, ranges)
+        return _rows(totals | {"saving_share": totals["saving_usd"] / self.unchanged["total_usd"]})
+
+    def break_even_steps(self, policy: Policy, baseline: Policy) -> float:
+        sweeper = Sweeper(self.study, baseline)
+        return float(sweeper.break_evens([policy], sweeper.savings([policy], ranges=False))[0])
 
     @property
     def baseline(self) -> Ledger:
@@ -152,6 +153,11 @@ class AdviceContext:
 
         old, new = summary_calls(before), summary_calls(after)
         return sorted({role for role, _ in (old - new) + (new - old)})
+
+
+def _rows(totals: Totals) -> list[Row]:
+    columns = (column.tolist() for column in totals.values())
+    return [dict(zip(totals, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _by_cost(spend: list[Row], column: str) -> list[str]:

@@ -5,12 +5,13 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ...catalog.names import is_claude
 from ...ledger import MAIN
 from ...policy import Policy
 from .candidates import Change, ladder
-from .context import AdviceContext
+from .context import AdviceContext, Row
 from .present import is_left_to_default
 from .ranking import Trial, by_control, on_top, order, why_too_little
 
@@ -34,22 +35,49 @@ def without_default_upgrades(context: AdviceContext, trials: list[Trial]) -> lis
 
 
 def choose_experiments(
-    context: AdviceContext, trials: list[Trial], present: Policy, block: Policy
+    context: AdviceContext, trials: list[Trial], present: Policy, block: Policy, most: int
 ) -> list[Trial]:
     """For each control, the model that adds most to the block, past what a default upgrade would."""
     best = []
     for values in by_control(trials):
-        found = on_top(
-            context, [one for one in values if one.edit and one.change.fits(block)], block, present
-        )
-        for upgrade in (trial.change for trial in values if found and _is_default(context, trial.change)):
-            found = [_without_upgrade_saving(context, trial, upgrade.on(block)) for trial in found]
-        best += [trial for trial in found if not why_too_little(context, trial.added, LEAST_SHARE)][:1]
-    chosen: list[Trial] = []
-    for trial in sorted(best, key=lambda trial: (order(trial.added), trial.change.role is None)):
-        if not any(trial.change.excludes(other.change) for other in chosen):
-            chosen.append(trial)
-    return chosen
+        tried = [one for one in values if one.edit and one.change.fits(block)]
+        upgrades = [one.change.on(block) for one in values if tried and _is_default(context, one.change)]
+        baseline, default_usd = _with_upgrade(context, block, upgrades)
+        rows = context.sweep([one.change.on(block) for one in tried], baseline, ranges=False)
+        found = sorted(zip(tried, rows, strict=True), key=lambda pair: order(pair[1]))
+        best += [
+            _Experiment(trial, row, baseline, default_usd)
+            for trial, row in found
+            if not why_too_little(context, row, LEAST_SHARE)
+        ][:1]
+    chosen: list[_Experiment] = []
+    for one in sorted(best, key=lambda one: (order(one.central), one.trial.change.role is None)):
+        if not any(one.trial.change.excludes(other.trial.change) for other in chosen):
+            chosen.append(one)
+    return [_with_range(context, one, present, block) for one in chosen[:most]]
+
+
+class _Experiment(NamedTuple):
+    trial: Trial
+    central: Row  # against `baseline`
+    baseline: Policy  # the block, with any default upgrade that saves
+    default_usd: float  # what that upgrade saves
+
+
+def _with_upgrade(context: AdviceContext, block: Policy, upgrades: list[Policy]) -> tuple[Policy, float]:
+    for upgraded, row in zip(upgrades, context.sweep(upgrades, block, ranges=False), strict=True):
+        if row["saving_usd"] > 0:
+            return upgraded, row["saving_usd"]
+    return block, 0.0
+
+
+def _with_range(context: AdviceContext, experiment: _Experiment, present: Policy, block: Policy) -> Trial:
+    """The range is against the block. As a baseline, the upgrade's steps would vary too, and hide it."""
+    [trial] = on_top(context, [experiment.trial], block, present)
+    added = trial.added | {name: experiment.central[name] for name in ("saving_usd", "saving_share")}
+    added |= {name: added[name] - experiment.default_usd for name in ("saving_low_usd", "saving_high_usd")}
+    steps = context.break_even_steps(trial.change.on(block), experiment.baseline)
+    return trial._replace(added=added | {"default_usd": experiment.default_usd, "break_even_steps": steps})
 
 
 def _is_default(context: AdviceContext, change: Change) -> bool:
@@ -61,17 +89,6 @@ def _is_default(context: AdviceContext, change: Change) -> bool:
     is_pinned = configured and change.field == "model" and re.search(r"-\d", configured.model or "")
     follows_newest = settings and settings.picks_newest_model and not is_pinned
     return context.is_retired(usual[0]) or bool(follows_newest and is_left_to_default(context, change.policy))
-
-
-def _without_upgrade_saving(context: AdviceContext, trial: Trial, upgraded: Policy) -> Trial:
-    """Without what the upgrade saves. As a baseline its steps would vary too, and hide the range."""
-    [upgrade] = context.sweep([upgraded], trial.on_top_of, ranges=False)
-    if not (default_usd := upgrade["saving_usd"]) > 0:
-        return trial
-    [against] = context.sweep([trial.change.on(trial.on_top_of)], upgraded)
-    added = trial.added | {name: against[name] for name in ("saving_usd", "saving_share", "break_even_steps")}
-    added |= {name: added[name] - default_usd for name in ("saving_low_usd", "saving_high_usd")}
-    return trial._replace(added=added | {"default_usd": default_usd})
 
 
 def trial_commands(context: AdviceContext, change: Change, paths: Sequence[str]) -> tuple[str, str]:

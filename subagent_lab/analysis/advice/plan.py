@@ -68,6 +68,6 @@ def plan_for(context: AdviceContext, top: int | None, keep_models: bool) -> Plan
     room = MOST_OTHERS + MOST_EXPERIMENTS if top is None else top - len(settings)
     plan.others = sorted(to_advise(others), key=lambda trial: order(trial.added))[: min(room, MOST_OTHERS)]
     if room := min(room - len(plan.others), MOST_EXPERIMENTS):
-        plan.experiments = choose_experiments(context, moving, present, block)[:room]
+        plan.experiments = choose_experiments(context, moving, present, block, room)
     plan.opening = starting_context(context, block)
     return plan

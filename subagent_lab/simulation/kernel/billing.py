@@ -7,7 +7,7 @@ from numba import literal_unroll
 
 from ...catalog import cost_parts
 from ...policy import TTL_SECONDS
-from ..dtypes import FAILURE, FEASIBLE, OVERFLOW, SUMS, TURN, Replay
+from ..dtypes import FAILURE, FEASIBLE, OVERFLOW, SUMS, TURN, Input, Replay
 from .compiling import Record, jit_inline
 
 TTL_1H = TTL_SECONDS["1h"]
@@ -80,10 +80,17 @@ def _as_billed(
             max(written - max(trimmed - read, 0), 0),
         )
     if step.cache_unknown:
+        note_use(r.bill, Input.UNKNOWN_CACHE)
         read, written = np.rint(read * r.policy.unknown_cache), np.rint(written * r.policy.unknown_cache)
     if model.automatic and (step.writes_unreported or not model.bills_writes):
         written = 0.0
     return prompt, read, written
+
+
+@jit_inline
+def note_use(bill: Record, used: Input) -> None:
+    """Every use of an input must be noted, or a sweep would reuse a bill that the input changes."""
+    bill.used |= used.value
 
 
 @jit_inline

@@ -6,8 +6,8 @@ forked, the opening that it has in common with its siblings, and its system prom
 
 import numpy as np
 
-from ..dtypes import AS_RECORDED, NOTHING, Replay
-from .billing import TTL_1H, Call
+from ..dtypes import AS_RECORDED, NOTHING, Input, Replay
+from .billing import TTL_1H, Call, note_use
 from .compiling import Record, jit_inline
 
 LOOK_BACK_REQUESTS = 7  # the provider looks back 20 blocks, and a request adds about three
@@ -79,7 +79,10 @@ def read_on_miss(r: Replay, step: Record, agent: Record, model: Record, ttl: flo
                 longest = entry
     renew(longest, agent.clock)
     own, warm = _readable(longest, agent), np.rint(step.warm_opening * model.scale)
-    return float(own + np.rint(max(warm - own, 0) * r.policy.warm_opening))
+    if warm <= own:
+        return own
+    note_use(r.bill, Input.WARM_OPENING)
+    return float(own + np.rint((warm - own) * r.policy.warm_opening))
 
 
 @jit_inline
@@ -103,8 +106,10 @@ def mark(r: Replay, agent: Record, model: Record, call: Call) -> None:
     before = r.state.prompts[agent.prompt]
     _keep(before, before.tokens, call)
     _keep(r.state.shared[agent.system_key, model.cache], system_tokens(agent, model), call)
-    if agent.is_fork and r.policy.forks_renew_parent:
-        renew(r.state.prompts[agent.fork_point], call.time)
+    if agent.is_fork:
+        note_use(r.bill, Input.FORKS_RENEW_PARENT)
+        if r.policy.forks_renew_parent >= 0.5:
+            renew(r.state.prompts[agent.fork_point], call.time)
     agent.sent = call.time
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..dtypes import AS_RECORDED, COMPACTION, NO_ROOM, SUMMARY_TOKENS_PER_SECOND, Replay
+from ..dtypes import AS_RECORDED, COMPACTION, NO_ROOM, SUMMARY_TOKENS_PER_SECOND, Input, Replay
 from . import cache
-from .billing import TTL_1H, Call, charge, check_fit, fail
+from .billing import TTL_1H, Call, charge, check_fit, fail, note_use
 from .compiling import Record, jit_inline
 
 ROUNDING = 1.005  # how far a context may drift from its record when another tokenizer counts it
@@ -43,31 +43,34 @@ def _subagent_window(r: Replay, agent: Record) -> float:
         return float(main)
     if not r.session.caps_subagent_window:
         return float(agent.own_window)
-    r.bill.filled_window |= main <= agent.own_window  # a wider one may leave it as it was
-    return float(main if main <= agent.own_window else AS_RECORDED)
+    if main > agent.own_window:
+        return float(AS_RECORDED)
+    note_use(r.bill, Input.WINDOW)  # a wider one may leave it as it was
+    return float(main)
 
 
 @jit_inline
 def compact_if_due(r: Replay, step: Record, agent: Record, model: Record, prompt: float) -> float:
     """Returns the prompt that the step then has."""
     record, scale = r.work.compactions[step.compaction], model.scale
-    rework = _own(r.session.rework_tokens, agent, model)
     if step.compaction:
         if _repeats(record, agent, prompt, scale):
             _summarise(r, step, agent, model, prompt, record)
             return float(np.rint(record.after * scale))
+        rework = _assumed(r, r.sizes.rework_tokens, agent, model)
         agent.rework = max(agent.rework - rework, -rework)
         agent.clock += max(record.seconds - record.summary / SUMMARY_TOKENS_PER_SECOND, 0)
     if prompt < agent.trigger or agent.context == 0 or _was_allowed(r, step, agent, model, prompt):
         return prompt
-    r.bill.filled_window |= agent.window == r.policy.compact_window and agent.window < model.context
+    if agent.window == r.policy.compact_window and agent.window < model.context:
+        note_use(r.bill, Input.WINDOW)
     after = _left(r, step, agent, model)
     if after >= agent.trigger:
         fail(r, NO_ROOM, step, model, after, agent.trigger)
         agent.trigger = np.inf
         return prompt
     _summarise(r, step, agent, model, prompt, r.work.compactions[0])
-    agent.rework = min(agent.rework, 0) + rework
+    agent.rework = min(agent.rework, 0) + _assumed(r, r.sizes.rework_tokens, agent, model)
     return float(after)
 
 
@@ -78,14 +81,14 @@ def compact_before_break(r: Replay, step: Record, agent: Record, model: Record) 
     if agent.context >= 2 * after and not step.compaction:
         _summarise(r, step, agent, model, agent.context, r.work.compactions[0])
         agent.context = after
-        agent.rework = min(agent.rework, 0) + _own(r.session.rework_tokens, agent, model)
+        agent.rework = min(agent.rework, 0) + _assumed(r, r.sizes.rework_tokens, agent, model)
 
 
 @jit_inline
 def _left(r: Replay, step: Record, agent: Record, model: Record) -> float:
     """The prompt after a compaction."""
     opening = np.rint((agent.base + step.restated_tokens) * model.scale)
-    return float(opening + _own(r.session.kept_tokens + r.session.summary_tokens, agent, model))
+    return float(opening + _assumed(r, r.sizes.kept_tokens + r.sizes.summary_tokens, agent, model))
 
 
 @jit_inline
@@ -111,13 +114,14 @@ def _summarise(r: Replay, step: Record, agent: Record, model: Record, prompt: fl
     size, read, written = _call(r, step, agent, model, prompt, record, ttl, hit)
     summary, seconds = np.rint(record.summary * model.scale), record.seconds
     if record.after == 0:  # none was recorded
-        summary = _own(r.session.summary_tokens, agent, model)
+        summary = _assumed(r, r.sizes.summary_tokens, agent, model)
         seconds = summary / SUMMARY_TOKENS_PER_SECOND
     if not (record.has_usage and model.recorded):
         check_fit(r, step, model, size)
     as_subagent = r.session.summarises_aside and r.policy.subagent_cache_ttl != TTL_1H
     write_ttl = min(ttl, model.lifetime) if as_subagent else ttl
-    r.bill.wrote_as_subagent |= r.session.summarises_aside and ttl > model.lifetime
+    if r.session.summarises_aside and ttl > model.lifetime:
+        note_use(r.bill, Input.SUBAGENTS)
     # A recorded call that the log lacks stays an estimate, so that a baseline has the ledger's two figures.
     logged, unlogged_output = (
         record.logged or not record.has_usage,
@@ -168,6 +172,7 @@ def _call(
 
 
 @jit_inline
-def _own(tokens: float, agent: Record, model: Record) -> float:
+def _assumed(r: Replay, tokens: float, agent: Record, model: Record) -> float:
     """An assumed size is in the tokens of the model that the agent was recorded on."""
+    note_use(r.bill, Input.SIZES)
     return float(np.rint(tokens * agent.unit * model.scale))

@@ -13,17 +13,22 @@ from ..dtypes import (
     NOTHING,
     TURN,
     Array,
+    AssumedTables,
+    Input,
     KernelInput,
     KernelState,
     Replay,
+    slot_input,
 )
 from . import cache, other_steps
-from .billing import Call, add_up, charge, check_fit, copy_failure
+from .billing import Call, add_up, charge, check_fit, copy_failure, note_use
 from .compaction import compact_before_break, compact_if_due, set_trigger
 from .compiling import Record, fingerprint, jit_cached, jit_inline
 
 REWORK_PER_REQUEST = 2_000
 ATTEMPTS = 3  # the whole policy, then with the session's own windows, then with its own models too
+
+_slot_input = jit_inline(slot_input)
 
 
 def _entry(sources: str) -> Callable[..., str]:
@@ -31,7 +36,7 @@ def _entry(sources: str) -> Callable[..., str]:
         work: KernelInput,
         state: KernelState,
         models: Array,
-        step_factors: Array,
+        assumed: AssumedTables,
         policy_rows: Array,
         slots: Array,
         bills: Array,
@@ -42,15 +47,21 @@ def _entry(sources: str) -> Callable[..., str]:
         """
         bill, policy = state.bills[0], state.policy[0]
         for row, session in enumerate(work.sessions):
+            used = Input.ALL.value
             for n, total in enumerate(bills[row % len(bills)]):
-                if n == 0 or not _same_as_before(session, policy_rows[n], bill):
-                    state.policy[0] = policy_rows[n]
+                if policy_rows[n].changed & used:
+                    state.policy[0], used = policy_rows[n], Input.ALL.value
+                    factors, sizes = assumed.step_factors[policy.assumed], assumed.sizes[policy.assumed, row]
                     for attempt in range(ATTEMPTS):
                         state.bills[0] = state.bills[1]
                         bill.rows = total.rows
                         own = slots[n if attempt < ATTEMPTS - 1 else len(slots) - 1]
-                        _replay_session(Replay(work, state, models, step_factors, session, policy, own, bill))
-                        if _is_settled(state, attempt):
+                        _replay_session(
+                            Replay(work, state, models, factors, sizes, session, policy, own, bill)
+                        )
+                        is_settled = _is_settled(state, attempt)
+                        used |= bill.used
+                        if is_settled:
                             break
                 add_up(total, bill)
         return sources
@@ -65,19 +76,13 @@ def _is_settled(state: KernelState, attempt: int) -> bool:
     fits = bill.failure == FEASIBLE
     if attempt > 0:
         copy_failure(first, bill)
-        bill.unfit_sessions, bill.failed_sessions, bill.filled_window = 1, not fits, True
+        bill.unfit_sessions, bill.failed_sessions = 1, not fits
         bill.unmoved_sessions = attempt == ATTEMPTS - 1
     elif not fits:
         copy_failure(bill, first)
+        note_use(bill, Input.WINDOW)
         policy.compact_window = policy.subagent_compact_window = AS_RECORDED
     return bool(fits)
-
-
-@jit_inline
-def _same_as_before(session: Record, policy: Record, bill: Record) -> bool:
-    """Whether this policy differs from the one before only in what this session never meets."""
-    same_main = policy.same_for_main and session.only_main and not bill.wrote_as_subagent
-    return bool(same_main or (policy.only_widens and not bill.filled_window))
 
 
 @jit_inline
@@ -180,6 +185,7 @@ def _ping(r: Replay, agent: Record, now: float) -> None:
 def _take_step(r: Replay, agent: Record, now: float) -> None:
     model, agent.clock = r.models[r.slots[r.work.steps[agent.step].slot]], now
     step = other_steps.next_step(r, agent, model)
+    r.bill.used |= _slot_input(step.slot)
     is_moved = model.identity != step.recorded_model
     if agent.step == agent.first_step and not agent.repeats:
         if step.prompt == 0:  # a recorded gap holds this wait already
@@ -267,6 +273,8 @@ def _turn(r: Replay, step: Record, agent: Record, model: Record, prompt: float) 
 
 @jit_inline
 def _open(r: Replay, agent: Record) -> None:
+    if not agent.is_main:
+        note_use(r.bill, Input.SUBAGENTS)
     cache.forget(agent)
     agent.context = agent.ttl = agent.rework = agent.owed = agent.requests = agent.running = 0
     agent.diverged = agent.other_steps = agent.repeats = False

@@ -4,15 +4,16 @@ A further request follows a recorded one at once. It writes as much as that one 
 context as its agent's requests do on average. A request that is left out takes its growth with it.
 """
 
-from ..dtypes import AS_RECORDED, NONE, TOOL_SECONDS, Replay
+from ..dtypes import NONE, TOOL_SECONDS, Input, Replay
+from .billing import note_use
 from .compaction import set_trigger
 from .compiling import Record, jit_inline
 
 
 @jit_inline
 def factor(r: Replay, step: Record, model: Record) -> float:
-    assumed = r.step_factors[step.recorded_model, model.index]
-    return float(assumed if r.policy.steps == AS_RECORDED else r.policy.steps)
+    note_use(r.bill, Input.STEPS)
+    return float(r.step_factors[step.recorded_model, model.index])
 
 
 @jit_inline
