@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..errors import LabError
-from ..text.as_text import as_text, without_controls
+from ..text.as_text import as_text
 from ..text.document import frame_table
+from ..text.words import without_controls
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -22,7 +22,7 @@ def break_even_steps(replayer: Replayer, policies: Sequence[Policy], baseline: P
     """
     values = replayer.assumptions.central
     fixed = replayer.total_usd(replayer.bills([baseline], values), values)[0]
-    searches = [_Search() for _ in policies]
+    searches = [_SecantSearch() for _ in policies]
     for _ in range(MAX_ROUNDS):
         if not (rows := [n for n, search in enumerate(searches) if not search.is_done]):
             break
@@ -34,7 +34,7 @@ def break_even_steps(replayer: Replayer, policies: Sequence[Policy], baseline: P
     return np.exp([search.guess for search in searches])
 
 
-class _Search:
+class _SecantSearch:
     """The secant method, kept within the bounds found so far. Multiples and costs are logarithms."""
 
     def __init__(self) -> None:

@@ -90,7 +90,8 @@ class HtmlRenderer:
             row = [tag("th", "", text(name), detail and f" {tag('small', '', _facts(detail))}", scope="row")]
             row += [tag("td", "bar", bars[place])] if bars else []
             for side, title, cell in zip(sides[1:], table.head[1:], cells, strict=True):
-                row.append(tag("td", side, text(cell), **{"data-head": title * self.labels_cells}))
+                label = {"data-head": title} if self.labels_cells else {}
+                row.append(tag("td", side, text(cell), **label))
             rows.append(tag("tr", "", *row))
         heading = tag("thead", "", tag("tr", "", head[0], tag("td", "bar") if bars else "", *head[1:]))
         grid = tag("table", "barred" if bars else "", heading, tag("tbody", "", "\n".join(rows)))

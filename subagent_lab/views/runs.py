@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..errors import LabError, unknown
 from ..inputs import whole_number
+from ..ledger.display import basis_with_dollars, unlogged_line
 from ..text.as_text import as_text
 from ..text.document import Document, Table, Text, Verdict
 from ..text.markup import NO_FORMULAS, stylesheet, tag, text
@@ -55,7 +56,7 @@ class Turns:
 
     def _repr_html_(self) -> str:
         # The layout is inline, since a notebook that is not trusted loses its style sheet.
-        side = "float:left;width:48%;margin-right:2%;overflow:auto" * (len(self._runs) > 1)
+        side = "float:left;width:48%;margin-right:2%;overflow:auto" if len(self._runs) > 1 else ""
         sides = (tag("div", "", _html(run), style=side) for run in self._runs)
         classes = " ".join(["sl-turns", *NO_FORMULAS])
         return tag("div", classes, stylesheet("runs.css"), *sides, style="overflow:auto")
@@ -104,7 +105,7 @@ def _read(run: Any, agent: str | None, start: int) -> RunTurns:
         sections.append((_heading(agents[name]), rows))
     if len(shown) < len(requests):
         last = start + len(shown) - 1
-        more = f"For the next ones, use turns(run, start={last + 1})." * (last < len(requests))
+        more = f"For the next ones, use turns(run, start={last + 1})." if last < len(requests) else ""
         note = joined(f"These are turns {start:,} to {last:,} of {len(requests):,}.", more, note)
     title = "".join(ledger.sessions["session"]) or getattr(run, "name", "")
     return RunTurns(title, _summary(run), sections, [part for part in ending if part.text], note)
@@ -113,10 +114,11 @@ def _read(run: Any, agent: str | None, start: int) -> RunTurns:
 def _summary(run: Any) -> str:
     ledger, score = run.ledger, "" if run.score is None else f"score {run.score:g}"
     outcome = ", ".join(filter(None, [run.status, _VERDICTS.get(run.passed), score]))
-    unpriced = f", {ledger.unpriced_requests:,} of them without a price" * bool(ledger.unpriced_requests)
-    unlogged = f" An estimated {format_usd(ledger.unlogged_usd)} more is in no turn."
-    bill = f"{format_usd(ledger.cost_usd)} ({ledger.basis}) in {counted(len(ledger.requests), 'turn')}"
-    return joined(f"{outcome}: {bill}{unpriced}.{unlogged * (ledger.unlogged_usd > 0)}", run.reason[:500])
+    cost = f"{format_usd(ledger.cost_usd)} ({basis_with_dollars(ledger.tables)})"
+    line = f"{outcome}: {cost} in {counted(len(ledger.requests), 'turn')}"
+    if ledger.unpriced_requests:
+        line += f", {ledger.unpriced_requests:,} of them without a price"
+    return joined(f"{line}.", unlogged_line(ledger.bill), run.reason[:500])
 
 
 def _heading(agent: dict[Any, Any]) -> str:
@@ -205,7 +207,8 @@ def _html(run: RunTurns) -> str:
 
     blocks = [tag("p", "", tag("strong", "", text(run.title, 300))), tag("p", "", text(run.summary))]
     blocks += [_part_html(part, LONGEST_PART) for part in run.ending]
-    blocks += [tag("p", "faint", text(run.note))] * bool(run.note)
+    if run.note:
+        blocks.append(tag("p", "faint", text(run.note)))
     for heading, own in run.agents:
         summary = tag("summary", "agent", text(heading))
         blocks.append(tag("details", "", summary, *map(turn_html, own), open="open"))
@@ -215,7 +218,7 @@ def _html(run: RunTurns) -> str:
 def _part_html(part: Part, limit: int) -> str:
     label, words = tag("b" if part.is_reply else "i", "", text(part.label, 80)), part.text.strip()
     line, classes = " ".join(words[: 4 * LINE].split()), "" if part.is_reply else "faint"
-    opening = f"{label} {text(line[:LINE])}{'…' * (len(line) > LINE)}"
+    opening = f"{label} {text(line[:LINE])}…" if len(line) > LINE else f"{label} {text(line)}"
     if len(words) <= LINE and "\n" not in words:
         return tag("div", classes, opening)
     if len(words) > limit:  # the end of an output often says what went wrong

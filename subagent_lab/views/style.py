@@ -3,6 +3,7 @@
 Nothing here changes Matplotlib's settings. Text and lines take the colours of the user's own style.
 """
 
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -17,12 +18,10 @@ from matplotlib.cbook import normalize_kwargs
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgb
 from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import Formatter, FuncFormatter, MaxNLocator
 
-from ..text.words import format_tokens, short
-from .colours import COLOURS as COLOURS
-from .colours import PART_NAMES as PART_NAMES
-from .colours import UNLOGGED as UNLOGGED
+from ..text.words import format_tokens, format_usd, short
+from .colours import COLOURS, UNLOGGED
 
 WIDTH_INCHES = 8.0
 SMALL = 9  # points
@@ -40,7 +39,7 @@ def colour(meaning: str) -> Any:
     return COLOURS.get(meaning, rcParams["text.color"])
 
 
-def ground() -> tuple[float, float, float]:
+def background() -> tuple[float, float, float]:
     """The background of the user's style, made opaque so that a notebook's theme cannot show through."""
     return to_rgb(rcParams["figure.facecolor"])
 
@@ -51,7 +50,9 @@ def axes(ax: Axes | None, height_inches: float = 4.2) -> Axes:
         return ax
     from matplotlib import pyplot
 
-    figure = pyplot.figure(figsize=(WIDTH_INCHES, height_inches), layout="constrained", facecolor=ground())
+    figure = pyplot.figure(
+        figsize=(WIDTH_INCHES, height_inches), layout="constrained", facecolor=background()
+    )
     return figure.add_subplot()
 
 
@@ -82,13 +83,26 @@ def compaction_marks(ax: Axes, x: Any, y: Any) -> Artist:
     return ax.plot(x, y, "v", label="compaction", color=colour("compaction"), markersize=size)[0]
 
 
-def dollar_ticks(axis: Axis) -> None:
-    def label(dollars: float, _: object) -> str:
-        step = np.diff(axis.get_majorticklocs()[:2])[0]
-        return f"${dollars:,.{0 if step >= 0.999 else max(2, int(np.ceil(-np.log10(step) - 1e-6)))}f}"
+def legend_label(name: str, width: int) -> str:
+    """Matplotlib reads text between dollar signs as a formula, and hides a label that starts with _."""
+    label = short(name, width).replace("$", r"\$")
+    return f" {label}" if label.startswith("_") else label
 
+
+class _DollarFormatter(Formatter):
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return format_usd(x)
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        """With as many decimals as the step between them needs."""
+        step = abs(values[1] - values[0]) if len(values) > 1 else 0.01
+        digits = 0 if step >= 0.999 else max(2, math.ceil(-math.log10(step) - 1e-6))
+        return [f"{'-' if dollars < -step / 2 else ''}${abs(dollars):,.{digits}f}" for dollars in values]
+
+
+def dollar_ticks(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(FuncFormatter(label))
+    axis.set_major_formatter(_DollarFormatter())
 
 
 def token_ticks(axis: Axis) -> None:

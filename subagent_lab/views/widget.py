@@ -75,7 +75,7 @@ class Panel(w.VBox):  # type: ignore[misc]
         except Exception as error:
             self.error.value = error_line(error)
 
-    def guarded(self, action: Callable[[], object]) -> Callable[..., None]:
+    def as_callback(self, action: Callable[[], object]) -> Callable[..., None]:
         def callback(*_: object) -> None:
             self.error.value = ""
             with self.showing_errors():
@@ -85,7 +85,7 @@ class Panel(w.VBox):  # type: ignore[misc]
 
     def button(self, label: str, action: Callable[[], object], tooltip: str = "", style: str = "") -> Any:
         button = w.Button(description=label, tooltip=tooltip or label, button_style=style)
-        button.on_click(self.guarded(action))
+        button.on_click(self.as_callback(action))
         return button
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import subagent_lab as sl
-from subagent_lab.views import style
+from subagent_lab.views.colours import COLOURS, UNLOGGED
 from subagent_lab.views.plot import contexts, spending, timelines, volumes
 from tests.ledger.helpers import following, ledger_of, random_ledger, request
 
@@ -47,7 +47,7 @@ def drawn(name, x):
 
 
 def total(computed):
-    return sum(np.nansum(values) for meaning, values in computed.series.items() if meaning != style.UNLOGGED)
+    return sum(np.nansum(values) for meaning, values in computed.series.items() if meaning != UNLOGGED)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -97,7 +97,7 @@ def test_the_bars_add_up_to_the_bill(seed):
     for compute in (spending.cost_bars, spending.role_bars, spending.tool_bars, volumes.day_columns):
         assert total(compute(ledger)) == pytest.approx(ledger.cost_usd)
     assert total(spending.miss_bars(ledger)) == pytest.approx(ledger.misses["lost_usd"].sum())
-    assert np.nansum(spending.cost_bars(ledger).series[style.UNLOGGED]) == pytest.approx(
+    assert np.nansum(spending.cost_bars(ledger).series[UNLOGGED]) == pytest.approx(
         ledger.unlogged["cost_usd"].sum()
     )
     assert spending.cost_bars(ledger).labels == ledger.tables.sessions["policy"].unique().tolist()
@@ -107,7 +107,7 @@ def test_the_drawn_bar_is_as_long_as_the_bill_in_each_parts_own_colour():
     ax, text = drawn("cost", FORKED)
     read, write = ax.collections
     assert write.get_paths()[0].vertices[:, 0].max() == pytest.approx(FORKED.cost_usd)
-    assert matplotlib.colors.same_color(read.get_facecolor()[0], style.COLOURS["cache read"])
+    assert matplotlib.colors.same_color(read.get_facecolor()[0], COLOURS["cache read"])
     assert "$0.1019" in text
 
 
@@ -152,7 +152,7 @@ def test_a_timeline_has_a_row_for_each_agent_and_says_what_it_cuts():
 
 
 def test_days_name_their_zone_and_a_long_history_goes_by_week():
-    assert volumes.day_columns(FORKED, "Asia/Tokyo").panels.tick_label(1) == "2026-12-25"
+    assert volumes.day_columns(FORKED, "Asia/Tokyo").facets.tick_label(1) == "2026-12-25"
     long = volumes.day_columns(ledger_of(FIRST, request(400 * 86_400, 0, 1)), "UTC")
     assert (long.title, long.x_axis) == ("Cost by week", "Week from (UTC)")
 

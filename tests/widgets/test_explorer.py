@@ -1,5 +1,6 @@
 import base64
 import datetime as dt
+import gc
 import io
 import threading
 
@@ -15,6 +16,7 @@ from subagent_lab.simulation import studies
 from subagent_lab.simulation.studies.study import Study
 from subagent_lab.simulation.workload import TEACHING
 from subagent_lab.text.words import format_usd
+from subagent_lab.views.colours import COLOURS
 from subagent_lab.views.explorer import tabs
 from subagent_lab.views.explorer.canvas import DPI, Canvas
 from subagent_lab.views.explorer.scenario import Scenario, Subject
@@ -23,7 +25,6 @@ from subagent_lab.views.plot.contexts import context_lines
 from subagent_lab.views.plot.curves import window_line
 from subagent_lab.views.plot.whatifs import strategy_bars
 from subagent_lab.views.plot.winners import winner_map
-from subagent_lab.views.style import COLOURS
 from tests.widgets.driving import boxes, click, find, markup, until, walk, words
 
 TABS = ("cost", "context", "window", "models", "break_even")
@@ -270,6 +271,13 @@ def test_a_selection_is_provisional_until_its_own_workload_is_built(history):
         assert f"Recorded bill: {format_usd(part.bill.total_usd)}" in shown
 
 
+def test_no_garbage_collection_can_delay_a_picture_and_it_is_on_again_afterwards(explorer):
+    states = []
+    explorer.picture.observe(lambda _: states.append(gc.isenabled()), "value")
+    explorer.set(steps=3)
+    assert states == [False] and gc.isenabled()
+
+
 def test_a_move_is_drawn_while_ranges_are_at_work_and_they_never_show(explorer, monkeypatch):
     began, may_go_on, sweep = threading.Event(), threading.Event(), Study.sweep
 
@@ -322,14 +330,12 @@ def test_the_star_lies_on_the_winner_of_the_cards():
         for steps in (2, 8, 25):
             work = tuple((TEACHING | {"parent_context": parent, "steps": steps}).items())
             scenario = Scenario(work, sl.Policy(), sl.Assumptions())
-            plot, _ = tabs.TABS["break_even"].compute(
-                subject, tabs.Request(scenario, "break_even", False, None)
-            )
+            plot, _ = tabs.TABS["break_even"].compute(subject, tabs.View(scenario, "break_even", False, None))
             cell = [
                 np.abs(np.log(axis / at)).argmin()
                 for axis, at in ((plot.parents, parent), (plot.steps, steps))
             ]
-            assert plot.winners[tuple(cell)] == subject.compared(scenario, False).winner
+            assert plot.winners[tuple(cell)] == subject.side_by_side(scenario, False).winner
 
 
 def test_a_coarse_map_says_so_until_the_fine_one_comes(explorer):

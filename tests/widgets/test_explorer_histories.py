@@ -11,7 +11,7 @@ from subagent_lab.simulation import nothing_to_replay, studies
 from subagent_lab.text.words import format_usd
 from subagent_lab.views.explorer.canvas import Canvas
 from subagent_lab.views.explorer.scenario import Scenario, Subject
-from subagent_lab.views.explorer.tabs import TABS, Request
+from subagent_lab.views.explorer.tabs import TABS, View
 from subagent_lab.views.plot.curves import frontier_points
 from tests.widgets.driving import find, words
 
@@ -21,6 +21,10 @@ FOLDERS = ["transcripts", *(f"clients/{name}" for name in ("codex", "gemini", "o
 @pytest.fixture(scope="module")
 def load(shared_data):
     return cache(lambda folder: sl.load(shared_data / folder, progress=False))
+
+
+def caption_of(plot, ledger):
+    return " ".join(plot(ledger, ax=Figure().add_subplot()).texts[-1].get_text().split())
 
 
 def offered(explorer, name):
@@ -42,8 +46,8 @@ def test_every_tab_and_what_if_plot_takes_every_project_and_session(load, folder
     for work in parts:
         scenario = Scenario(work, sl.Policy(), sl.Assumptions())
         for name, tab in TABS.items():
-            plot, _ = tab.compute(subject, Request(scenario, name, False, None))
-            form = name, type(plot), tuple(subject.compared(scenario, False).policies)
+            plot, _ = tab.compute(subject, View(scenario, name, False, None))
+            form = name, type(plot), tuple(subject.side_by_side(scenario, False).policies)
             if form in rendered:
                 canvases[name].draw(plot)
             else:
@@ -110,6 +114,41 @@ def test_no_plot_invents_a_subtask(load):
     ax = sl.plot.strategies(session, ax=Figure().add_subplot())
     assert [label.get_text() for label in ax.get_yticklabels()] == ["baseline"]
     assert len(studies.break_even_map(session, steps=5, points=(2, 2)).frame) == 4
+
+
+@pytest.mark.parametrize("study", [studies.fork_break_even, studies.delegation_break_even])
+def test_work_without_subtasks_has_no_loser(load, study):
+    found = study(load("transcripts").select(session="0442a060"))
+    assert found.value is None and "no subtask" in found.verdict and "never" not in found.verdict
+
+
+def test_a_bill_that_is_partly_estimated_says_how_much(load):
+    history = load("clients/otel")
+    dollars = history.requests.groupby("basis")["cost_usd"].sum().sort_values(ascending=False)
+    both = " and ".join(f"{format_usd(usd)} {basis}" for basis, usd in dollars.items())
+    explorer = sl.explore(history)
+    assert len(dollars) == 2 and both in words(explorer)
+    for plot in (sl.plot.cost, sl.plot.daily, sl.plot.flame):
+        assert both in caption_of(plot, history)
+    session = history.requests.query("basis == 'measured'")["session"].iloc[0]
+    assert f"{format_usd(history.select(session=session).cost_usd)} (measured)." in words(
+        explorer.set(session=session)
+    )
+
+
+@pytest.mark.parametrize("name", ["cost", "roles", "tools", "misses", "daily", "flame"])
+def test_a_plot_of_dollars_gives_both_figures_of_the_bill_and_their_sum(load, name):
+    bill = load("clients/pi").bill
+    logged, unlogged, total = map(format_usd, (bill.logged_usd, bill.unlogged_usd, bill.total_usd))
+    said = caption_of(getattr(sl.plot, name), load("clients/pi"))
+    assert f"The bill is {total}: {logged} logged and an estimated {unlogged} unlogged." in said
+
+
+def test_a_card_and_the_models_tab_give_a_policy_one_range(load):
+    history, ends = load("transcripts").select(project="sew"), ["total_low_usd", "total_high_usd"]
+    card = sl.explore(history, {"compact_window": "150k", "model": "sonnet"}).frame.loc["your policy"]
+    tab = studies.model_costs(history, {"compact_window": "150k"}).frame.loc["sonnet"]
+    assert card[ends].tolist() == pytest.approx(tab[ends].tolist())
 
 
 def test_every_model_has_its_range_and_break_even(load):

@@ -138,6 +138,8 @@ def _of_shape(
     **given: Any,
 ) -> BreakEven:
     shape = shape_of(source, given)
+    if shape["subtasks"] == 0 and pair[0].strategy != pair[1].strategy:
+        return BreakEven(None, "This work has no subtask that reported back, so there is nothing to compare.")
     if source is not None:
         own = Study(source, assumptions, prices, prices_on)
         assumptions, prices = own.assumptions, own.catalog

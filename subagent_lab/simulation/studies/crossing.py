@@ -14,7 +14,7 @@ from ...inputs import parse_tokens
 from ...policy import Policy
 from ...text.display import Displayable
 from ...text.document import Aside, Document, Text
-from ...text.words import listed
+from ...text.words import capital, listed
 from ..assumptions import Assumed, Assumptions
 from ..sweep import Sweeper
 from ..workload import Workload
@@ -168,6 +168,6 @@ def _verdict(words: Words, tried: Span, wins: tuple[Span, ...]) -> str:
 
     spans = size.format(listed([span(*one) for one in wins]))
     return (
-        f"{challenger[0].upper()}{challenger[1:]} is cheaper than {incumbent} for {spans} "
+        f"{capital(challenger)} is cheaper than {incumbent} for {spans} "
         f"(searched from {shown(tried[0])} to {shown(tried[1])})."
     )

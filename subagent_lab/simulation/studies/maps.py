@@ -20,9 +20,10 @@ from .result import StudyResult
 from .shapes import shape_of
 from .study import Chosen, Study
 
-PARENT_TOKENS = (10_000, 300_000)  # the default window compacts a little above it
-JOB_STEPS = (1, 60)
+MAP_PARENTS = (10_000, 300_000)  # the default window compacts a little above it
+MAP_STEPS = (1, 60)
 MAX_POINTS = 2_500
+POINTS_AT_ONCE = 60  # so that the explorer can soon give up a map that is no longer wanted
 INFEASIBLE = "infeasible"
 _COLUMNS = ["parent_context", "steps", *(f"{name}_usd" for name in STRATEGIES), "winner", "winner_compacts"]
 
@@ -66,15 +67,22 @@ def break_even_map(
     shape = shape_of(source, shape)
     parent = shape["parent_context"] = parse_tokens(shape["parent_context"], "parent_context")
     steps = shape["steps"] = parse_tokens(shape["steps"], "steps")
-    parents, jobs = _axis(PARENT_TOKENS, parent, points[0], -3), _axis(JOB_STEPS, steps, points[1], 0)
+    parents, jobs = _axis(MAP_PARENTS, parent, points[0], -3), _axis(MAP_STEPS, steps, points[1], 0)
     if source is not None:
         own = Study(source, assumptions, prices, prices_on)
         assumptions, prices = own.assumptions, own.catalog
     if obstacle := _obstacle(shape, Catalog.of(prices)):
         return BreakEvenMap(pd.DataFrame(columns=_COLUMNS), obstacle, "", shape)
     rest = tuple((name, value) for name, value in shape.items() if name not in ("parent_context", "steps"))
-    study = Study(_grid(parents, jobs, rest, Catalog.of(prices)), assumptions, prices, prices_on)
-    costs, compactions = _bills(study, Policy.of(policy))
+    count = max(1, POINTS_AT_ONCE // len(jobs))
+    grids = (
+        _grid(parents[n : n + count], jobs, rest, Catalog.of(prices)) for n in range(0, len(parents), count)
+    )
+    parts = []
+    for grid in grids:
+        study = Study(grid, assumptions, prices, prices_on)
+        parts.append(_bills(study, Policy.of(policy)))
+    costs, compactions = map(np.concatenate, zip(*parts, strict=True))
     best = np.where(
         np.isnan(costs).all(axis=1), len(STRATEGIES), np.nan_to_num(costs, nan=np.inf).argmin(axis=1)
     )
@@ -108,7 +116,7 @@ def _axis(usual: tuple[int, int], marked: int, points: int, digits: int) -> tupl
     return tuple(np.unique(np.geomspace(low, high, points).round(digits)).astype(int).tolist())
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=48)
 def _grid(
     parents: tuple[int, ...], jobs: tuple[int, ...], rest: tuple[tuple[str, Any], ...], catalog: Catalog
 ) -> Workload:

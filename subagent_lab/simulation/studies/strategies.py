@@ -19,6 +19,7 @@ from .result import StudyResult, cheapest, left_out, matters_most, ranking, sent
 from .study import Chosen, Study
 
 BASELINE = "baseline"
+NO_SUBTASK = "No subtask here could move, so the strategy makes no difference"
 YOURS = "your policy"  # the row of a policy that is none of the four
 
 
@@ -99,7 +100,7 @@ def judge_strategies(study: Study, chosen: Policy, rows: StrategyRows) -> SideBy
     """The verdict on these rows, which takes further replays."""
     (policies, frame), winner = rows, rows.winner
     arms, ranges = frame.loc[list(STRATEGIES)], "saving_low_usd" in frame
-    clauses = ranking(arms) if study.has_subtasks else ["No subtask here could move, so the strategy is moot"]
+    clauses = ranking(arms) if study.has_subtasks else [NO_SUBTASK]
     rivals: list[str] = []
     if winner and ranges:
         rivals, doubt = _doubts(study, policies, winner, arms)

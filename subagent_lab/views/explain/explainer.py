@@ -77,7 +77,7 @@ class Explainer(Panel):
         self._graph = Buttons("sl-flame", "sl-box", self._click, _USUAL_BOXES)
         self._list = Buttons("sl-list", "sl-line", self._click, LISTED + 1)
         self._order = w.ToggleButtons(options=[(_TITLES[name], name) for name in ORDERS], value=by)
-        self._order.observe(self.guarded(self.zoom), "value")
+        self._order.observe(self.as_callback(self.zoom), "value")
         self._looks, self._heading, self.timeline = html("", "sl-hidden"), html(), html("", "sl-beside")
         hint = html(remarks("Width is cost. Click a box to zoom in, and one above it to zoom out."))
         left = column([self._graph.widget, self._heading, self._list.widget], "sl-graph")
@@ -118,7 +118,7 @@ class Explainer(Panel):
         by = one_of(by or self._order.value, "by", ORDERS)
         box = self._tree.root(by)
         for level in (level for level in _LEVELS if level in values):
-            box = self._tree.within(box, level, self._meant(level, values[level]))
+            box = self._tree.within(box, level, self._value_for(level, values[level]))
             if not len(box.rows):
                 raise LabError(f"Nothing with a cost here has the {level} {values[level]!r}.")
         self._order.value = by
@@ -145,7 +145,7 @@ class Explainer(Panel):
             flame = graph.Flame(graph.cells(self._placed, names, self.ledger.cost_usd), "")
             listed = table(["Cost", "Share", "What"], (map(text, one) for one in self._lines(names)))
             left = tag(
-                "div", "sl-graph", flame.html(), self._list_heading(names), listed * bool(self._listed)
+                "div", "sl-graph", flame.html(), self._list_heading(names), listed if self._listed else ""
             )
             beside = tag("div", "sl-beside", timeline_html(self._timelines.of(self._zoomed, names)))
         parts = (
@@ -155,7 +155,7 @@ class Explainer(Panel):
         )
         return {"text/plain": repr(self), "text/html": static(_style(), *parts)}
 
-    def _meant(self, level: str, given: Any) -> Any:
+    def _value_for(self, level: str, given: Any) -> Any:
         if level == "prompt":
             return whole_number(given, "prompt", least=0)
         known, typed = self._tree.codes(level)[1], str(given)
@@ -172,7 +172,7 @@ class Explainer(Panel):
         return found[0] if found else typed
 
     def _click(self, box: Box) -> None:
-        self.guarded(lambda: self._show(box))()
+        self.as_callback(lambda: self._show(box))()
 
     def _show(self, box: Box) -> None:
         """A zoom never waits for the logs: the labels that it lacks follow."""
@@ -228,10 +228,11 @@ class Explainer(Panel):
             return remarks("No request has a price, so there are no dollars to divide.")
         rows, zoomed = self._tree.rows, self._zoomed
         carried = format_usd(rows["carried_usd"][zoomed.rows].sum())
-        return tag("div", "sl-title", text(names(zoomed))) + remarks(
-            f"{format_usd(zoomed.cost_usd)}, of which later requests paid {carried} for carrying it."
-            + f" Shares below are of the {format_usd(zoomed.cost_usd)}." * bool(self._listed)
-        )
+        cost = format_usd(zoomed.cost_usd)
+        line = f"{cost}, of which later requests paid {carried} for carrying it."
+        if self._listed:
+            line += f" Shares below are of the {cost}."
+        return tag("div", "sl-title", text(names(zoomed))) + remarks(line)
 
 
 def _bill(ledger: Ledger) -> str:

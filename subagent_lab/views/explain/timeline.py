@@ -85,16 +85,17 @@ class Timelines:
         )
         rank = {kind: count() for kind in MOST_MARKS}
         marks = [mark for mark in found if next(rank[mark.kind]) < MOST_MARKS[mark.kind]]
-        is_one_of_many = "session" not in box.fixed and box.cost_usd > 0 and bool(self._session_of.any())
+        said = []
+        if "session" not in box.fixed and box.cost_usd > 0 and self._session_of.any():
+            said.append("This is the most expensive session of those in the graph.")
+        if len(marks) < len(found):
+            said.append(f"{len(marks):,} of {len(found):,} marks are drawn.")
         return Timeline(
             f"{names.agent(self._tables.agents['role'][agent])} · {beginning(names.session(session), 70)}",
             sequence.context[first:end],
             is_zoomed,
             marks,
-            joined(
-                "This is the most expensive session of those in the graph." * is_one_of_many,
-                f"{len(marks):,} of {len(found):,} marks are drawn." * (len(marks) < len(found)),
-            ),
+            " ".join(said),
         )
 
     def _marks(self, first: int, end: int, prompts: Array, session: str, names: Names) -> Iterator[Mark]:
@@ -118,7 +119,7 @@ class Timelines:
                 "big result", held_by, f"{source} ({format_tokens(tokens)} tokens)", float(np.nan_to_num(usd))
             )
         for at, cause, trigger, usd in own(self._misses, "cause", "trigger", "lost_usd"):
-            words = f"Cache miss: {cause}" + f" (after: {trigger})" * bool(trigger)
+            words = f"Cache miss: {cause} (after: {trigger})" if trigger else f"Cache miss: {cause}"
             yield Mark("cache miss", at - first, words, float(np.nan_to_num(usd)))
 
 
@@ -159,9 +160,8 @@ def _classes(kind: str) -> str:
 
 
 def _sentence(mark: Mark) -> str:
-    return f"Request {mark.request + 1:,}: {mark.words}" + f", {format_usd(mark.cost_usd)}" * bool(
-        mark.cost_usd
-    )
+    sentence = f"Request {mark.request + 1:,}: {mark.words}"
+    return f"{sentence}, {format_usd(mark.cost_usd)}" if mark.cost_usd else sentence
 
 
 def _area(heights: Array) -> str:

@@ -21,7 +21,7 @@ from matplotlib.figure import Figure
 from matplotlib.path import Path
 from PIL import Image
 
-from ..style import Drawing, ground
+from ..style import Drawing, background
 
 INCHES = (7.0, 3.5)
 DPI = 144  # half as sharp again as it is shown
@@ -37,7 +37,7 @@ class Canvas:
 
     def __init__(self, left: float, right: float, top: float = 0.72, bottom: float = 0.8) -> None:
         width, height = INCHES[0] - left - right, INCHES[1] - bottom - top
-        self._figure = Figure(INCHES, DPI, facecolor=ground())
+        self._figure = Figure(INCHES, DPI, facecolor=background())
         self._figure.set_layout_engine("none")
         box = np.array([left, bottom, width, height]) / (INCHES * 2)
         self._ax: Any = self._figure.add_axes(tuple(box), axes_class=_Axes)

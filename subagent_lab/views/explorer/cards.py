@@ -134,22 +134,22 @@ def reference(subject: Subject, found: SideBySide, scenario: Scenario, pin: Pin 
     lines = [f"{found.caption} Percentages are against the baseline."]
     if subject.ledger and (bill := subject.bill(scenario)):
         baseline = math.nan if scenario.is_provisional else found.frame["total_usd"]["baseline"]
-        lines.insert(0, _bill_line(bill, subject.ledger.basis, baseline))
+        lines.insert(0, _bill_line(bill, subject.basis(scenario), baseline))
     if pin:
         lines.append(_pin_line(pin, found, scenario))
     return remarks(*lines)
 
 
 def _bill_line(bill: Bill, basis: str, baseline: float) -> str:
-    line = f"Recorded bill: {format_usd(bill.total_usd)}"
+    line, basis = f"Recorded bill: {format_usd(bill.total_usd)}", f" ({basis})" if basis else ""
     if bill.unlogged_usd > 0:
         low, high = format_usd(bill.unlogged_low_usd), format_usd(bill.unlogged_high_usd)
         line += (
-            f", of which {format_usd(bill.logged_usd)} is logged ({basis}) and an estimated "
+            f", of which {format_usd(bill.logged_usd)} is logged{basis} and an estimated "
             f"{format_usd(bill.unlogged_usd)} ({low} to {high}) is not."
         )
     else:
-        line += f" ({basis})."
+        line += f"{basis}."
     if not math.isnan(baseline) and format_usd(baseline) != format_usd(bill.total_usd):
         line += f" The baseline replays it at the prices below, and gets {format_usd(baseline)}."
     return line

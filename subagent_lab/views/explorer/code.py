@@ -35,9 +35,10 @@ def python(subject: Subject, scenario: Scenario) -> str:
         work = f"sl.Workload.teaching({_arguments({k: v for k, v in given.items() if v != TEACHING[k]})})"
     else:
         work = _reference(subject, "source")
-        work += f"{'.ledger' * (subject.source is not subject.ledger)}.select({_arguments(given)})" * bool(
-            given
-        )
+        if given and subject.source is not subject.ledger:
+            work += ".ledger"
+        if given:
+            work += f".select({_arguments(given)})"
     options: dict[str, Any] = {}
     if scenario.assumptions != Assumptions():
         options["assumptions"] = _plain(vars(scenario.assumptions))
@@ -47,10 +48,11 @@ def python(subject: Subject, scenario: Scenario) -> str:
     if subject.day != subject.catalog.date:
         options["prices_on"] = str(subject.day)
     call = ", ".join(filter(None, ["work, policy", _arguments(options)]))
+    imports = ["import subagent_lab as sl", "from subagent_lab.text.words import format_usd"]
+    if "explored('" in work + call:
+        imports.append("from subagent_lab.views.explorer import explored")
     lines = [
-        "import subagent_lab as sl",
-        "from subagent_lab.text.words import format_usd",
-        *["from subagent_lab.views.explorer import explored"] * ("explored('" in work + call),
+        *imports,
         "",
         f"work = {work}",
         f"policy = sl.{scenario.policy!r}",

@@ -94,7 +94,7 @@ class Controls:
         """A model that is chosen stays, since Python can name any."""
         models = self._subject.models(work)
         for choice in (self.policy[name] for name in MODEL_FIELDS):
-            choice.offer([*models, *[choice.chosen] * (choice.chosen not in (None, *models))])
+            choice.offer(models if choice.chosen in (None, *models) else [*models, choice.chosen])
 
     def _disable_idle(self, work: Work, is_provisional: bool) -> None:
         choices, workload = self.policy, self._subject.workload(work, is_provisional)
@@ -105,7 +105,8 @@ class Controls:
         no_subagents = "Inline work has no subagents." if strategy == "inline" else ""
         if not ((workload.kinds != MAIN) & workload.counted_agents).any():
             no_subagents = "This work has no subagents."
-        reasons = {name: no_subagents * FIELDS[name].subagents_only for name in choices if name != "strategy"}
+        others = [name for name in choices if name != "strategy"]
+        reasons = {name: no_subagents if FIELDS[name].subagents_only else "" for name in others}
         if strategy == "fork":
             reasons["subagent_model"] = "A fork runs on its parent's model."
         for name, reason in self._beyond_client(work).items():

@@ -1,4 +1,4 @@
-"""Work in the background on which only the newest request counts."""
+"""Work in the background on which only the newest call of `ask` counts."""
 
 import gc
 import threading
@@ -9,7 +9,7 @@ REST_SECONDS = 0.2
 
 
 class Superseded(BaseException):
-    """Ends thorough work after a newer request. It is no error, so `except Exception` lets it through."""
+    """Ends thorough work after a newer call. It is no error, so `except Exception` lets it through."""
 
 
 class Debouncer:
@@ -22,7 +22,7 @@ class Debouncer:
     def __init__(self, quick: Callable[[], None], thorough: Callable[[], None]) -> None:
         self._quick, self._thorough = quick, thorough
         self._changed, self._one_thorough = threading.Condition(), threading.Lock()
-        self._asked = self._shown = self._begun = self._finished = 0  # numbers of requests
+        self._asked = self._shown = self._begun = self._finished = 0  # numbers of calls
         self._is_busy = False
         self._waiters = 0
 
@@ -66,7 +66,7 @@ class Debouncer:
                     self._changed.notify_all()
 
     def _work_quickly(self) -> int:
-        """Until the requests rest. The next one then starts another thread."""
+        """Until the calls rest. The next one then starts another thread."""
         while True:
             number = self._asked
             with _collection_paused():

@@ -17,14 +17,14 @@ from ...simulation import Assumptions
 from ...simulation.replay import before_job
 from ...text.markup import remarks, static, stylesheet, tag, text
 from ...text.words import capital, joined
-from ..style import ground
+from ..style import background
 from ..widget import Panel, column, error_line, html, row, show, with_classes, with_titles
 from . import cards, code
 from .canvas import Canvas
 from .controls import Controls
 from .debouncer import Debouncer
 from .scenario import Scenario, Subject
-from .tabs import TABS, Request
+from .tabs import TABS, View
 
 LARGE_STEPS = 100_000  # beyond this, a cell that shows the explorer does not wait for the ranges
 
@@ -60,28 +60,29 @@ class Explorer(Panel):
         super().__init__()
         self._subject, self._controls = subject, Controls(subject, policy, assumptions)
         self._pin: cards.Pin | None = None
+        self._sentence = self._settings = ""  # for the snapshot
         self._canvases: dict[str, Canvas] = {}
         self._cached_picture = lru_cache(32)(self._draw)
         self._debouncer = Debouncer(self._update_quickly, self._update_thoroughly)
         self._drawing = threading.Lock()
         self._reading = threading.RLock()  # the controls, so that several changes are seen as one
 
-        is_light = sum(ground()) > 1.5  # a dark theme inverts such a picture
+        is_light = sum(background()) > 1.5  # a dark theme inverts such a picture
         self._picture_classes = "sl-picture sl-light" if is_light else "sl-picture"
         self.picture = with_classes(w.Image(format="png"), *self._picture_classes.split())
         self.summary, self._remark, self._code = html(), html(), html()
         self._tabs = with_titles(w.Tab([column([]) for _ in TABS]), *(tab.title for tab in TABS.values()))
-        self._whose = w.Checkbox(indent=False)
+        self._varies_subagents = w.Checkbox(indent=False)
         self._shows_code = w.ToggleButton(description="Copy as code")
-        self._pinner = self.button("Pin", lambda: self._set_pin(not self._pin), "Keep it to compare with")
-        actions = row([self._pinner, self._shows_code, self._whose], "sl-bar")
+        self._pin_button = self.button("Pin", lambda: self._set_pin(not self._pin), "Keep it to compare with")
+        actions = row([self._pin_button, self._shows_code, self._varies_subagents], "sl-bar")
         results = [self.summary, self.error, self._tabs, self.picture, self._remark, actions, self._code]
         layout = row([self._controls.box, column(results, "sl-results")], "sl-explorer")
         self.arrange(html(_style(), "sl-hidden"), layout)
 
         self.controls = self._controls.widgets
         self._controls.scenario()  # fills the lists, before a change of theirs counts as a move
-        for widget in (*self.controls.values(), self._whose, self._shows_code):
+        for widget in (*self.controls.values(), self._varies_subagents, self._shows_code):
             widget.observe(lambda _: self._debouncer.ask(), "value")
         self._tabs.observe(lambda _: self._debouncer.ask(), "selected_index")
         self._debouncer.ask()
@@ -98,11 +99,11 @@ class Explorer(Panel):
     @property
     def frame(self) -> pd.DataFrame:
         """The cards' figures: a row of a sweep for the baseline and each strategy."""
-        return self.wait()._subject.compared(self._exact(), True).frame.copy()
+        return self.wait()._subject.side_by_side(self._exact(), True).frame.copy()
 
     @property
     def verdict(self) -> str:
-        return self.wait()._subject.compared(self._exact(), True).verdict
+        return self.wait()._subject.side_by_side(self._exact(), True).verdict
 
     @property
     def code(self) -> str:
@@ -163,7 +164,7 @@ class Explorer(Panel):
 
     def _set_pin(self, is_pinned: bool) -> None:
         self._pin = cards.Pin.of(self._subject, self._exact()) if is_pinned else None
-        self._pinner.description = "Unpin" if is_pinned else "Pin"
+        self._pin_button.description = "Unpin" if is_pinned else "Pin"
         self._debouncer.ask()
 
     def _scenario(self) -> Scenario:
@@ -180,9 +181,9 @@ class Explorer(Panel):
     def _update_quickly(self) -> None:
         """During a drag the picture does not wait for the cards."""
         with self._replacing_figures_on_error(nullcontext):
-            request = self._request()
-            self._show_picture(request, nullcontext)
-            self._show_cards(request, nullcontext)
+            view = self._view_asked_for()
+            self._show_picture(view, nullcontext)
+            self._show_cards(view, nullcontext)
 
     def _update_thoroughly(self) -> None:
         """When the controls rest: a selection's exact figures, and then the ranges."""
@@ -190,13 +191,13 @@ class Explorer(Panel):
         before_job.set(self._debouncer.check)
         with self._replacing_figures_on_error(guard):
             self._exact()
-            request = self._request()
-            self._show_picture(request, guard)
-            self._show_cards(request, guard)
+            view = self._view_asked_for()
+            self._show_picture(view, guard)
+            self._show_cards(view, guard)
             with guard():
                 self.update_snapshot()
-            self._show_cards(request._replace(ranges=True), guard)
-            self._show_picture(request._replace(ranges=TABS[request.tab].refines), guard)
+            self._show_cards(view._replace(ranges=True), guard)
+            self._show_picture(view._replace(ranges=TABS[view.tab].refines), guard)
         with guard():
             self.update_snapshot()
 
@@ -211,27 +212,27 @@ class Explorer(Panel):
                 self.picture.value, self._sentence, self.error.value = b"", str(failure), error_line(failure)
                 show(self.picture, False)
 
-    def _request(self) -> Request:
+    def _view_asked_for(self) -> View:
         scenario, tab = self._scenario(), list(TABS)[self._tabs.selected_index or 0]
         field = TABS[tab].varies
         can_vary = bool(field) and not self.controls[f"subagent_{field}"].disabled
-        show(self._whose, can_vary)
-        self._whose.description = f"Vary the subagents' {field.replace('_', ' ')} instead"
-        return Request(scenario, tab, can_vary and self._whose.value, self._pin)
+        show(self._varies_subagents, can_vary)
+        self._varies_subagents.description = f"Vary the subagents' {field.replace('_', ' ')} instead"
+        return View(scenario, tab, can_vary and self._varies_subagents.value, self._pin)
 
-    def _show_picture(self, request: Request, guard: Guard) -> None:
-        picture, remark = self._cached_picture(request)
+    def _show_picture(self, view: View, guard: Guard) -> None:
+        picture, remark = self._cached_picture(view)
         with guard():
             self.picture.value, self._remark.value, self.error.value = picture, remark, ""
             show(self.picture, True)
 
-    def _show_cards(self, request: Request, guard: Guard) -> None:
-        subject, scenario = self._subject, request.scenario
-        found = subject.compared(scenario, request.ranges)
+    def _show_cards(self, view: View, guard: Guard) -> None:
+        subject, scenario = self._subject, view.scenario
+        found = subject.side_by_side(scenario, view.ranges)
         summary = (
             cards.verdict(found, scenario)
             + cards.cards(subject, found, scenario)
-            + cards.reference(subject, found, scenario, request.pin)
+            + cards.reference(subject, found, scenario, view.pin)
         )
         snippets = []
         if self._shows_code.value:
@@ -246,14 +247,14 @@ class Explorer(Panel):
                 tag("pre", "sl-code", text(one), title="Click to select") for one in snippets
             )
 
-    def _draw(self, request: Request) -> tuple[bytes, str]:
-        tab = TABS[request.tab]
-        plot, remark = tab.compute(self._subject, request)
+    def _draw(self, view: View) -> tuple[bytes, str]:
+        tab = TABS[view.tab]
+        plot, remark = tab.compute(self._subject, view)
         with self._drawing:
-            if request.tab not in self._canvases:
-                self._canvases[request.tab] = Canvas(*tab.margins)
-            picture = self._canvases[request.tab].png(plot)
-        caveat = cards.PROVISIONAL if request.scenario.is_provisional else ""
+            if view.tab not in self._canvases:
+                self._canvases[view.tab] = Canvas(*tab.margins)
+            picture = self._canvases[view.tab].png(plot)
+        caveat = cards.PROVISIONAL if view.scenario.is_provisional else ""
         return picture, remarks(caveat, capital(remark))
 
 

@@ -9,6 +9,7 @@ from ...ledger import Ledger
 from ...ledger.arrays import Array, index_in, ratio
 from ...ledger.bill import Bill, bill_of
 from ...ledger.days import Period
+from ...ledger.display import basis_with_dollars
 from ...ledger.labels import Labels
 from ...simulation import Workload
 from ...simulation.excerpts import part_of
@@ -50,7 +51,7 @@ class _Rows:
 class History:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger, self.workload = ledger, Workload.of(ledger)
-        self.sessions = self.workload.sessions
+        self.sessions, self.basis = self.workload.sessions, basis_with_dollars(ledger.tables)
         self._rows = [_Rows(ledger, frame, self.sessions["session"]) for frame in ("requests", "unlogged")]
         self.values = self._rows[0].values
         self._whole = self._by_session([np.ones(len(rows.session), bool) for rows in self._rows])

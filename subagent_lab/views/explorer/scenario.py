@@ -11,10 +11,11 @@ from ...clients import ClientProfile, profile_of
 from ...errors import LabError
 from ...ledger.arrays import index_in
 from ...ledger.bill import Bill
+from ...ledger.display import basis_with_dollars
 from ...policy import Policy
 from ...simulation import Assumptions, Workload, studies
 from ...simulation.excerpts import excerpt
-from ...simulation.studies.maps import JOB_STEPS, PARENT_TOKENS
+from ...simulation.studies.maps import MAP_PARENTS, MAP_STEPS
 from ...simulation.studies.models import models_by_client, models_to_try
 from ...simulation.studies.strategies import StrategyRows, judge_strategies, strategy_rows
 from ...simulation.studies.study import Study
@@ -31,6 +32,15 @@ class Scenario(NamedTuple):
     is_provisional: bool = False  # the selection's own workload is not built yet
 
 
+class Selection(NamedTuple):
+    """A part of a history, with its own workload."""
+
+    work: Work
+    bill: Bill
+    basis: str
+    workload: Workload
+
+
 class Subject:
     """The thing being explored: a ledger, a workload, or with None the teaching workload."""
 
@@ -42,36 +52,47 @@ class Subject:
         self.catalog = self.whole.catalog if prices is None else self.whole.catalog.of(prices)
         self.prices, self.day = prices, self.catalog.day(prices_on)
         self.used_models = models_by_client(self.whole)
-        self._selected: tuple[Work, Bill, Workload] | None = None  # only the latest, since it can be large
+        self._selected: Selection | None = None  # only the latest, since it can be large
         self._at_once = lru_cache(8)(self._workload_at_once)
         self.rows = lru_cache(32)(self._rows)
-        self.compared = lru_cache(32)(self._compared)
-        self.studied = lru_cache(32)(self._studied)
+        self.side_by_side = lru_cache(32)(self._side_by_side)
+        self.field_study = lru_cache(32)(self._field_study)
         self.shape = lru_cache(8)(self._shape)
         self.sample = lru_cache(8)(self._sample)
         self._fine_map: tuple[Any, studies.BreakEvenMap] | None = None
 
     def is_provisional(self, work: Work) -> bool:
-        return bool(self.history and work) and (self._selected is None or self._selected[0] != work)
+        return bool(self.history and work) and (self._selected is None or self._selected.work != work)
 
-    def prepare(self, work: Work) -> tuple[Bill, Workload]:
+    def prepare(self, work: Work) -> Selection:
         """Build a selection's own workload, which on a large history is too slow for a control's move."""
-        if (selected := self._selected) is None or selected[0] != work:
+        if (selected := self._selected) is None or selected.work != work:
             assert self.ledger is not None
             self._at_once(work)  # refuses an empty selection
             part = self.ledger.select(**dict(work))
-            selected = self._selected = work, part.bill, Workload.from_ledger(part)
-        return selected[1:]
+            selected = self._selected = Selection(
+                work, part.bill, basis_with_dollars(part.tables), Workload.from_ledger(part)
+            )
+        return selected
 
     def workload(self, work: Work, is_provisional: bool) -> Workload:
-        return self.prepare(work)[1] if self.history and work and not is_provisional else self._at_once(work)
+        if self.history and work and not is_provisional:
+            return self.prepare(work).workload
+        return self._at_once(work)
 
     def bill(self, scenario: Scenario) -> Bill | None:
         if self.history is None:
             return None
         if scenario.is_provisional:
             return self.history.part(scenario.work).bill
-        return self.prepare(scenario.work)[0] if scenario.work else self.history.ledger.bill
+        return self.prepare(scenario.work).bill if scenario.work else self.history.ledger.bill
+
+    def basis(self, scenario: Scenario) -> str:
+        """Of the logged bill, with the dollars of each if it has several. Those wait for `prepare`."""
+        assert self.history is not None
+        if scenario.is_provisional:
+            return "" if " and " in self.history.basis else self.history.basis
+        return self.prepare(scenario.work).basis if scenario.work else self.history.basis
 
     def terms(self, scenario: Scenario) -> dict[str, Any]:
         return {"assumptions": scenario.assumptions, "prices": self.catalog, "prices_on": self.day}
@@ -90,7 +111,7 @@ class Subject:
         """A fine map is slow, but holds for every strategy and wherever on it the work lies."""
         which, policy = (scenario.work, scenario.is_provisional), scenario.policy.replace(strategy=None)
         shape, assumptions = self.shape(*which), scenario.assumptions.over(self.workload(*which).assumptions)
-        spans = {"parent_context": PARENT_TOKENS, "steps": JOB_STEPS}
+        spans = {"parent_context": MAP_PARENTS, "steps": MAP_STEPS}
         on_map = [name for name, (low, high) in spans.items() if low <= shape.get(name, low) <= high]
         key = policy, assumptions, {name: shape[name] for name in shape if name not in on_map}
         if (kept := self._fine_map) and kept[0] == key:
@@ -116,12 +137,12 @@ class Subject:
         """The cards' figures, which is all that a picture waits for."""
         return strategy_rows(self._study(scenario), scenario.policy, ranges, with_chosen=True)
 
-    def _compared(self, scenario: Scenario, ranges: bool) -> studies.SideBySide:
+    def _side_by_side(self, scenario: Scenario, ranges: bool) -> studies.SideBySide:
         rows = self.rows(scenario, ranges)
         found = judge_strategies(self._study(scenario), scenario.policy, rows)
         return replace(found, **rows.distinct()._asdict())
 
-    def _studied(self, study: Any, scenario: Scenario, field: str, ranges: bool, **options: Any) -> Any:
+    def _field_study(self, study: Any, scenario: Scenario, field: str, ranges: bool, **options: Any) -> Any:
         work = self.workload(scenario.work, scenario.is_provisional)
         return study(work, scenario.policy, of=field, ranges=ranges, **self.terms(scenario), **options)
 

@@ -24,7 +24,9 @@ from .scenario import COARSE, Scenario, Subject
 SHORT_CAPTION = "Simulated."  # the cards have the full one under them
 
 
-class Request(NamedTuple):
+class View(NamedTuple):
+    """All that decides what the explorer shows."""
+
     scenario: Scenario
     tab: str
     of_subagents: bool  # whose window or model the tab varies
@@ -34,7 +36,7 @@ class Request(NamedTuple):
 
 class Tab(NamedTuple):
     title: str
-    compute: Callable[[Subject, Request], tuple[Drawing, str]]
+    compute: Callable[[Subject, View], tuple[Drawing, str]]
     margins: tuple[float, ...]  # left and right, in inches
     varies: str = ""  # a field of the policy
     refines: bool = False  # it is drawn again, with ranges or on a finer grid, when the controls rest
@@ -44,19 +46,19 @@ def _with_short_caption(found: Any) -> Any:
     return replace(found, caption=SHORT_CAPTION)
 
 
-def _cost(subject: Subject, request: Request) -> tuple[Drawing, str]:
-    frame = subject.rows(request.scenario, request.ranges).distinct().frame
-    if request.pin and not request.pin.is_other_history(request.scenario):
-        frame = pd.concat([frame, request.pin.row.set_axis(["pinned"]).assign(saving_share=np.nan)])
-    plot, bill = ranged_bars(STRATEGY_TITLE, frame, SHORT_CAPTION), subject.bill(request.scenario)
+def _cost(subject: Subject, view: View) -> tuple[Drawing, str]:
+    frame = subject.rows(view.scenario, view.ranges).distinct().frame
+    if view.pin and not view.pin.is_other_history(view.scenario):
+        frame = pd.concat([frame, view.pin.row.set_axis(["pinned"]).assign(saving_share=np.nan)])
+    plot, bill = ranged_bars(STRATEGY_TITLE, frame, SHORT_CAPTION), subject.bill(view.scenario)
     if bill is None or not bill.total_usd > 0:
         return plot, ""
     # A caption with the amount would have to be rendered afresh for each selection.
     return plot._replace(recorded_usd=bill.total_usd), "Dotted: the recorded bill."
 
 
-def _context(subject: Subject, request: Request) -> tuple[Drawing, str]:
-    scenario = request.scenario
+def _context(subject: Subject, view: View) -> tuple[Drawing, str]:
+    scenario = view.scenario
     work, remark = subject.sample(scenario.work, scenario.is_provisional)
     study = Study(work, **subject.terms(scenario))
     arms = {name: study.under(scenario.policy, name) for name in STRATEGIES}
@@ -76,25 +78,25 @@ def _context(subject: Subject, request: Request) -> tuple[Drawing, str]:
     return context_lines(ledgers, sessions=1), f"Each request pays for its whole context. {remark}"
 
 
-def _study_of_field(study: Any, subject: Subject, request: Request, **options: Any) -> tuple[Any, Any]:
+def _study_of_field(study: Any, subject: Subject, view: View, **options: Any) -> tuple[Any, Any]:
     """The study, which the field's own value does not change, and that value."""
-    scenario, varies = request.scenario, TABS[request.tab].varies
-    field = f"subagent_{varies}" if request.of_subagents else varies
+    scenario, varies = view.scenario, TABS[view.tab].varies
+    field = f"subagent_{varies}" if view.of_subagents else varies
     without = scenario._replace(policy=scenario.policy.replace(**{field: None}))
-    found = subject.studied(study, without, field, request.ranges, **options)
+    found = subject.field_study(study, without, field, view.ranges, **options)
     return _with_short_caption(found), getattr(scenario.policy, field)
 
 
-def _window(subject: Subject, request: Request) -> tuple[Drawing, str]:
-    curve, chosen = _study_of_field(studies.window_curve, subject, request)
+def _window(subject: Subject, view: View) -> tuple[Drawing, str]:
+    curve, chosen = _study_of_field(studies.window_curve, subject, view)
     if isinstance(chosen, int):
         return window_line(curve)._replace(chosen=chosen), f"{curve.verdict} Dotted: your window."
     return window_line(curve), curve.verdict
 
 
-def _models(subject: Subject, request: Request) -> tuple[Drawing, str]:
-    models = tuple(subject.models(request.scenario.work))
-    costs, _ = _study_of_field(studies.model_costs, subject, request, models=models)
+def _models(subject: Subject, view: View) -> tuple[Drawing, str]:
+    models = tuple(subject.models(view.scenario.work))
+    costs, _ = _study_of_field(studies.model_costs, subject, view, models=models)
     if not models:
         return model_bars(costs), "No other model is known for all of this work."
     lines = [costs.verdict]
@@ -104,18 +106,18 @@ def _models(subject: Subject, request: Request) -> tuple[Drawing, str]:
     unfit = costs.frame["unfit_sessions"][costs.frame["feasible"]]
     if counts := [f"{count:,} ({name})" for name, count in unfit.items() if count]:
         lines.append(f"Sessions that cannot fit: {', '.join(counts)}.")
-    if not request.ranges:
+    if not view.ranges:
         lines.append("Ranges and break-evens follow.")
     return model_bars(costs), " ".join(lines)
 
 
-def _break_even(subject: Subject, request: Request) -> tuple[Drawing, str]:
-    found = subject.winners(request.scenario, fine=request.ranges)
+def _break_even(subject: Subject, view: View) -> tuple[Drawing, str]:
+    found = subject.winners(view.scenario, fine=view.ranges)
     if found.frame.empty:
         return Empty(TITLE, found.verdict), "There is nothing to map."
     plot = winner_map(_with_short_caption(found))
     if subject.is_teaching:
-        if winner := subject.rows(request.scenario, False).winner:
+        if winner := subject.rows(view.scenario, False).winner:
             plot = plot.with_winner_at_point(winner)
         about = "The star is the sliders' work. Each cell is the same work at another size."
     else:

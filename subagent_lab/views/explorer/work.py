@@ -144,7 +144,8 @@ class HistoryControls(WorkControls):
         names = [self._names[place] for place in ranked[part.shares[ranked] > 0][:MAX_SESSIONS]]
         if chosen in self._places and chosen not in names:
             undated = self._history.part(tuple(pair for pair in scope if pair[0] not in _DATES))
-            names += [chosen] * bool(undated.shares[self._places[chosen]])
+            if undated.shares[self._places[chosen]]:
+                names.append(chosen)
         self._offered_for, self._dollars = scope, part.dollars
         self._session.offer(names)
 

@@ -6,8 +6,9 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from ...ledger import Ledger
+from ...ledger.display import basis_with_dollars
 from ...text.markup import tag, text
-from ...text.words import counted, format_usd, joined, last_folder, percent
+from ...text.words import counted, format_usd, last_folder, percent
 from ..colours import PART_COLOURS
 from .names import Names
 from .tree import Box, Tree
@@ -52,13 +53,12 @@ class Cell(NamedTuple):
         stops = ",".join(
             f"{PART_COLOURS[part]} 0 {end:.1%}" for part, end in zip(self.parts, ends, strict=True)
         )
-        stripe = f"linear-gradient(90deg,{stops}) bottom/100% 6px no-repeat " * bool(stops)
-        return (
+        stripe = f"linear-gradient(90deg,{stops}) bottom/100% 6px no-repeat " if stops else ""
+        css = (
             f"left:{self.left:.3%};width:{self.width:.3%};top:{self.row * ROW_PIXELS}px;"
             f"height:{self.height * ROW_PIXELS}px;background:{stripe}{self.colour}"
-            + ";color:transparent"
-            * (self.width < _LEAST_NAMED)
         )
+        return f"{css};color:transparent" if self.width < _LEAST_NAMED else css
 
 
 class Flame(NamedTuple):
@@ -107,7 +107,7 @@ def place(tree: Tree, zoomed: Box, least_width: float = LEAST_WIDTH) -> list[Pla
     if not (whole := zoomed.cost_usd) > 0:
         return []
 
-    def placed(box: Box, left: float, width: float, row: int, height: int) -> Placed:
+    def put(box: Box, left: float, width: float, row: int, height: int) -> Placed:
         return Placed(box, left, width, row, height, {} if "part" in box.fixed else tree.shares(box, "part"))
 
     def inside(box: Box, below: tuple[str, ...], left: float, row: int, fewest: int = 0) -> Iterator[Placed]:
@@ -116,17 +116,16 @@ def place(tree: Tree, zoomed: Box, least_width: float = LEAST_WIDTH) -> list[Pla
             if one.others:  # too many to tell apart, but their parts can still be seen
                 height = levels.index("part") if "part" in levels[1:] else 1
                 levels = levels[height:] if "part" in levels[1:] else ()
-            yield placed(one, left, width, row, height)
+            yield put(one, left, width, row, height)
             # The stripe of a narrow box says more than slivers under it would.
             if width >= least_width * (3 if "part" in one.below else 1):
                 yield from inside(one, levels, left, row + height)
             left += width
 
     # Of several steps through the others of one level, only the last takes a row.
-    path = [box for box, inner in pairwise(zoomed.path) if not (box.others and inner.level == box.level)] + [
-        zoomed
-    ]
-    above = [placed(box, 0, 1, row, 1) for row, box in enumerate(path)]
+    outer = [box for box, inner in pairwise(zoomed.path) if not (box.others and inner.level == box.level)]
+    path = [*outer, zoomed]
+    above = [put(box, 0, 1, row, 1) for row, box in enumerate(path)]
     return [*above, *inside(zoomed, zoomed.below, 0, len(path), FEWEST)]
 
 
@@ -143,9 +142,10 @@ def cells(placed: list[Placed], names: Names, logged_usd: float) -> list[Cell]:
 
 
 def caption(ledger: Ledger) -> str:
-    unpriced = ledger.unpriced_requests
-    return joined(
-        f"The total is {ledger.basis}, at {ledger.catalog.source}, and its split is estimated."
-        * (ledger.cost_usd > 0),
-        f"It leaves out {counted(unpriced, 'request')} without a price." * bool(unpriced),
-    )
+    said = []
+    if ledger.cost_usd > 0:
+        basis = basis_with_dollars(ledger.tables)
+        said.append(f"The logged total is {basis}, at {ledger.catalog.source}. Its split is estimated.")
+    if unpriced := ledger.unpriced_requests:
+        said.append(f"It leaves out {counted(unpriced, 'request')} without a price.")
+    return " ".join(said)

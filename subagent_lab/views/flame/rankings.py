@@ -53,7 +53,8 @@ def rankings(ledger: Ledger, top: int, *, labels: bool) -> pd.DataFrame:
         if kind == "part":
             return found | {"label": profile["part"][rows[0]]}
         session = tree.codes("session")[1][np.bincount(sessions[rows], profile["cost_usd"][rows]).argmax()]
-        names.read([session] * labels)
+        if labels:
+            names.read([session])
         found |= {"session": session, "title": names.session(session)}
         if kind == "prompt":
             prompt = int(profile["prompt"][rows[0]])

@@ -58,7 +58,7 @@ class LivePanel(Panel):
         self._rows, self._questions = KeyedColumn(), KeyedColumn()
         self._log, self._chat = Feed("run.log(agent)", "sl-log"), Feed("run.conversation", "sl-chat")
         self._mode = w.Dropdown(options=MODES, value=self._mode_shown, description="Permissions")
-        self._mode.observe(self.guarded(self._switch_mode), "value")
+        self._mode.observe(self.as_callback(self._switch_mode), "value")
         self._message = self._message_box()
         finish = self.button("Finish", run.finish, "Take no more messages, and deny whatever would ask")
         self._sending = row([self._message, self.button("Send", self._tell_main)], "sl-bar")
@@ -139,7 +139,7 @@ class LivePanel(Panel):
             if self._entered is not None and time.monotonic() - self._entered >= seconds_ago:
                 self._entered = None
                 if self._message.value:
-                    self.guarded(self._tell_main)()
+                    self.as_callback(self._tell_main)()
 
     def _row(self, agent: AgentState) -> Any:
         name = agent.agent
@@ -157,7 +157,7 @@ class LivePanel(Panel):
     def _fill(self, line: Any, agent: AgentState, is_over: bool) -> None:
         figures, opener, background, stop = line.children
         is_opened = agent.agent == self._opened
-        figures.value = grid_row(run_html.cells(agent), "sl-agent" + " sl-opened" * is_opened)
+        figures.value = grid_row(run_html.cells(agent), "sl-agent sl-opened" if is_opened else "sl-agent")
         opener.description = "Close" if is_opened else "Open"
         stop.disabled = is_over or agent.state in ENDED
         background.disabled = stop.disabled or agent.background or agent.agent == MAIN

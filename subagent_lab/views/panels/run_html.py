@@ -12,7 +12,7 @@ from ...runtime.result import VERDICTS
 from ...runtime.run import Run
 from ...text.markup import meter, remarks, static, table, tag, text
 from ...text.words import counted, format_tokens, format_usd, short
-from ..style import COLOURS
+from ..colours import COLOURS
 
 MAX_ROWS = 24
 MAX_ENTRIES = 100

@@ -7,8 +7,9 @@ import pandas as pd
 
 from ...errors import LabError
 from ...ledger import Ledger
+from ...ledger.display import basis_with_dollars
 from ...text.ranking import MOST_NAMED
-from ...text.words import counted, listed
+from ...text.words import counted, format_usd, listed, short
 
 
 class Arm(NamedTuple):
@@ -17,7 +18,7 @@ class Arm(NamedTuple):
     runs: pd.DataFrame | None = None  # those of a comparison's summary
     is_cut: bool = False  # a run ended before its work did, so the dollars are a lower bound
 
-    def weighted(self) -> list[tuple[Ledger, float]]:
+    def weighted_parts(self) -> list[tuple[Ledger, float]]:
         """Parts whose weighted dollars add up to the mean of a run, each task weighing the same."""
         if self.runs is None or self.runs.empty:
             return [(self.ledger, 1)]
@@ -65,11 +66,29 @@ def caption(arms: list[Arm], *remarks: str, dollars: bool = True) -> str:
     sentences = [" and ".join(dict.fromkeys(bases)).capitalize()]
     if dollars and bases:
         sentences[0] += ", at " + " and ".join(dict.fromkeys(ledger.catalog.source for ledger in ledgers))
+    if dollars:
+        sentences += _mixed_bases(arms)
     if dollars and (unpriced := sum(ledger.unpriced_requests for ledger in ledgers)):
         sentences.append(f"Leaves out {counted(unpriced, 'request')} without a price")
     if cut := [arm.label for arm in arms if arm.is_cut]:
         sentences.append(f"A run was cut short in {listed(cut, most=MOST_NAMED)}")
     return " ".join(f"{sentence}." for sentence in (*sentences, *remarks) if sentence)
+
+
+def _mixed_bases(arms: list[Arm]) -> list[str]:
+    """The dollars of each basis, for the arms that have several."""
+    return [
+        f"Logged{f' in {short(arm.label)}' if len(arms) > 1 else ''}: {basis_with_dollars(arm.ledger.tables)}"
+        for arm in [arm for arm in arms if " and " in arm.ledger.basis][:MOST_NAMED]
+    ]
+
+
+def bill_remark(arms: list[Arm]) -> str:
+    """The two figures of a single ledger's bill and their sum, or "" if all of it is logged."""
+    if len(arms) > 1 or arms[0].runs is not None or not (bill := arms[0].ledger.bill).unlogged_usd > 0:
+        return ""
+    logged, unlogged, total = map(format_usd, (bill.logged_usd, bill.unlogged_usd, bill.total_usd))
+    return f"The bill is {total}: {logged} logged and an estimated {unlogged} unlogged"
 
 
 def budget_waits(arms: list[Arm], shown: list[Ledger]) -> str:

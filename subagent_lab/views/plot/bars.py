@@ -11,7 +11,7 @@ from .. import style
 class Bars(NamedTuple):
     title: str
     labels: list[str]
-    series: dict[str, Any]  # dollars of each bar, by the meanings in style.COLOURS
+    series: dict[str, Any]  # dollars of each bar, by the meanings in colours.py
     notes: list[str]  # written at the end of each bar
     axis: str
     caption: str

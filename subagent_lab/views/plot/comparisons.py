@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from ...errors import LabError
 from ...text.ranking import MOST_NAMED
@@ -48,7 +48,7 @@ class Differences(NamedTuple):
                 at = rows + 0.5 * ((place + 0.5) / len(arms) - 0.5)
                 usd, cut = self.usd[label].to_numpy(), self.is_cut[label].to_numpy()
                 size = 5 if count <= MOST_LABELLED else 3
-                keys += ax.plot(usd[~cut], at[~cut], ms=size, label=_as_label(label), **look)
+                keys += ax.plot(usd[~cut], at[~cut], ms=size, label=style.legend_label(label, 40), **look)
                 ax.plot(usd[cut], at[cut], ms=size, markerfacecolor="none", **look)
             ax.plot(self.means[place, 1:], [row, row], "|-", color=look["color"], linewidth=1.5)
             ax.plot(self.means[place, 0], row, ms=7, **look)
@@ -66,11 +66,9 @@ class Differences(NamedTuple):
             ax.axhline(count - 0.5 + 0.15 * step, color=style.colour("baseline"), linewidth=0.6)
         style.dollar_ticks(ax.xaxis)
         ax.locator_params(axis="x", nbins=max(3, int(width / 60)))
-        plain = ax.xaxis.get_major_formatter()
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda usd, at: plain(usd, at).replace("$-", "-$")))
         if not arms:
             style.say_empty(ax, "No other arm has a run")
-        labels = {"xlabel": f'Cost minus that of "{_as_label(self.baseline).strip()}" (USD)'}
+        labels = {"xlabel": f'Cost minus that of "{style.legend_label(self.baseline, 40).strip()}" (USD)'}
         labels |= {"ylabel": counted(count, self.unit)} if count > len(named) else {}
         title = f"Difference in cost, by {self.unit}"
         return style.finish(ax, title, self.caption, keys, grid="x", labels=labels)
@@ -95,8 +93,10 @@ class SuccessPoints(NamedTuple):
             bar: dict[str, Any] = {"color": look["color"], "linewidth": 1, "alpha": 0.5}
             ax.plot(usd[1:], [rate[0]] * 2, "|-", [usd[0]] * 2, rate[1:], "_-", **bar)
             look |= {"markerfacecolor": "none"} if self.is_cut[arm] else {}
-            point = ax.plot(usd[0], rate[0], ms=4 + 4 * is_named, label=_as_label(self.labels[arm]), **look)
-            keys += point * is_named
+            look |= {"markersize": 8 if is_named else 4, "label": style.legend_label(self.labels[arm], 40)}
+            point = ax.plot(usd[0], rate[0], **look)
+            if is_named:
+                keys += point
         right = 1.08 * np.nanmax([0, *self.dollars.ravel()]) or 1
         if len(best):  # the best success that a given cost buys
             steps = self.dollars[best, 0], self.rates[best, 0]
@@ -142,8 +142,8 @@ def paired_differences(result: "Comparison") -> Differences:
     means = arms[["difference_usd", "difference_low_usd", "difference_high_usd"]].to_numpy(float)
     remarks = [
         "Left of zero is cheaper than the baseline",
-        "Hollow: one of the two runs was cut short" * bool(is_cut.any(axis=None)),
-        _interval_note(result) * bool(np.isfinite(means[:, 1]).any()),
+        "Hollow: one of the two runs was cut short" if is_cut.any(axis=None) else "",
+        _interval_note(result) if np.isfinite(means[:, 1]).any() else "",
     ]
     return Differences(
         result.baseline,
@@ -171,10 +171,10 @@ def success_points(result: "Comparison") -> SuccessPoints:
     is_beaten = (as_good & ((usd < usd[:, None]) | (rate > rate[:, None]))).any(axis=1)
     unpriced = ran.index[ran["cost_usd"].isna()]
     remarks = [
-        "The script decides what passes" * (result.basis == "emulated"),
-        _interval_note(result) * bool(np.isfinite(rates[:, 1]).any()),
+        "The script decides what passes" if result.basis == "emulated" else "",
+        _interval_note(result) if np.isfinite(rates[:, 1]).any() else "",
         "The frontier joins the best means, and is no test",
-        "Hollow: the cost is a lower bound" * bool(is_cut.any()),
+        "Hollow: the cost is a lower bound" if is_cut.any() else "",
         f"Not shown: {listed(unpriced, most=MOST_NAMED)}" if len(unpriced) else "",
     ]
     on_frontier = ~is_cut & ~is_beaten & (rate > 0)
@@ -191,15 +191,10 @@ def _arms(result: "Comparison", plot: str) -> pd.DataFrame:
 
 def _interval_note(result: "Comparison") -> str:
     is_rough = (result.summary["interval"] == "95%, approximate").any()
-    return f"Error bars: {'approximate ' * bool(is_rough)}95% intervals"
+    return "Error bars: approximate 95% intervals" if is_rough else "Error bars: 95% intervals"
 
 
 def _look(label: str, place: int) -> dict[str, Any]:
     """An arm that is named after a strategy has its colour. Others differ by marker."""
     colour = style.colour(label if label in ("fork", "independent", "baseline") else "main")
     return {"color": colour, "marker": _MARKERS[place % len(_MARKERS)], "linestyle": ""}
-
-
-def _as_label(name: str) -> str:
-    """Matplotlib reads text between dollar signs as a formula, and hides a label that starts with _."""
-    return " " * name.startswith("_") + short(name, 40).replace("$", r"\$")

@@ -11,7 +11,7 @@ from ...ledger.misses import prefix_sources
 from .. import style
 from .arms import arms_of, budget_waits, caption
 from .elapsed import Elapsed, time_axis, top_sessions
-from .panels import Panels
+from .facets import Facets
 
 KINDS = ("main", "fork", "independent", "workflow")
 OTHERS = "cheaper subagents"
@@ -24,9 +24,9 @@ _UNTIMED_SECONDS = 50  # allowed for a request whose duration was not logged
 
 
 class Contexts(NamedTuple):
-    """Points are rows of (panel, time, tokens). In `lines`, a row of NaN ends each agent."""
+    """Points are rows of (facet, time, tokens). In `lines`, a row of NaN ends each agent."""
 
-    panels: Panels
+    facets: Facets
     lines: dict[str, Any]  # by kind of agent, or OTHERS
     waits: dict[str, Any]  # for each point of `lines`, the time from which its agent waits, or NaN
     compactions: Any
@@ -36,7 +36,7 @@ class Contexts(NamedTuple):
     def draw(self, ax: Axes | None = None) -> Axes:
         ax, keys = style.axes(ax), list[Any]()
         agents = sum(np.isnan(points[:, 2]).sum() for points in self.lines.values())
-        is_crowded = agents > 8 * len(self.panels.labels)
+        is_crowded = agents > 8 * len(self.facets.labels)
         for kind, points in self.lines.items():
             solid, is_last, dotted = _split(points, self.waits[kind])
             look = {
@@ -61,7 +61,7 @@ class Contexts(NamedTuple):
         if len(self.compactions):
             keys.append(style.compaction_marks(ax, *self._coordinates(self.compactions)))
         peaks = [np.nanmax(points[:, 2], initial=0) for points in (*self.lines.values(), self.compactions)]
-        self.panels.draw(ax, max(peaks))
+        self.facets.draw(ax, max(peaks))
         style.token_ticks(ax.yaxis)
         if not keys:
             style.say_empty(ax, "No requests")
@@ -69,7 +69,7 @@ class Contexts(NamedTuple):
         return style.finish(ax, "Context over time", self.caption, keys, grid="y", labels=labels)
 
     def _coordinates(self, points: Any) -> tuple[Any, Any]:
-        return self.panels.start(points[:, 0]) + points[:, 1], points[:, 2]
+        return self.facets.start(points[:, 0]) + points[:, 1], points[:, 2]
 
 
 def _split(points: Any, waits: Any) -> tuple[Any, Any, Any]:
@@ -94,14 +94,14 @@ def context_lines(x: Any, sessions: int = 3) -> Contexts:
     clocks = [Elapsed(ledger) for ledger in ledgers]
     lines: dict[str, list[Any]] = {kind: [] for kind in (*KINDS, OTHERS)}
     compactions = []
-    for panel, (ledger, clock) in enumerate(zip(ledgers, clocks, strict=True)):
-        for kind, points in _lines(ledger, clock, panel).items():
+    for facet, (ledger, clock) in enumerate(zip(ledgers, clocks, strict=True)):
+        for kind, points in _lines(ledger, clock, facet).items():
             lines[kind].append(points)
         recorded, index = ledger.tables.recorded("compactions"), ledger.tables.agent_index
         recorded = recorded.take(index.of(recorded) >= 0)
         seconds = clock(index.of(recorded), recorded["time"])
         compactions.append(
-            np.column_stack([np.full(recorded.size, panel), seconds, recorded["before_tokens"]])
+            np.column_stack([np.full(recorded.size, facet), seconds, recorded["before_tokens"]])
         )
 
     joined = {kind: np.concatenate(parts) for kind, parts in lines.items() if parts}
@@ -110,7 +110,7 @@ def context_lines(x: Any, sessions: int = 3) -> Contexts:
     unit, x_axis, shortened = time_axis(longest, clocks)
     scale = np.array([1, unit, 1])
     return Contexts(
-        Panels([arm.label for arm in arms], longest / unit or 1),
+        Facets([arm.label for arm in arms], longest / unit or 1),
         {kind: points[:, :3] / scale for kind, points in joined.items()},
         {kind: points[:, 3] / unit for kind, points in joined.items()},
         marks / scale,
@@ -119,14 +119,14 @@ def context_lines(x: Any, sessions: int = 3) -> Contexts:
     )
 
 
-def _lines(ledger: Ledger, clock: Elapsed, panel: int) -> dict[str, Any]:
+def _lines(ledger: Ledger, clock: Elapsed, facet: int) -> dict[str, Any]:
     tables = ledger.tables
     sequence = tables.sequence
     seconds = clock(sequence.agent, sequence["time"])
     done = seconds + np.nan_to_num(sequence["seconds"], nan=_UNTIMED_SECONDS)
     waits = ~np.roll(sequence.is_first, -1) & (np.roll(seconds, -1) - done > MIN_WAIT_SECONDS)
     points = np.column_stack(
-        [np.full(len(sequence.rows), panel), seconds, sequence.context, np.where(waits, done, np.nan)]
+        [np.full(len(sequence.rows), facet), seconds, sequence.context, np.where(waits, done, np.nan)]
     )
     source = prefix_sources(sequence, tables.agent_index, tables.agents)
     is_drawn = ~np.isnan(points[:, 1])

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ...simulation import studies
-from ...text.words import format_tokens, format_usd, short
+from ...text.words import format_tokens, format_usd
 from .. import style
 from .elapsed import time_unit
 from .whatifs import total_ranges
@@ -101,13 +101,11 @@ class FrontierPoints(NamedTuple):
         places = np.unique(np.linspace(0, len(best) - 1, min(len(best), len(_MARKERS))).round().astype(int))
         look: dict[str, Any] = {"color": style.colour("main"), "markersize": 8}
         return [
-            ax.plot(times[n], self.dollars[n], marker, label=_as_label(self.labels[n]), **look)[0]
+            ax.plot(times[n], self.dollars[n], marker, label=style.legend_label(self.labels[n], 52), **look)[
+                0
+            ]
             for n, marker in zip(best[places], _MARKERS, strict=False)
         ]
-
-
-def _as_label(name: str) -> str:
-    return short(name, 52).replace("$", r"\$")
 
 
 def window(x: Any, policy: Any = None, ax: Axes | None = None, **options: Any) -> Axes:

@@ -8,7 +8,7 @@ from ...ledger import Ledger
 from .. import style
 from ..flame.graph import Flame, flame_of
 from ..flame.names import beginning
-from .arms import arms_of
+from .arms import Arm, arms_of, bill_remark
 
 _LETTER_POINTS = 0.6 * (style.SMALL - 1)
 
@@ -23,7 +23,7 @@ class FlameGraph(NamedTuple):
         letters = style.size_in_points(ax)[0] / _LETTER_POINTS
         for cell in cells:
             (box,) = ax.barh(cell.row, cell.width, cell.height, cell.left, align="edge", color=cell.colour)
-            box.set(edgecolor=style.ground(), linewidth=0.6)
+            box.set(edgecolor=style.background(), linewidth=0.6)
             if (room := int(cell.width * letters) - 1) >= 4:
                 words = beginning(cell.words(letters), room)
                 font = {"va": "center", "color": "#111", "fontsize": style.SMALL - 1, **style.AS_TEXT}
@@ -42,5 +42,7 @@ def flame(x: Any, ax: Axes | None = None, *, by: str = "part", labels: bool = Fa
     With `labels`, it shows your titles, prompts, paths and commands, which it reads from the logs.
     """
     ledgers = [arm.ledger for arm in arms_of(x)]
-    found = flame_of(ledgers[0] if len(ledgers) == 1 else Ledger.concat(ledgers), by, labels=labels)
-    return FlameGraph(found, found.caption).draw(ax)
+    ledger = ledgers[0] if len(ledgers) == 1 else Ledger.concat(ledgers)
+    found = flame_of(ledger, by, labels=labels)
+    bill = bill_remark([Arm("", ledger)])
+    return FlameGraph(found, f"{found.caption} {bill}." if bill else found.caption).draw(ax)

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 
 from ...ledger import PARTS, Ledger
 from ...text.words import format_usd, short
-from ..style import PART_NAMES, UNLOGGED
-from .arms import Arm, arms_of, caption
+from ..colours import PART_NAMES, UNLOGGED
+from .arms import Arm, arms_of, bill_remark, caption
 from .bars import Bars
 from .comparisons import with_intervals
 
@@ -114,7 +114,7 @@ def tool_bars(x: Any) -> Bars:
 def _per_run(arm: Arm, rows_of: Callable[[Ledger], list[_Row]]) -> list[_Row]:
     return [
         row._replace(dollars={name: usd * weight for name, usd in row.dollars.items()}, is_cut=arm.is_cut)
-        for ledger, weight in arm.weighted()
+        for ledger, weight in arm.weighted_parts()
         for row in rows_of(ledger)
     ]
 
@@ -159,7 +159,7 @@ def _bars(title: str, rows: list[_Row], arms: list[Arm], amount: str, *remarks: 
         series={meaning: np.array([row.dollars.get(meaning, 0) for row in rows]) for meaning in meanings},
         notes=[_note(row) for row in rows],
         axis=f"Mean {amount} of a run (USD)" if is_mean else f"{amount.capitalize()} (USD)",
-        caption=caption(arms, *remarks),
+        caption=caption(arms, bill_remark(arms), *remarks),
     )
 
 
@@ -167,10 +167,9 @@ def _note(row: _Row) -> str:
     logged = [dollars for meaning, dollars in row.dollars.items() if meaning != UNLOGGED]
     if np.isnan(logged).all():
         return "unpriced"
-    unlogged = row.dollars.get(UNLOGGED, 0)
-    return (
-        "at least " * row.is_cut
-        + format_usd(np.nansum(logged))
-        + (f" + {format_usd(unlogged)} est." if unlogged > 0 else "")
-        + (f", {row.unpriced:,} unpriced" if row.unpriced else "")
-    )
+    note = format_usd(np.nansum(logged))
+    if (unlogged := row.dollars.get(UNLOGGED, 0)) > 0:
+        note += f" + {format_usd(unlogged)} est. = {format_usd(np.nansum(logged) + unlogged)}"
+    if row.unpriced:
+        note += f", {row.unpriced:,} unpriced"
+    return f"at least {note}" if row.is_cut else note

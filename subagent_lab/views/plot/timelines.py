@@ -16,7 +16,7 @@ MAX_NAMED_ROWS = 30
 MAX_REQUEST_MARKS = 600
 
 
-class Timeline(NamedTuple):
+class AgentSpans(NamedTuple):
     """Arms follow each other downwards, with an empty row between them."""
 
     spans: dict[str, Any]  # rows of (row, start, end), by kind of agent
@@ -58,7 +58,7 @@ def timeline(x: Any, ax: Axes | None = None, *, sessions: int = 1) -> Axes:
     return timeline_spans(x, sessions).draw(ax)
 
 
-def timeline_spans(x: Any, sessions: int = 1) -> Timeline:
+def timeline_spans(x: Any, sessions: int = 1) -> AgentSpans:
     arms = arms_of(x)
     ledgers, left_out = top_sessions(arms, sessions)
     clocks = [Elapsed(ledger) for ledger in ledgers]
@@ -93,7 +93,7 @@ def timeline_spans(x: Any, sessions: int = 1) -> Timeline:
     notches = np.concatenate(requests)
     unit, x_axis, shortened = time_axis(_longest(bars), clocks)
     is_notched = is_named and 0 < len(notches) <= MAX_REQUEST_MARKS
-    return Timeline(
+    return AgentSpans(
         {kind: rows / [1, unit, unit] for kind, rows in bars.items()},
         (notches if is_notched else notches[:0]) / [1, unit],
         np.concatenate(compactions) / [1, unit],

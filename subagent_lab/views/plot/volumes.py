@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from ...ledger import time_zone
 from ...ledger.days import Zone
 from .. import style
-from .arms import arms_of, caption
-from .panels import Panels
+from ..colours import PART_NAMES, UNLOGGED
+from .arms import arms_of, bill_remark, caption
+from .facets import Facets
 
 MAX_COLUMNS = 240
 _TOKENS = {
@@ -21,21 +22,21 @@ _TOKENS = {
 }
 
 
-class Columns(NamedTuple):
+class StackedColumns(NamedTuple):
     title: str
-    panels: Panels
-    panel: Any  # of each column
-    middle: Any  # of each column, within its panel
+    facets: Facets
+    facet: Any  # of each column
+    middle: Any  # of each column, within its facet
     width: float
-    series: dict[str, Any]  # height of each column, by the meanings in style.COLOURS
+    series: dict[str, Any]  # height of each column, by the meanings in colours.py
     x_axis: str
     y_axis: str
     caption: str
 
     def draw(self, ax: Axes | None = None) -> Axes:
         ax = style.axes(ax)
-        middle = self.panels.start(self.panel) + self.middle
-        is_sparse = len(self.panels.labels) * self.panels.span / self.width <= 100
+        middle = self.facets.start(self.facet) + self.middle
+        is_sparse = len(self.facets.labels) * self.facets.span / self.width <= 100
         half = self.width * (0.42 if is_sparse else 0.5)
         tops, keys = np.zeros(len(middle)), []
         for meaning, heights in self.series.items():
@@ -43,7 +44,7 @@ class Columns(NamedTuple):
             if (tops > bottoms).any():
                 keys.append(style.boxes(ax, meaning, middle - half, middle + half, bottoms, tops))
                 keys[-1].set_antialiased(is_sparse)  # or seams would show between columns that touch
-        self.panels.draw(ax, tops.max(initial=0))
+        self.facets.draw(ax, tops.max(initial=0))
         (style.dollar_ticks if "USD" in self.y_axis else style.token_ticks)(ax.yaxis)
         if not keys:
             style.say_empty(ax, "No priced requests" if len(middle) else "No requests")
@@ -61,26 +62,26 @@ def daily(x: Any, ax: Axes | None = None, *, tz: Zone = None) -> Axes:
     return day_columns(x, tz).draw(ax)
 
 
-def token_columns(x: Any) -> Columns:
+def token_columns(x: Any) -> StackedColumns:
     arms = arms_of(x)
     most = max(arm.ledger.tables.requests.size for arm in arms)
     together = max(1, -(-most * len(arms) // MAX_COLUMNS))
-    panel, middle, series = [], [], {meaning: [np.zeros(0)] for meaning in _TOKENS}
+    facet, middle, series = [], [], {meaning: [np.zeros(0)] for meaning in _TOKENS}
     for index, arm in enumerate(arms):
         requests = arm.ledger.tables.requests
         column = np.empty(requests.size, np.int64)
         column[np.argsort(requests["time"], kind="stable")] = np.arange(requests.size) // together
         sizes = np.bincount(column)
-        panel.append(np.full(len(sizes), index))
+        facet.append(np.full(len(sizes), index))
         middle.append(np.arange(len(sizes)) * together + (together + 1) / 2)
         for meaning, names in _TOKENS.items():
             series[meaning].append(np.bincount(column, sum(requests[name] for name in names)) / sizes)
-    return Columns(
+    return StackedColumns(
         "Tokens of each request",
-        Panels(
+        Facets(
             [arm.label for arm in arms], most + together, tick_chars=len(f"{most:,}") + 1, whole_ticks=True
         ),
-        np.concatenate(panel),
+        np.concatenate(facet),
         np.concatenate(middle),
         together,
         {meaning: np.concatenate(heights) for meaning, heights in series.items()},
@@ -92,10 +93,10 @@ def token_columns(x: Any) -> Columns:
     )
 
 
-def day_columns(x: Any, tz: Zone = None) -> Columns:
+def day_columns(x: Any, tz: Zone = None) -> StackedColumns:
     arms, zone = arms_of(x), time_zone(tz)
     for view, unit, step in (("day", "D", 1), ("week", "D", 7), ("month", "M", 1)):
-        rows = pd.concat([arm.ledger.by(view, tz=zone).assign(panel=index) for index, arm in enumerate(arms)])
+        rows = pd.concat([arm.ledger.by(view, tz=zone).assign(facet=index) for index, arm in enumerate(arms)])
         undated = rows.loc[rows[view] == "", "requests"].sum()
         rows = rows[rows[view] != ""]
         dates = np.array(rows[view].tolist(), f"datetime64[{unit}]")
@@ -109,15 +110,15 @@ def day_columns(x: Any, tz: Zone = None) -> Columns:
             str(first + np.array(int(place - 1) * step, f"timedelta64[{unit}]")) if 1 <= place <= last else ""
         )
 
-    series = {name: rows[part].to_numpy() for part, name in style.PART_NAMES.items()}
-    return Columns(
+    series = {name: rows[part].to_numpy() for part, name in PART_NAMES.items()}
+    return StackedColumns(
         f"Cost by {view}",
-        Panels([arm.label for arm in arms], last + 1, date, tick_chars=8, whole_ticks=True),
-        rows["panel"].to_numpy(),
+        Facets([arm.label for arm in arms], last + 1, date, tick_chars=8, whole_ticks=True),
+        rows["facet"].to_numpy(),
         places,
         1,
-        {**series, style.UNLOGGED: rows["unlogged_usd"].to_numpy()},
+        {**series, UNLOGGED: rows["unlogged_usd"].to_numpy()},
         f"{'Week from' if view == 'week' else view.capitalize()} ({zone})",
         "Cost (USD)",
-        caption(arms, f"Leaves out {undated:,} without a date" if undated else ""),
+        caption(arms, bill_remark(arms), f"Leaves out {undated:,} without a date" if undated else ""),
     )

@@ -11,13 +11,14 @@ from ...simulation.studies import BreakEvenMap, break_even_map
 from ...simulation.studies.maps import INFEASIBLE
 from ...text.words import format_tokens
 from .. import style
+from ..colours import COLOURS
 
 # Colour is backed up by hatching. Inline work is the main agent's, and gets the neutral grey.
 _LOOKS: dict[str, dict[str, Any]] = {
-    "inline": {"facecolor": style.COLOURS["baseline"]},
+    "inline": {"facecolor": COLOURS["baseline"]},
     "fork": {},
     "independent": {"hatch": ".."},
-    INFEASIBLE: {"facecolor": "none", "hatch": "xxx", "edgecolor": style.COLOURS["baseline"]},
+    INFEASIBLE: {"facecolor": "none", "hatch": "xxx", "edgecolor": COLOURS["baseline"]},
 }
 TITLE = "The cheapest strategy"
 FINE_POINTS = (36, 20)

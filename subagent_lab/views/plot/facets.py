@@ -11,8 +11,8 @@ from .. import style
 _NAMES = {"ha": "center", "va": "top", "fontsize": style.SMALL, **style.AS_TEXT}
 
 
-class Panels(NamedTuple):
-    """Each panel runs from 0 to `span`, and the next begins a little further right."""
+class Facets(NamedTuple):
+    """Each facet runs from 0 to `span`, and the next begins a little further right."""
 
     labels: Sequence[str]
     span: float
@@ -20,8 +20,8 @@ class Panels(NamedTuple):
     tick_chars: int = 5
     whole_ticks: bool = False
 
-    def start(self, panel: Any) -> Any:
-        return panel * self.span * 1.1
+    def start(self, facet: Any) -> Any:
+        return facet * self.span * 1.1
 
     def draw(self, ax: Axes, peak: float) -> None:
         count = len(self.labels)
@@ -33,7 +33,7 @@ class Panels(NamedTuple):
         if len(ticks) < 2 and count == 1 and self.whole_ticks and self.span > 2:  # one label gives no scale
             ticks = [1, self.span - 1]
         ax.set_xticks(
-            [self.start(panel) + tick for panel in range(count) for tick in ticks],
+            [self.start(facet) + tick for facet in range(count) for tick in ticks],
             [self.tick_label(tick) for tick in ticks] * count,
         )
         headroom = 1.05
@@ -41,9 +41,9 @@ class Panels(NamedTuple):
             names = [style.wrap(label, max(8, int(width / 6.2))) for label in self.labels]
             headroom += 0.07 * (1 + max(name.count("\n") for name in names))
             place = ax.get_xaxis_transform()
-            for panel, name in enumerate(names):
-                ax.text(self.start(panel) + self.span / 2, 0.985, name, transform=place, **_NAMES)
-            borders = [self.start(panel) - 0.05 * self.span for panel in range(1, count)]
+            for facet, name in enumerate(names):
+                ax.text(self.start(facet) + self.span / 2, 0.985, name, transform=place, **_NAMES)
+            borders = [self.start(facet) - 0.05 * self.span for facet in range(1, count)]
             ax.vlines(borders, 0, 1, transform=place, color=style.colour("baseline"), linewidth=0.6)
         ax.set(
             xlim=(-0.02 * self.span, self.start(count - 1) + 1.02 * self.span), ylim=(0, peak * headroom or 1)
