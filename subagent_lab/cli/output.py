@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..errors import LabError
-from ..text.as_text import as_text
-from ..text.document import frame_table
 from ..text.words import without_controls
 
 if TYPE_CHECKING:
@@ -40,6 +38,9 @@ def show(
 
     With `json` or `csv`, standard output holds every column, and the text goes to standard error.
     """
+    from ..text.as_text import as_text  # here, so that a command that only says a line starts sooner
+    from ..text.document import frame_table
+
     require_one_format(json=json, csv=csv)
     for line in before:
         say(line, aside=json or csv)

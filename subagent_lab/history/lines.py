@@ -1,14 +1,15 @@
 """A file of JSON lines as records. A damaged line costs that line alone."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from typing import BinaryIO, Generic, TypeVar
 
 import msgspec
 
+from .log_file import CHUNK_BYTES
+
 T = TypeVar("T")
 
-BOM = b"\xef\xbb\xbf"
-CHUNK_BYTES = 1 << 19
 MAX_LINE_BYTES = 200_000_000
 DECODE_ERRORS = (ValueError, msgspec.DecodeError, RecursionError)
 
@@ -55,7 +56,7 @@ class Lines(Generic[T]):
         records: list[T] = []
         for number, line in enumerate(chunk.split(b"\n"), first):
             try:
-                records += self._decoder.decode_lines(line.removeprefix(BOM))
+                records += self._decoder.decode_lines(line.removeprefix(BOM_UTF8))
             except DECODE_ERRORS:
                 found, is_whole = self._repair(line.decode(errors="replace")) if self._repair else ([], False)
                 records += found

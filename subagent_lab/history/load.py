@@ -62,8 +62,7 @@ def load(
         # Importing pandas takes as long as reading a gigabyte, so the helper processes start first.
         meanwhile=lambda: import_module(".build", __package__),
     )
-    import pyarrow as pa
-
+    from ..ledger.arrays import release_memory
     from .row_tables import RowTables
 
     stored = [read_tables(folder, part) for folder, part in sources.archives.items()]
@@ -72,7 +71,7 @@ def load(
             ledger = _ledger(sources, RowTables([], [*stored, tables]), prices, tools)
     else:
         ledger = _ledger(sources, RowTables(packed_rows, stored), prices, tools)
-    pa.default_memory_pool().release_unused()  # else Arrow keeps the memory that the raw rows took
+    release_memory()
     return ledger
 
 

@@ -1,8 +1,12 @@
-"""One log file as a reader sees it: ways to read it, and a place to put its rows."""
+"""One log file as a reader sees it: ways to read it, and a place to put its rows.
+
+Finding the logs needs only `head`, so msgspec and the rows are imported on first use.
+"""
 
 import io
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
@@ -12,18 +16,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 from zlib import adler32, crc32
 
-import msgspec
-
 from ..paths import COMPRESSED
-from .lines import BOM, CHUNK_BYTES, DECODE_ERRORS, Lines
-from .rows import LoggedAgent, Row
 
 if TYPE_CHECKING:
     import sqlite3
 
+    from .rows import LoggedAgent, Row
+
 T = TypeVar("T")
 
 HEAD_BYTES = 4096
+CHUNK_BYTES = 1 << 19
 _WAL_FLAG = 18  # where the header of a SQLite file says that it has a write-ahead log
 
 
@@ -34,7 +37,7 @@ def iso_time(unix_seconds: float) -> str:
 class LogFile:
     """A method that cannot read the file raises `OSError`, which becomes a note that names the file."""
 
-    def __init__(self, path: str, person: str, rows: dict[type[Row], list[Any]], wants_tools: bool) -> None:
+    def __init__(self, path: str, person: str, rows: dict[type["Row"], list[Any]], wants_tools: bool) -> None:
         self.path, self.person, self.rows = path, person, rows
         self.wants_tools = wants_tools  # if not, a reader may save the time of making `ToolResult` rows
         self.name = "/".join(path.split(os.sep)[-2:])  # noqa: PTH206 (the same in any copy of the history)
@@ -58,7 +61,7 @@ class LogFile:
     @cached_property
     def head(self) -> bytes:
         with self.open() as file:
-            return file.read(HEAD_BYTES).removeprefix(BOM)
+            return file.read(HEAD_BYTES).removeprefix(BOM_UTF8)
 
     def contains(self, pattern: bytes) -> bool:
         """Whether a regular expression is found anywhere in the file. A match is no longer than `head`."""
@@ -79,6 +82,7 @@ class LogFile:
 
         `repair` gets such a line first, and returns the records in it and whether they are all of it.
         """
+        from .lines import Lines
 
         def chunks() -> Iterator[list[T]]:
             with self.open() as file:
@@ -90,9 +94,13 @@ class LogFile:
 
     def json(self, kind: type[T]) -> T:
         """The whole file as one JSON document."""
+        import msgspec
+
+        from .lines import DECODE_ERRORS
+
         with self.open() as file:
             try:
-                return msgspec.json.decode(file.read().removeprefix(BOM), type=kind, strict=False)
+                return msgspec.json.decode(file.read().removeprefix(BOM_UTF8), type=kind, strict=False)
             except DECODE_ERRORS as error:
                 raise OSError(str(error)) from None
 
@@ -114,11 +122,13 @@ class LogFile:
         if is_closed and file.stat().st_mtime_ns != modified:
             raise OSError("it changed while it was read; load again")
 
-    def agent(self, session: str, agent: str = "main") -> LoggedAgent:
+    def agent(self, session: str, agent: str = "main") -> "LoggedAgent":
         """The row of a session's main agent or subagent, which is made on first use. Set its other fields."""
         name = f"{self.name}/{session}/{agent}".encode(errors="replace")
         key = crc32(name) << 31 ^ adler32(name)
         if key not in self._agents:
+            from .rows import LoggedAgent
+
             row = LoggedAgent(key, session, agent, person=self.person, client=self.client, log=self.path)
             row.depth = int(agent != "main")
             self._agents[key] = row

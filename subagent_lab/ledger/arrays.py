@@ -90,6 +90,11 @@ def editable(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.copy(deep=_PANDAS < (3, 0))
 
 
+def release_memory() -> None:
+    """After a step with large temporary columns. Arrow would keep their memory, and NumPy cannot use it."""
+    pa.default_memory_pool().release_unused()
+
+
 def arrow(values: Array) -> Any:
     """A text column as an Arrow array, which may be chunked. Nothing is copied."""
     return pa.array(values)

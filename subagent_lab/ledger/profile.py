@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from .arrays import Array, Columns, concat, index_in, ratio, take_or_blank, text
+from .arrays import Array, Columns, concat, index_in, ratio, release_memory, take_or_blank, text
 from .columns import CONTEXT_PARTS
 from .context import CALLS, MISS, RESULTS, SIDE, USER, Context
 from .totals import count_by, dollars_by
@@ -111,7 +111,8 @@ class Profile:
         served, _ = Columns(agent=context.index.of_request, prompt=requests["prompt"]).groups()
         rows = _added_up(Columns.join(*map(with_one_label, self._costs())), served)
         rows = rows.take(np.argsort(-rows["cost_usd"], kind="stable"))
-        target, tool, part = np.unravel_index(rows["label"], shape)
+        target, tool, part = np.unravel_index(rows.pop("label"), shape)
+        release_memory()
         return (
             requests.select("session", "prompt", "agent")
             .take(rows["request"])

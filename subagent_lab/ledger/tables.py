@@ -11,7 +11,7 @@ from ..catalog.frames import cost_of_missing
 from ..errors import LabError
 from . import totals
 from .agent_index import AgentIndex, RequestSequence
-from .arrays import Array, Columns, FrameData, conform, text
+from .arrays import Array, Columns, FrameData, conform, release_memory, text
 from .columns import RECORDED, TOKENS
 from .context import Context
 from .misses import find_misses
@@ -124,7 +124,9 @@ class LedgerTables:
     @cached_property
     def context(self) -> Context:
         frames = {name: self.recorded(name) for name in ("tools", "prompts", "inputs", "compactions")}
-        return Context(self.sequence, self.agent_index, self.agents, frames)
+        context = Context(self.sequence, self.agent_index, self.agents, frames)
+        release_memory()
+        return context
 
     @cached_property
     def profile(self) -> Profile:

@@ -8,9 +8,8 @@
 """
 
 import os
+from codecs import BOM_UTF8
 from typing import NamedTuple
-
-from ...lines import BOM
 
 SUFFIXES = (".jsonl", ".jsonl.record")
 _MAX_META_BYTES = 1_000_000
@@ -29,7 +28,7 @@ class Place(NamedTuple):
     def meta(self) -> bytes:
         try:
             with open(meta_path(self.path), "rb") as file:  # noqa: PTH123
-                return file.read(_MAX_META_BYTES).removeprefix(BOM)
+                return file.read(_MAX_META_BYTES).removeprefix(BOM_UTF8)
         except OSError:
             return b""
 

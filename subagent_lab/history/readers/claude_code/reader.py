@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from ....paths import claude_home
 from ...reader import Reader
-from ...rows import LoggedAgent
 from .layout import SUFFIXES, meta_path
 
 if TYPE_CHECKING:
@@ -80,6 +79,7 @@ class ClaudeCodeReader(Reader):
 
     def labels(self, log: "LogFile") -> None:
         """The title that the user gave comes before the one that the client made up."""
+        from ...rows import LoggedAgent
         from .records import Title
 
         self.read(log)

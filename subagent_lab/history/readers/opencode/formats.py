@@ -1,12 +1,12 @@
 """Sessions, messages and parts, from wherever a version of OpenCode keeps them."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
-from ...lines import BOM
 from ...log_file import LogFile
 from ..values import decode, decode_or_note, read_conversation
 from .messages import Messages
@@ -86,7 +86,7 @@ def read_export(log: LogFile) -> None:
 
 def read_message(log: LogFile, session_files: list[Path], part_files: list[Path]) -> None:
     def read(paths: list[Path], kind: type[T]) -> list[T]:
-        records = [decode_or_note(log, path.read_bytes().removeprefix(BOM), kind, 1) for path in paths]
+        records = [decode_or_note(log, path.read_bytes().removeprefix(BOM_UTF8), kind, 1) for path in paths]
         return [record for record in records if record]
 
     path, messages = Path(log.path), Messages(log, read(session_files, Session))

@@ -1,6 +1,7 @@
 """The spans of an export: OTLP's JSON, Tempo's, or the flat spans that the SDKs print."""
 
 import re
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,7 +9,6 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, ValidationError, convert
 
-from ...lines import BOM
 from ...log_file import LogFile
 from ..values import Milliseconds, decode, repair_as, text_at, time_of
 from .usage import Usage, usage_of
@@ -85,7 +85,7 @@ def _documents(log: LogFile) -> Iterator[tuple[int, Any]]:
         yield from enumerate(log.json_lines(object, repair_as(object)), 1)
         return
     with log.open() as file:
-        texts = re.split(rb"(?<=\n[}\]])\s*\n(?=[\[{])", file.read().removeprefix(BOM))
+        texts = re.split(rb"(?<=\n[}\]])\s*\n(?=[\[{])", file.read().removeprefix(BOM_UTF8))
     line = 1
     for text in texts:
         yield line, decode(text, object)
