@@ -1,7 +1,7 @@
 """Globs and .gitignore patterns, matched by RE2: in linear time, whoever wrote them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import re2
@@ -45,7 +45,18 @@ def line_regex(pattern: str) -> Any:
         raise LabError(f"The pattern is not valid: {cause:.200}") from None
 
 
-def glob_regex(glob: str, *, braces: bool = False) -> str:
+def glob_matcher(glob: str) -> Callable[[str], bool]:
+    """Tells whether a name fits a glob in which `{a,b}` is a choice."""
+    globs = re2.Set.FullMatchSet(_options())  # from Python, a set matches quicker than a single pattern
+    try:
+        globs.Add(_glob_regex(printable(glob), braces=True))
+        globs.Compile()
+    except re2.error:
+        raise LabError(f"The pattern is not valid: {glob:.200}") from None
+    return lambda name: bool(globs.Match(printable(name).encode()))
+
+
+def _glob_regex(glob: str, *, braces: bool = False) -> str:
     """Without a slash, a glob matches at any depth. With `braces`, `{a,b}` is a choice."""
     pieces, depth = [], 0
     for match in _GLOB_PIECE.finditer(glob.removeprefix("/") if "/" in glob else f"**/{glob}"):
@@ -86,7 +97,7 @@ class Patterns:
     def _add(self, line: str) -> None:
         if line and not line.startswith("#"):
             pattern = printable(line).removeprefix("!")
-            self._set.Add(glob_regex(pattern.removesuffix("/")) + ("/" if pattern.endswith("/") else "/?"))
+            self._set.Add(_glob_regex(pattern.removesuffix("/")) + ("/" if pattern.endswith("/") else "/?"))
             self._selects.append(not line.startswith("!"))
 
     def verdict(self, name: str) -> bool | None:

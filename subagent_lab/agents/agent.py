@@ -115,7 +115,7 @@ class Agent:
             return f"{place}: disallowedTools has {name!r}, which is no tool of the lab or of the task."
         return self.unread_limit
 
-    @property
+    @cached_property
     def usable_tools(self) -> tuple[str, ...]:
         return (*self._lab_tools(), *filter(self._may_use, self.task_tools))
 
@@ -151,7 +151,7 @@ class Agent:
     def read_only(self) -> bool:
         return not set(self.usable_tools) & set(WRITING_TOOLS)
 
-    @property
+    @cached_property
     def bash_rules(self) -> tuple[str, ...]:
         """The only commands that it may run, as rules such as `Bash(git *)`. Empty if any will do."""
         rules = [parse_rule(entry) for entry in self._entries]

@@ -49,6 +49,7 @@ class Conversation:
     def restart(self) -> None:
         """Forget the messages. The tools and system prompt stay, and with them their cache entry."""
         self.messages: list[Block] = []  # never changed in place: forks share them
+        self._encoded: list[msgspec.Raw] = []  # the first of them as JSON, so that each is encoded once
         self.sent = 0  # messages in the last request that was answered
         self.shared_end: Position | None = None  # where what siblings have in common ends
         self.bytes = Counter({"system": byte_size(self.system), "tools": byte_size(self.tools)})
@@ -92,12 +93,14 @@ class Conversation:
         ):
             other._measure(other.messages.pop()["content"], sign=-1)
         other.sent = len(other.messages)
+        del other._encoded[other.sent - 1 :]
         other._counted = self._counted * other.bytes.total() // self.branch().bytes.total()
         return other
 
     def copy(self) -> "Conversation":
         other = copy(self)
-        other.messages, other.bytes = self.messages.copy(), self.bytes.copy()
+        other.messages, other._encoded = self.messages.copy(), self._encoded.copy()
+        other.bytes = self.bytes.copy()
         return other
 
     def mark_shared(self) -> None:
@@ -131,9 +134,13 @@ class Conversation:
         """The request's tools, system and messages, with at most four cache breakpoints.
 
         One stays where the previous request ended, since the cache looks back only 20 blocks from a
-        breakpoint. Without `write`, what is new goes unmarked: nothing will ever read it.
+        breakpoint. Without `write`, what is new goes unmarked: nothing will ever read it. The messages
+        before those breakpoints come as JSON already.
         """
-        system, messages = self.system, self.messages.copy()
+        settled = self.messages[len(self._encoded) : max(0, self.sent - 1)]
+        self._encoded += [msgspec.Raw(msgspec.json.encode(message)) for message in settled]
+        system = self.system
+        messages: list[Any] = [*self._encoded, *self.messages[len(self._encoded) :]]
         if ttl != "off":
             marker = {"cache_control": {"type": "ephemeral"} | ({"ttl": ttl} if ttl != "5m" else {})}
             new = (self.shared_end, self._end(len(messages))) if write else ()

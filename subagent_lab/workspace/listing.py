@@ -32,7 +32,7 @@ CACHE_NAME = re.compile(
 Keeps = Callable[[str], bool]  # whether a name stays even if git's rules ignore it
 
 
-class Entry(NamedTuple):
+class WalkEntry(NamedTuple):
     name: str  # relative to the root, with forward slashes
     item: os.DirEntry[str]
     left_out: str  # the reason, or ""
@@ -40,21 +40,20 @@ class Entry(NamedTuple):
 
 def resolved_inside(root: Path, path: str) -> Path | None:
     """Where a path really leads, or None if that is outside `root`."""
-    real = os.path.realpath(root / path)
+    typed = str(root / path)
+    real = os.path.realpath(typed)
     # At a loop of links, realpath gives up and leaves the rest of the path unresolved.
-    return Path(real) if Path(real).is_relative_to(root) and os.path.realpath(real) == real else None
-
-
-def _links_to_folder(item: os.DirEntry[str]) -> bool:
-    return item.is_symlink() and Path(item).is_dir()
+    if real != typed and os.path.realpath(real) != real:
+        return None
+    resolved = Path(real)
+    return resolved if resolved.is_relative_to(root) else None
 
 
 def _reason(name: str, item: os.DirEntry[str], root: Path, ignored: bool) -> str:
     if item.name.lower() in HISTORY_NAMES:
         return HISTORY
-    if is_secret_entry(
-        name, item.name, is_folder=item.is_dir(follow_symlinks=False) or _links_to_folder(item)
-    ):
+    leads_to_folder = os.path.isdir(item) if item.is_symlink() else item.is_dir()  # noqa: PTH112 - never raises
+    if is_secret_entry(name, item.name, is_folder=leads_to_folder):
         return SECRET
     if CACHE_NAME.fullmatch(item.name):
         return CACHE
@@ -74,10 +73,10 @@ def _reason(name: str, item: os.DirEntry[str], root: Path, ignored: bool) -> str
     return ENVIRONMENT if os.path.lexists(f"{item.path}/pyvenv.cfg") else ""
 
 
-def walk(root: Path, start: Path, keeps: Keeps, *, deep: bool = True) -> Iterator[Entry]:
+def walk(root: Path, start: Path, keeps: Keeps, *, deep: bool = True) -> Iterator[WalkEntry]:
     """Everything under `start`, by name, without following links or entering what is left out."""
 
-    def visit(folder: str, prefix: str, ignores: Ignores, all_ignored: bool) -> Iterator[Entry]:
+    def visit(folder: str, prefix: str, ignores: Ignores, all_ignored: bool) -> Iterator[WalkEntry]:
         if prefix.count("/") > MAX_DEPTH:
             raise LabError(f"{root} nests folders deeper than the limit of {MAX_DEPTH}.")
         items = {item.name: item for item in os.scandir(folder)}
@@ -90,7 +89,7 @@ def walk(root: Path, start: Path, keeps: Keeps, *, deep: bool = True) -> Iterato
                 all_ignored or ignores.hide(item.path, is_folder=is_folder)
             )
             reason = _reason(name, item, root, ignored and not kept)
-            yield Entry(name, item, reason)
+            yield WalkEntry(name, item, reason)
             if deep and is_folder and not reason:
                 yield from visit(item.path, f"{name}/", ignores, ignored)
 

@@ -90,8 +90,8 @@ class Endpoint:
         ):
             body = body | {"anthropic_version": _OLDER_BEDROCK_VERSION}
         # Cloud clients rewrite the body. The others take it encoded, which is much quicker.
-        is_plain = isinstance(self.client, anthropic.AsyncAnthropic)
-        payload = {"content": msgspec.json.encode(body)} if is_plain else {"body": body}
+        encoded, is_plain = msgspec.json.encode(body), isinstance(self.client, anthropic.AsyncAnthropic)
+        payload = {"content": encoded} if is_plain else {"body": msgspec.json.decode(encoded)}
         try:
             return await self.client.post("/v1/messages", options=self._options, **payload, **reading)
         except anthropic.APIError:

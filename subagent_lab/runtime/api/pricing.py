@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterable
+from functools import cache
 
 from ...catalog import Rates
 from ..budget import Quote
@@ -13,6 +14,7 @@ from .response import Response
 class Pricing:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._catalog = recorder, recorder.catalog
+        self._rates = cache(self._catalog.rates)  # every request asks for the same few
         self._answered: dict[str, set[tuple[str, str]]] = {}  # for a model asked for: each model and speed
 
     def quote(self, request: Request) -> Quote:
@@ -40,12 +42,12 @@ class Pricing:
 
     def cost_as_asked(self, request: Request, response: Response) -> float:
         """What the budget counts for a reply under a name that has no price."""
-        rates = self._catalog.rates(request.choice.model, self._recorder.price_day(), geo=request.geo)
+        rates = self._rates(request.choice.model, self._recorder.price_day(), geo=request.geo)
         return float(sum(rates.cost(call.usage) for call in response.billed_calls)) if rates else 0.0
 
     def _highest(self, request: Request, models: Iterable[tuple[str, str]]) -> Rates | None:
         # An account may be set to US-only inference, which shows only in the response.
         day, geo = self._recorder.price_day(), request.geo or "us"
-        choices = {self._catalog.rates(model, day, speed=speed, geo=geo) for model, speed in models}
+        choices = {self._rates(model, day, speed=speed, geo=geo) for model, speed in models}
         usage = request.worst_case_usage._replace(output_tokens=request.max_tokens)
         return max(filter(None, choices), key=lambda rates: (rates.cost(usage), rates), default=None)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from ...errors import LabError
-from ...patterns import glob_regex, line_regex, printable
+from ...patterns import glob_matcher, line_regex
 from ...privacy.secrets import is_key_file, masked
 from ..listing import read_bytes, walk
 from .tool import Arguments, ToolContext, ToolResult, about, is_binary, read_file
@@ -30,7 +30,7 @@ def _files(
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """The files under `folder` that the agent may see."""
     searched = _folder_name(context, folder)
-    wanted = line_regex(glob_regex(re.sub(r"^!?(\.(?=/))?", "", glob), braces=True))
+    fits, excludes = glob_matcher(re.sub(r"^!?(\.(?=/))?", "", glob)), glob.startswith("!")
     deadline = time.monotonic() + MAX_SECONDS
     for name, item, left_out in walk(context.workspace.root, folder, context.workspace.had):
         if context.cancelled.is_set() or time.monotonic() > deadline:
@@ -38,8 +38,8 @@ def _files(
         if left_out or not item.is_file(follow_symlinks=False):
             continue
         if glob:
-            spellings = {name, name[len(searched) :]}
-            if any(wanted.fullmatch(printable(one).encode()) for one in spellings) == glob.startswith("!"):
+            is_named = fits(name) or (searched != "" and fits(name.removeprefix(searched)))
+            if is_named == excludes:
                 continue
         if not context.permissions.conceals(tool, name, searched):
             yield name, item
@@ -143,7 +143,7 @@ class LS(Arguments):
         folder = context.workspace.locate(self.path)
         searched = _folder_name(context, folder)
         names = [
-            item.name + "/" * item.is_dir(follow_symlinks=False)
+            f"{item.name}/" if item.is_dir(follow_symlinks=False) else item.name
             for _, item, left_out in walk(context.workspace.root, folder, context.workspace.had, deep=False)
             if not left_out
         ]
