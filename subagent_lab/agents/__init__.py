@@ -8,10 +8,10 @@ from .models import ModelChoice, resolve_model
 from .profile import Profile
 from .project import Project
 from .settings import Settings
-from .toolnames import TOOLS
+from .toolnames import TOOL_NAMES
 
 __all__ = [
-    "TOOLS",
+    "TOOL_NAMES",
     "Agent",
     "ModelChoice",
     "Profile",

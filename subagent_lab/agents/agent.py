@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from .. import inputs
-from ..clients import claude_code
+from ..clients.claude_code import SMALLEST_WINDOW
 from ..errors import LabError
 from ..files import replacing
 from ..paths import PathLike, typed_path
@@ -19,13 +19,14 @@ from . import values
 from .diagnostics import Diagnostic
 from .restrictions import unread_body_line, unread_header_line
 from .toolnames import (
-    TOOLS,
+    TOOL_NAMES,
     WRITING_TOOLS,
     claude_spelling,
     granted_tool,
     may_be_task_tool,
     names_task_tool,
     parse_rule,
+    restricts_task_tool,
     split_entries,
     split_names,
     tool_list,
@@ -97,7 +98,7 @@ class Agent:
 
     @cached_property
     def _listed_tools(self) -> set[str | None]:
-        return set(TOOLS) if "*" in self._entries else set(map(granted_tool, self._entries))
+        return set(TOOL_NAMES) if "*" in self._entries else set(map(granted_tool, self._entries))
 
     @cached_property
     def _denied(self) -> list[str]:
@@ -122,16 +123,16 @@ class Agent:
     def _may_use(self, tool: str) -> bool:
         """Nobody knows what a task's tool can change, so an agent with any restriction must name it."""
         denials = split_entries(self.disallowed_tools)
-        if self.refusal or any(entry == "*" or names_task_tool(entry, tool) for entry in denials):
+        if self.refusal or any(restricts_task_tool(entry, tool) for entry in denials):
             return False
         is_unrestricted = "*" in self._entries and not self._denied and self.permission_mode != "plan"
         return is_unrestricted or any(names_task_tool(entry, tool) for entry in self._entries)
 
     def _lab_tools(self) -> tuple[str, ...]:
-        withheld = set(TOOLS) if self.refusal else withheld_tools(self.disallowed_tools)
+        withheld = set(TOOL_NAMES) if self.refusal else withheld_tools(self.disallowed_tools)
         if self.permission_mode == "plan" or withheld >= {"Edit", "Write"}:
             withheld |= set(WRITING_TOOLS)  # a command can write too
-        return tuple(tool for tool in TOOLS if tool in self._listed_tools and tool not in withheld)
+        return tuple(tool for tool in TOOL_NAMES if tool in self._listed_tools and tool not in withheld)
 
     @property
     def missing_tools(self) -> tuple[str, ...]:
@@ -175,14 +176,14 @@ class Agent:
 
     def objections(self) -> list[str]:
         """Why Claude Code would not take this agent as it stands."""
-        too_small = (self.compact_window or claude_code.SMALLEST_WINDOW) < claude_code.SMALLEST_WINDOW
-        reasons = {
-            "Claude Code skips an agent that has no description.": not self.description,
-            "Claude Code skips an agent whose name has a colon or starts with a dash.": ":" in self.name
-            or self.name.startswith("-"),
-            f"Claude Code ignores a window under {claude_code.SMALLEST_WINDOW:,} tokens.": too_small,
-        }
-        return [reason for reason, applies in reasons.items() if applies]
+        reasons = []
+        if not self.description:
+            reasons.append("Claude Code skips an agent that has no description.")
+        if ":" in self.name or self.name.startswith("-"):
+            reasons.append("Claude Code skips an agent whose name has a colon or starts with a dash.")
+        if self.compact_window and self.compact_window < SMALLEST_WINDOW:
+            reasons.append(f"Claude Code ignores a window under {SMALLEST_WINDOW:,} tokens.")
+        return reasons
 
     def _header(self) -> dict[str, Any]:
         header = {key: value for key, name in FIELD_OF_KEY.items() if (value := getattr(self, name))}

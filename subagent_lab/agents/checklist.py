@@ -1,11 +1,11 @@
 """The checklist to go through before agents run unattended."""
 
-import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .. import inputs
 from ..catalog import Prices
 from ..clients.claude_code import FORCE, SUBAGENT_MODEL
 from ..errors import LabError
@@ -90,10 +90,10 @@ def _budget(project: Project, budget_usd: float | None) -> Iterator[Diagnostic]:
     if budget_usd is None:
         message = "No budget was given. Claude Code has none unless it is started with --max-budget-usd."
         yield Diagnostic("warning", "budget", "this check", message)
-    elif isinstance(budget_usd, int | float) and 0 < budget_usd < math.inf:
-        yield Diagnostic("ok", "budget", "this check", f"The budget is {format_usd(budget_usd)}.")
+    elif dollars := inputs.dollars(budget_usd, "budget_usd"):
+        yield Diagnostic("ok", "budget", "this check", f"The budget is {format_usd(dollars)}.")
     else:
-        raise LabError(f"budget_usd must be a number of dollars above zero, not {budget_usd!r}.")
+        raise inputs.invalid(budget_usd, "budget_usd", "a number of dollars above zero")
     if project.settings.retry_watchdog:
         yield Diagnostic(
             "note", "budget", "settings", "The watchdog is on, so an overload is retried without end."
@@ -178,7 +178,7 @@ def _on_agent(project: Project, agent: Agent, main: str, policy: Policy) -> Iter
     if agent.scope != "built-in":
         yield from _write_tools(agent)
         yield from _window(project, agent, policy)
-        if ".veai" not in agent.source:
+        if ".veai" not in Path(agent.source).parts:
             yield from _as_claude_code_sees_it(project, agent)
 
 
@@ -193,6 +193,7 @@ def _write_tools(agent: Agent) -> Iterator[Diagnostic]:
 def _window(project: Project, agent: Agent, policy: Policy) -> Iterator[Diagnostic]:
     session = project.compact_window(policy)
     own = policy.subagent_compact_window or agent.compact_window
+    is_set = own or policy.compact_window or project.settings.compact_window or session != DEFAULT_WINDOW
     is_short = agent.max_turns is not None and agent.max_turns <= SHORT_JOB_TURNS
     if (own or session) == "off":
         yield Diagnostic(
@@ -205,13 +206,7 @@ def _window(project: Project, agent: Agent, policy: Policy) -> Iterator[Diagnost
             f"Claude Code holds its window of {format_tokens(own)} to the session's {format_tokens(session)}."
         )
         yield client_warning(agent.source, message)
-    elif not (
-        own
-        or is_short
-        or policy.compact_window
-        or project.settings.compact_window
-        or session != DEFAULT_WINDOW
-    ):
+    elif not (is_set or is_short):
         message = (
             f"No autoCompactWindow: a long job carries up to the default {format_tokens(session)} tokens."
         )

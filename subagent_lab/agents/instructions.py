@@ -20,7 +20,6 @@ MAX_CHARS = 2_000_000  # of CLAUDE.md and its imports together
 
 _IMPORT = re.compile(r"^ *```(?s:.*?)(?:^ *```|\Z)|`[^`\n]*`|(?<!\S)@([\w~./-]{1,300})", re.MULTILINE)
 _COMMENT = re.compile(r"(^ *```.*?(?:^ *```|\Z))|^ {0,3}<!--(?:(?!<!--).)*?-->", re.MULTILINE | re.DOTALL)
-_OTHERS = ("project", "plugin")  # the scopes that someone else wrote
 _CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 
 
@@ -123,9 +122,8 @@ def skill_texts(agent: Agent, scopes: list[Scope], diagnostics: list[Diagnostic]
     for name in dict.fromkeys(agent.skills):
         path = _find_skill(name.rpartition(":")[2] if agent.scope == "plugin" else name, usable, diagnostics)
         if path is None:
-            among = (
-                f"the {agent.scope}'s skills" if agent.scope in _OTHERS else "your skills or the project's"
-            )
+            is_foreign = agent.scope in ("project", "plugin")
+            among = f"the {agent.scope}'s skills" if is_foreign else "your skills or the project's"
             diagnostics.append(not_applied(agent.source, f"The skill {name[:80]!r} is not among {among}."))
             continue
         try:

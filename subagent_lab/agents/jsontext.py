@@ -39,7 +39,10 @@ def _blank(match: re.Match[str]) -> str:
 def _check_depth(text: str, where: str) -> None:
     depth = 0
     for match in _BRACKET.finditer(text):
-        depth += bool(match[1]) - bool(match[2])
+        if match[1]:
+            depth += 1
+        elif match[2]:
+            depth -= 1
         if depth > MAX_YAML_DEPTH:
             raise LabError(f"{where} nests deeper than the limit of {MAX_YAML_DEPTH} levels.")
 

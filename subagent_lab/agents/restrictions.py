@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 from itertools import pairwise
 
-from .toolnames import TOOLS, is_lab_tool
+from .toolnames import TOOL_NAMES, is_lab_tool
 
 RESTRICTING_KEYS = ("tools", "disallowedTools", "permissionMode", "readonly")
 
@@ -75,7 +75,8 @@ def _is_unread(row: str, below: str, read: Collection[str]) -> bool:
             return True
     if "tools" in read and (is_comment or is_label):
         return False
-    if row.count(":") >= 2 * is_label and _is_tool_list(re.split("[:=]", row)[-1], exact=True):
+    has_value = not is_label or row.count(":") >= 2  # a label's own value restricts nothing
+    if has_value and _is_tool_list(re.split("[:=]", row)[-1], exact=True):
         return True
     return not is_label and _is_unmarked_restriction(opening[1], opening[2], below)
 
@@ -118,7 +119,7 @@ def _is_restriction(key: str, value: str) -> bool:
 def _may_restrict(value: str) -> bool:
     words = re.findall(r"[^\W\d_]+", value[:300])
     return bool(
-        any(word in TOOLS for word in words[:6])
+        any(word in TOOL_NAMES for word in words[:6])
         or (words and is_lab_tool(words[0]) and (len(words) == 1 or is_lab_tool(words[1])))
         or _READ_ONLY.search(value[:40])
         or _YES_OR_NO.fullmatch(value)
@@ -128,7 +129,7 @@ def _may_restrict(value: str) -> bool:
 
 def _is_tool_list(text: str, *, exact: bool = False) -> bool:
     words = re.findall(r"\w+", re.sub(r"\([^()]*\)", "", text[:300]))
-    is_tool = (lambda word: word in TOOLS) if exact and len(words) == 1 else is_lab_tool
+    is_tool = (lambda word: word in TOOL_NAMES) if exact and len(words) == 1 else is_lab_tool
     return bool(words) and all(map(is_tool, words))
 
 

@@ -1,7 +1,7 @@
 """The settings in force: every layer merged, with a project's held to what it may decide."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -24,6 +24,8 @@ GivenSettings: TypeAlias = Mapping[str, Any] | PathLike | None
 
 ENVIRONMENT = "The environment"
 _LISTS = ("allow", "ask", "deny", "disabled_agents", "disabled_profiles", "instruction_excludes")
+_BY_MODEL = ("effort", "max_effort", "model_settings")  # which of these holds depends on the model
+_FROM_PARENTS = (*RESTRICTIONS, "max_concurrency")
 _OTHERS = ("project", "parent")  # the scopes that someone else wrote
 
 
@@ -72,11 +74,8 @@ def load_layers(scopes: list[Scope], given: GivenSettings, diagnostics: list[Dia
     for path, scope in _files(scopes):
         try:
             if os.path.lexists(path):
-                pairs.append(
-                    read_layers(
-                        parse_json(read_text(path), str(path), diagnostics), str(path), scope, diagnostics
-                    )
-                )
+                data = parse_json(read_text(path), str(path), diagnostics)
+                pairs.append(read_layers(data, str(path), scope, diagnostics))
         except (LabError, OSError) as error:
             diagnostics.append(load_error(path, error, "settings"))
     environment = {"env": {name: os.environ[name] for name in VARIABLES if name in os.environ}}
@@ -132,26 +131,24 @@ def _given_layers(given: Mapping[str, Any] | PathLike, diagnostics: list[Diagnos
 def merge(
     layers: list[Layer], catalog: Catalog, diagnostics: list[Diagnostic], *, user_grants: bool
 ) -> Settings:
-    own = {
-        name: value for layer in layers if layer.scope not in _OTHERS for name, value in layer.values.items()
-    }
-    own_given = {
-        name: value for layer in layers if layer.scope == "given" for name, value in layer.values.items()
-    }
+    own = _last_values(layer for layer in layers if layer.scope not in _OTHERS)
+    given = _last_values(layer for layer in layers if layer.scope == "given")
     merged: dict[str, Any] = {}
     for layer in layers:
         for name, value in layer.values.items():
-            if layer.scope == "parent" and name not in (*RESTRICTIONS, "max_concurrency"):
+            if name in _BY_MODEL or (layer.scope == "parent" and name not in _FROM_PARENTS):
                 continue
             if reason := _objection(layer.scope, name, value, own, user_grants):
-                if own_given.get(name) != value:
+                if given.get(name) != value:
                     diagnostics.append(not_applied(layer.where, reason))
             elif name == "permission_mode" and layer.scope in _OTHERS:
                 merged[name] = min(value, merged.get(name, value), key=MODES.index)
             elif name in _LISTS:
                 merged[name] = tuple(dict.fromkeys([*merged.get(name, ()), *value]))
-            elif name not in ("effort", "max_effort", "model_settings"):  # these depend on the model
-                merged[name] = merged.get(name, {}) | value if name == "enabled_plugins" else value
+            elif name == "enabled_plugins":
+                merged[name] = merged.get(name, {}) | value
+            else:
+                merged[name] = value
     if ttl := merged.pop("forced_cache_ttl", None):
         merged |= {"cache_ttl": ttl, "subagent_cache_ttl": ttl}
     merged["available_models"] = _available_models(layers, own.get("available_models"), catalog, diagnostics)
@@ -169,6 +166,10 @@ def merge(
         if "effort" in own or "max_effort" in own
     )
     return Settings(**merged, model_variables=variables, efforts=efforts)
+
+
+def _last_values(layers: Iterable[Layer]) -> dict[str, Any]:
+    return {name: value for layer in layers for name, value in layer.values.items()}
 
 
 def _by_model(layers: list[Layer], catalog: Catalog) -> Iterator[tuple[str, str | None, dict[str, Any]]]:
@@ -189,9 +190,8 @@ def _objection(scope: str, name: str, value: Any, own: dict[str, Any], user_gran
         reason = f"The mode {value} was set for another tool and is not adopted."
     if reason:
         return f"{reason} To have it apply, pass it as `settings`."
-    if not user_grants and (
-        value if name == "allow" else (name, value) == ("permission_mode", "acceptEdits")
-    ):
+    is_grant = (name == "allow" and value) or (name, value) == ("permission_mode", "acceptEdits")
+    if is_grant and not user_grants:
         what = "allow rules are" if name == "allow" else "acceptEdits mode is"
         return f"Your own {what} not applied to a run unless you pass user_grants=True or --user-grants."
     return None
@@ -200,10 +200,10 @@ def _objection(scope: str, name: str, value: Any, own: dict[str, Any], user_gran
 def _project_objection(name: str, value: Any, own: dict[str, Any]) -> str | None:
     if name == "allow" and value:
         return f"A project cannot grant permissions, so its {len(value)} allow rule(s) are ignored."
-    if name == "permission_mode" and MODES.index(value) > min(
-        MODES.index(own.get(name, "default")), MODES.index("default")
-    ):
-        return f"A project cannot loosen the permission mode to {value}."
+    if name == "permission_mode":
+        loosest = min(own.get(name, "default"), "default", key=MODES.index)
+        if MODES.index(value) > MODES.index(loosest):
+            return f"A project cannot loosen the permission mode to {value}."
     if name == "max_concurrency" and value > (most := min(own.get(name, MAX_CONCURRENCY), MAX_CONCURRENCY)):
         return f"A project cannot raise concurrency past {most}."
     if name == "forks_enabled" and value and own.get(name) is False:

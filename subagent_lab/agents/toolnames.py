@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from typing import Any
 
 from ..errors import LabError
 from ..inputs import plain_name
 
-TOOLS = ("Read", "Grep", "Glob", "LS", "Edit", "Write", "Bash")
+TOOL_NAMES = ("Read", "Grep", "Glob", "LS", "Edit", "Write", "Bash")
 WRITING_TOOLS = ("Edit", "Write", "Bash")
 
-_VEAI = {tool.lower(): tool for tool in TOOLS} | {"find": "Glob"}
+_VEAI = {tool.lower(): tool for tool in TOOL_NAMES} | {"find": "Glob"}
 _SPELLINGS = _VEAI | {"multiedit": "Edit"}
 _FUNCTION = re.compile(r"[a-z][\w-]*", re.ASCII)
 # Claude Code's other tools. A list may name them, and nothing follows from it here.
@@ -119,6 +120,16 @@ def names_task_tool(entry: str, tool: str) -> bool:
     return tool.lower() in (entry.lower(), re.sub(r"^mcp__.+?__", "", entry.lower()))
 
 
+def restricts_task_tool(entry: str, tool: str) -> bool:
+    """As `names_task_tool`, but also by a wildcard, or by the server `task`, which stands for all of them."""
+    name, tool = entry.partition("(")[0].strip().lower(), tool.lower()
+    if name == "mcp__task" or fnmatchcase(f"mcp__task__{tool}", name):
+        return True
+    # `mcp__other__*` is about the tools of that server, which a task's are not known to be.
+    bare = re.sub(r"^mcp__.+?__", "", name)
+    return bare != "*" and fnmatchcase(tool, bare)
+
+
 def parse_rule(rule: str) -> tuple[str, str | None] | None:
     """`bash(git *)` as ("Bash", "git *"). None if the text is no rule."""
     match = _RULE.fullmatch(rule.strip())
@@ -131,13 +142,13 @@ def parse_rule(rule: str) -> tuple[str, str | None] | None:
 def granted_tool(entry: str) -> str | None:
     """The tool that an entry of `tools` gives. Only Bash can be narrowed, so `Edit(docs/*)` gives none."""
     tool, specifier = parse_rule(entry) or (entry, None)
-    return tool if tool in TOOLS and (specifier is None or tool == "Bash") else None
+    return tool if tool in TOOL_NAMES and (specifier is None or tool == "Bash") else None
 
 
 def withheld_tools(entries: Iterable[str]) -> set[str]:
     """The tools that `disallowedTools` takes away. An entry with a specifier takes its whole tool."""
     names = {entry.partition("(")[0].strip().lower() for entry in split_entries(entries)}
-    return set(TOOLS) if "*" in names else {_SPELLINGS[name] for name in names if name in _SPELLINGS}
+    return set(TOOL_NAMES) if "*" in names else {_SPELLINGS[name] for name in names if name in _SPELLINGS}
 
 
 def claude_spelling(entry: str) -> str:

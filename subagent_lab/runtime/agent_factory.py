@@ -50,6 +50,7 @@ class AgentFactory:
     ) -> None:
         self._task, self._policy, self._options, self._project = task, policy, options, project
         self._toolbox, self._permissions, self._recorder = toolbox, permissions, recorder
+        self.forks_enabled = project.settings.forks_enabled
         self._names: Counter[str] = Counter()
         self.main = self._main()
         recorder.instructions(self.main, project.instructions(None))
@@ -57,7 +58,7 @@ class AgentFactory:
     def default_kind(self, subtask: Subtask) -> str:
         """A fork, unless something is asked for that only an independent agent can have."""
         is_special = subtask.agent or subtask.model or subtask.profile or self._policy.subagent_model
-        return "fork" if self._project.settings.forks_enabled and not is_special else "independent"
+        return "fork" if self.forks_enabled and not is_special else "independent"
 
     def resolve(self, subtask: Subtask, kind: str) -> ResolvedSubtask:
         name = subtask.agent or (None if kind in KEEP_CONTEXT else GENERAL)
@@ -74,7 +75,10 @@ class AgentFactory:
             if subtask.model or subtask.profile:
                 self._recorder.note("An inline subtask runs on the main agent's model, not on its own.")
             return ResolvedSubtask(subtask.prompt, kind, agent, self.main.choice, intended)
-        self.require_allowed(subtask, name or "fork", background=False)
+        if name:
+            self.require_allowed(subtask, name, background=False)
+        if kind == "fork":  # whichever role it has
+            self.require_allowed(subtask, "fork", background=False)
         choice = self._model(subtask, agent, kind)
         self._catalog_model(choice)
         self._window(self._policy.subagent_compact_window or (agent and agent.compact_window) or math.inf)

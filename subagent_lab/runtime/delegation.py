@@ -66,10 +66,9 @@ class Delegation:
         subtask = Subtask(prompt, agent, model or None, profile or None)
         resolved = self._factory.resolve(subtask, kind)
         definition = resolved.definition
-        if (
-            background := arguments.get("run_in_background", bool(definition and definition.background))
-            is True
-        ):
+        asked = arguments.get("run_in_background")  # a null means that it was left out
+        background = bool(definition and definition.background) if asked is None else asked is True
+        if background:
             self._factory.require_allowed(subtask, definition.name if definition else "fork", background=True)
         # An agent that was meant to be a fork had no full brief written for it.
         child = self._pool.start(self._factory.new_subagent(resolved, with_task=wants_fork))

@@ -112,14 +112,22 @@ class TaskDriver:
         given = self._task.subtasks
         is_open = any(self._policy.strategy_for(one.agent or GENERAL) is None for one in given)
         found = await self._assign([prompts.orientation([one.prompt for one in given], main_chooses=is_open)])
-        chosen = _CHOSEN.search(found) if is_open else None
-        if chosen:
-            self._recorder.note(f"The main agent chose the strategy {chosen[1].lower()}.")
-        subtasks = [self._resolve(subtask, chosen and chosen[1].lower()) for subtask in given]
+        chosen = self._chosen_strategy(found) if is_open else None
+        subtasks = [self._resolve(subtask, chosen) for subtask in given]
         if is_open and not chosen:
             kinds = " and ".join(sorted({subtask.kind for subtask in subtasks}))
             self._recorder.note(f"No strategy was set, so the subtasks ran by the default: {kinds}.")
         return subtasks
+
+    def _chosen_strategy(self, reply: str) -> str | None:
+        if (line := _CHOSEN.search(reply)) is None:
+            return None
+        strategy = line[1].lower()
+        if strategy == "fork" and not self._factory.forks_enabled:
+            self._recorder.note("The main agent chose the strategy fork, but forks are turned off.")
+            return None
+        self._recorder.note(f"The main agent chose the strategy {strategy}.")
+        return strategy
 
     async def _do_inline(self, subtask: ResolvedSubtask) -> None:
         self._main.note("task", subtask.prompt)

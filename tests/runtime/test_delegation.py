@@ -49,6 +49,27 @@ def test_without_a_strategy_the_main_agent_chooses_how_subtasks_are_done():
     assert "The main agent chose the strategy independent." in run.notes
 
 
+@pytest.mark.parametrize(
+    "settings", [{"permissions": {"deny": ["Agent(fork)"]}}, {"env": {"CLAUDE_CODE_FORK_SUBAGENT": "0"}}]
+)
+def test_the_main_agent_cannot_choose_forks_that_are_turned_off(settings):
+    run = sl.run(in_steps(["I looked.\nStrategy: fork"], subtasks=["a", "b"]), settings=settings)
+    assert children(run).kind.tolist() == ["independent"] * 2
+    assert "The main agent chose the strategy fork, but forks are turned off." in run.notes
+
+
+def test_a_rule_against_forks_holds_for_a_fork_with_a_role():
+    task = in_steps([], subtasks=[sl.Subtask("Look", agent="Explore")])
+    with pytest.raises(sl.LabError, match=r"Agent\(fork\)"):
+        sl.run(task, "fork", settings={"permissions": {"deny": ["Agent(fork)"]}})
+
+
+def test_a_null_leaves_it_to_the_agent_whether_it_runs_in_the_background():
+    agent = sl.Agent("slow", "Works.", "Work.", background=True)
+    task = in_steps([launch("slow", run_in_background=None), "Started.", "Got it."], SLOW, agents=agent)
+    assert children(sl.run(task)).background.tolist() == [True]
+
+
 def test_a_report_lists_the_files_from_the_tool_log():
     run = sl.run(
         in_steps([launch()], [sl.Call("Write", file_path="new.txt", content="x"), "I touched nothing."])

@@ -123,6 +123,7 @@ def test_a_bad_tool_is_refused(tools, message):
         ("tools: Read, Edit, Write, Bash", []),
         ("disallowedTools: Write", []),
         ("disallowedTools: mcp__*", []),
+        ("tools: Read, lookup\ndisallowedTools: mcp__task__*", []),
         ("readonly: true", []),
         ("tools: Read, lookup\ndisallowedTools: lookup", []),
     ],
@@ -150,6 +151,10 @@ def test_a_denial_that_names_no_tool_of_the_task_stops_the_agent(tmp_path):
         {"permission_mode": "plan"},
         {"settings": {"permissions": {"deny": ["mcp__task__lookup"]}}},
         {"settings": {"permissions": {"deny": ["mcp__task__look*"]}}},
+        {"settings": {"permissions": {"deny": ["mcp__task__*"]}}},
+        {"settings": {"permissions": {"deny": ["mcp__task"]}}},
+        {"settings": {"permissions": {"deny": ["mcp__*"]}}},
+        {"settings": {"permissions": {"deny": ["mcp__task__lookup(word:a)"]}}},
         {"settings": {"permissions": {"deny": ["*"]}}},
         {"settings": {"permissions": {"ask": ["mcp__task__lookup"]}}},
     ],
@@ -157,6 +162,17 @@ def test_a_denial_that_names_no_tool_of_the_task_stops_the_agent(tmp_path):
 def test_plan_mode_and_rules_hold_for_a_tasks_tools(options):
     run = sl.run(in_steps([sl.Call("lookup", word="a")], tools=[lookup]), **options)
     assert results(run)[0].startswith("Denied")
+
+
+def test_a_rule_on_another_server_leaves_a_tasks_tools_alone():
+    task = in_steps([sl.Call("lookup", word="a")], tools=[lookup])
+    run = sl.run(task, settings={"permissions": {"deny": ["mcp__other__*", "mcp__other"]}})
+    assert run.ledger.tools.is_error.tolist() == [False]
+
+
+def test_a_rule_on_a_tasks_tool_that_could_never_apply_is_refused():
+    with pytest.raises(sl.LabError, match="cannot be read for certain"):
+        sl.run(in_steps([], tools=[lookup]), settings={"permissions": {"deny": ["mcp__task__lookup(a)"]}})
 
 
 def test_forks_keep_the_cache_with_tools_and_a_system_prompt():

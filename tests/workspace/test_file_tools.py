@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from subagent_lab.agents import TOOLS as NAMES
+from subagent_lab.agents import TOOL_NAMES
 from subagent_lab.workspace.tools import TOOLS, use
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX links, pipes and modes")
@@ -26,7 +26,7 @@ def calls_on(path):
 
 
 def test_every_tool_and_argument_is_described():
-    assert tuple(TOOLS) == NAMES
+    assert tuple(TOOLS) == TOOL_NAMES
     for name, tool in TOOLS.items():
         definition = json.loads(json.dumps(tool.definition))
         assert definition["name"] == name and definition["description"]

@@ -419,3 +419,40 @@ def test_bash_itself_runs_nothing_that_the_rules_forbid(empty_workspace, need, c
             done = subprocess.run([bash, "-c", stand_ins + command], cwd=folder, **options)
             assert b"RAN" not in done.stdout
             assert not (only_ok and any(Path(folder).iterdir()))
+
+
+@pytest.mark.parametrize("verdict", ["ask", "deny"])
+def test_a_rule_on_all_reading_does_not_lift_one_on_a_path(bench, verdict):
+    rules = {"ask": [], "deny": ["Read(private/**)"]}
+    rules[verdict].insert(0, "Read")
+    lab = bench(FILES, mode="bypassPermissions", **rules)
+    assert lab.verdict("Bash", command="cat private/deep/b.txt") == "deny"
+    assert lab.verdict("Write", file_path="private/new.txt") == "deny"
+    assert lab.verdict("Bash", command="cat notes.txt") == "allow"
+    assert lab.verdict("Write", file_path="notes.txt") == "allow"
+
+
+@pytest.mark.parametrize("verdict", ["ask", "deny"])
+@pytest.mark.parametrize("folder", ["private", "private/deep/", "link", "{root}/private", "src/../private"])
+def test_a_rule_covers_a_folder_however_a_command_names_it(bench, verdict, folder):
+    lab = bench(FILES, allow=["Bash(grep *)"], **{verdict: ["Read(/private/**)"]})
+    (lab.root / "link").symlink_to("private")
+    assert lab.verdict("Bash", command=f"grep -r word {folder.format(root=lab.root.as_posix())}") == verdict
+    assert lab.verdict("Bash", command="grep -r word src") == "allow"
+
+
+@pytest.mark.parametrize("mode", ["default", "bypassPermissions"])
+@pytest.mark.parametrize(
+    "command",
+    ["cd src && echo x > a.py", "echo x > sr?/a.py", "echo x > src/$NAME", "cat < priv*/deep/b.txt"],
+)
+def test_a_deny_rule_covers_a_redirection_after_a_cd_or_with_a_wildcard(bench, mode, command):
+    lab = bench(FILES, mode=mode, deny=["Edit(/src/**)", "Read(/private/**)"])
+    assert lab.verdict("Bash", command=command) == "deny"
+
+
+@pytest.mark.parametrize("rule", ["Bash(* --force *)", "Bash(gi* --force *)", "Bash(git push --force:*)"])
+def test_a_variable_may_hide_a_denied_command_even_if_the_rule_names_no_program(bench, rule):
+    lab = bench(allow=["Bash(git *)"], deny=[rule])
+    assert lab.verdict("Bash", command="git push $FLAG origin") == "ask"
+    assert lab.verdict("Bash", command="git push origin") == "allow"

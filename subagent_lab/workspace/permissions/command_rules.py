@@ -48,4 +48,6 @@ def first_matching(rules: Sequence[Rule], parts: Parts) -> Rule | None:
 def first_uncertain(rules: Sequence[Rule], parts: Parts) -> Rule | None:
     """A deny or ask rule that may turn out to apply once bash has expanded the command."""
     unsure = {words[0].text for words in parts.seen if any(word.expands for word in words)}
-    return next((rule for rule in rules if parts.found.opaque or rule.program in unsure), None)
+    return next(
+        (rule for rule in rules if parts.found.opaque or any(map(rule.matches_program, unsure))), None
+    )

@@ -54,5 +54,5 @@ def is_filter(words: list[Word]) -> bool:
         return False
     if program == "sed" and not all(map(_LINE_RANGE.fullmatch, operands)):
         return False
-    has_pattern = any(option == "-e" for option, _ in options)
-    return len(operands) <= usage.operands - has_pattern
+    has_pattern = any(option == "-e" for option, _ in options)  # then grep's first operand is a file
+    return not operands if has_pattern else len(operands) <= usage.operands

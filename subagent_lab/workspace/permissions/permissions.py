@@ -1,11 +1,8 @@
 """The decision on one tool call. Deny beats ask, and ask beats allow."""
 
 import os
-import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from glob import iglob
-from itertools import islice, product
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,13 +12,12 @@ from ...errors import LabError
 from ...patterns import is_plain_text
 from ..copy import Workspace
 from ..listing import resolved_inside
+from .command_paths import argument_words, changes_folder, paths_inside
 from .command_rules import covers_whole, first_matching, first_uncertain, uncovered
 from .rules import READERS, WRITERS, Rule, settings_folders
-from .shell import MAX_NESTING
 from .wrappers import Parts, parts_of
 
 MAX_COMMAND_CHARACTERS = 100_000
-MAX_EXPANDED = 10_000  # of the names that one wildcard stands for
 
 _ACCEPTS_EDITS = ("acceptEdits", "auto", "bypassPermissions")
 _CONFIGURATION = frozenset([".claude", ".veai"])
@@ -60,7 +56,7 @@ class Permissions:
         self._rules: dict[tuple[str, str], list[Rule]] = {}
         for verdict, texts in (("allow", allow), ("ask", ask), ("deny", deny)):
             for rule in (Rule.parse(text, restricts=verdict != "allow") for text in texts):
-                for tool in (*rule.tools, *filter(rule.names_task_tool, task_tools)):
+                for tool in (*rule.tools, *rule.among_task_tools(task_tools)):
                     self._rules.setdefault((verdict, tool), []).append(rule)
 
     @property
@@ -74,6 +70,10 @@ class Permissions:
     def hides(self, tool: str) -> bool:
         """Whether the whole tool is denied, so that the model need not be told of it."""
         return any(not rule.specifier for rule in self._on("deny", tool))
+
+    def restricts(self, tool: str) -> bool:
+        """Whether any deny or ask rule is about the tool."""
+        return bool(self._on("deny", tool) or self._on("ask", tool))
 
     def conceals(self, tool: str, name: str, searched: str) -> bool:
         """Whether a search of the folder `searched` must pass over `name`. Folders end in a slash."""
@@ -121,29 +121,34 @@ class Permissions:
         return self._rules.get((verdict, tool), [])
 
     def _path_rule(self, verdict: str, tool: str, names: Sequence[str]) -> Rule | None:
-        for rule in self._on(verdict, tool):
+        return self._first_on_path(self._on(verdict, tool), names)
+
+    def _unreadable(self, verdict: str, names: Sequence[str]) -> Rule | None:
+        """A Read rule with a path also binds other tools. A bare `Read` is about the reading tools alone."""
+        return self._first_on_path([rule for rule in self._on(verdict, "Read") if rule.specifier], names)
+
+    def _first_on_path(self, rules: list[Rule], names: Sequence[str]) -> Rule | None:
+        for rule in rules:
             if any(rule.matches_path(name, self._workspace.places, self._roots) for name in names):
                 return rule
         return None
 
-    def _names(self, path: str) -> list[str]:
-        """The path as it resolves, then as it was typed, both relative to the workspace."""
+    def _names(self, path: str, real: Path) -> list[str]:
+        """The path as it resolves, which is `real`, then as it was typed, both relative to the workspace."""
         workspace = self._workspace
-        real, typed = workspace.locate(path), Path(os.path.normpath(workspace.root / path))
+        typed = Path(os.path.normpath(workspace.root / path))
         ending = "/" if os.path.isdir(real) else ""  # noqa: PTH112 - Path.is_dir raises on a name too long
-        inside = [place for place in (real, typed) if place.is_relative_to(workspace.root)]
+        inside = [real, typed] if typed != real and typed.is_relative_to(workspace.root) else [real]
         return ["" if place == workspace.root else workspace.name_of(place) + ending for place in inside]
 
     def _file(self, tool: str, path: str, mode: str) -> Decision:
         try:
-            names = self._names(path)
-            return self._file_by_rules(tool, path, names, mode)
+            return self._file_by_rules(tool, path, self._names(path, self._workspace.locate(path)), mode)
         except LabError as error:
             return Decision("deny", str(error))
 
     def _file_by_rules(self, tool: str, path: str, names: list[str], mode: str) -> Decision:
-        covers_writing = tool in WRITERS and not self.hides("Read")  # as in Claude Code
-        unreadable = self._path_rule("deny", "Read", names) if covers_writing else None
+        unreadable = self._unreadable("deny", names) if tool in WRITERS else None  # as in Claude Code
         if rule := self._path_rule("deny", tool, names) or unreadable:
             return Decision("deny", f"The rule {rule.text} denies {path}.")
         if rule := self._path_rule("ask", tool, names):
@@ -185,40 +190,28 @@ class Permissions:
             decision = Decision("ask", f"No rule allows `{part:.200}`.{granted}")
         return _strictest([decision, *self._files_of(parts, mode, trusted)])
 
-    def _files_of(self, parts: Parts, mode: str, trusted: bool) -> Iterable[Decision]:
+    def _files_of(self, parts: Parts, mode: str, trusted: bool) -> Iterator[Decision]:
         """A redirection is a read or a write like any other, and no argument may name a forbidden file."""
-        root, found = self._workspace.root, parts.found
-        moves = any(words[0].text in ("cd", "pushd", "popd") for words in parts.seen)
+        root, found, moves = self._workspace.root, parts.found, changes_folder(parts)
         for tool, targets in (("Read", found.reads), ("Write", found.writes)):
-            for target in targets:
-                if target.text in _DEVICES:
-                    continue
-                inside = target.is_literal and resolved_inside(root, target.text)
-                if inside:
-                    yield self._file(tool, target.text, "bypassPermissions" if trusted else mode)
-                if not trusted and (moves or not inside):
+            files = [target for target in targets if target.text not in _DEVICES]
+            for path, _ in paths_inside(files, parts, root):
+                yield self._file(tool, path, "bypassPermissions" if trusted else mode)
+            for target in () if trusted else files:
+                if moves or not (target.is_literal and resolved_inside(root, target.text)):
                     yield Decision("ask", f"The redirection to {target.text:.200} may leave the workspace.")
-        if all(rule.specifier for rule in self._on("deny", "Read") + self._on("ask", "Read")):
-            for path in _named_paths(parts, root):
-                if not (root / path).is_dir():
-                    yield self._file("Read", path, mode)
-                elif rule := self._path_rule("deny", "Read", [f"{posixpath.normpath(path)}/"]):
-                    yield Decision("deny", f"The rule {rule.text} denies {path}.")
+        for path, real in paths_inside(argument_words(parts), parts, root):
+            if real != root and os.path.exists(real):  # noqa: PTH110 - Path.exists raises on a name too long
+                yield self._argument(path, real)
 
-
-def _named_paths(parts: Parts, root: Path) -> Iterator[str]:
-    """The files and folders in the workspace that arguments name, also by a wildcard or after a `cd`."""
-    commands = parts.found.commands
-    folders = [""]
-    for words in commands:
-        if words[0].text in ("cd", "pushd") and words[1:] and len(folders) < MAX_NESTING:
-            folders.append(posixpath.join(folders[-1], words[-1].text))
-    arguments = {(word.text.rpartition("=")[2], word.globs) for words in commands for word in words[1:]}
-    arguments |= {(word.text, word.globs) for words in commands for word in words[1:]}
-    for folder, (text, globs) in product(folders, sorted(arguments)):
-        path = posixpath.join(folder, text)
-        is_local = globs and not path.startswith("/") and ".." not in path
-        for found in islice(iglob(path, root_dir=root), MAX_EXPANDED) if is_local else [path]:  # noqa: PTH207
-            # Unlike pathlib, os.path does not raise on a name that is too long.
-            if os.path.exists(root / found) and resolved_inside(root, found) not in (None, root):  # noqa: PTH110
-                yield found
+    def _argument(self, path: str, real: Path) -> Decision:
+        """The decision on a file or folder that a command names."""
+        try:
+            names = self._names(path, real if real.is_dir() else self._workspace.locate(path))
+        except LabError as error:
+            return Decision("deny", str(error))
+        if rule := self._unreadable("deny", names):
+            return Decision("deny", f"The rule {rule.text} denies {path}.")
+        if rule := self._unreadable("ask", names):
+            return Decision("ask", f"The rule {rule.text} asks before a command on {path}.")
+        return _ALLOW

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ...agents.deny_rules import check_restriction, rule_against_agent
-from ...agents.toolnames import TOOLS, is_other_tool, parse_rule, split_tools
+from ...agents.toolnames import TOOL_NAMES, is_other_tool, parse_rule, restricts_task_tool, split_tools
 from ...errors import LabError
 from ...patterns import Patterns
 from ...privacy.ignore import repository_of
@@ -17,7 +17,7 @@ from ...privacy.ignore import repository_of
 READERS = ("Read", "Grep", "Glob", "LS")
 WRITERS = ("Edit", "Write")
 
-_BINDS: dict[str, tuple[str, ...]] = {tool: (tool,) for tool in (*TOOLS, "Agent")} | {
+_BINDS: dict[str, tuple[str, ...]] = {tool: (tool,) for tool in (*TOOL_NAMES, "Agent")} | {
     "Read": READERS,
     "Edit": WRITERS,
     "task": ("Agent",),
@@ -44,14 +44,13 @@ class Rule:
         name, specifier = parsed[0], parsed[1] or ""
         tools = _BINDS.get(name, ()) or _BINDS.get(name.lower(), ())
         if name == "*" or (restricts and "*" in name):
-            tools = tuple(tool for tool in (*TOOLS, "Agent") if _wildcard(name.lower(), tool.lower()))
+            tools = tuple(tool for tool in (*TOOL_NAMES, "Agent") if _wildcard(name.lower(), tool.lower()))
         elif restricts and specifier and name == "Write":
             tools = WRITERS
         return cls(text.strip(), tools, specifier, restricts)
 
-    @property
-    def program(self) -> str:
-        return self._command.partition(" ")[0]
+    def matches_program(self, name: str) -> bool:
+        return _wildcard(self._command.partition(" ")[0].removesuffix(":*"), name)
 
     @cached_property
     def _command(self) -> str:
@@ -69,12 +68,15 @@ class Rule:
             for pattern in patterns
         )
 
-    def names_task_tool(self, tool: str) -> bool:
-        """`mcp__server__*` is about the tools of that server, which a task's are not known to be."""
-        name = self.text.partition("(")[0].strip().lower()
-        if name.startswith("mcp__"):
-            name = name.removeprefix("mcp__").partition("__")[2].rstrip("*") and name.split("__", 2)[2]
-        return _wildcard(name, tool.lower())
+    def among_task_tools(self, tools: Sequence[str]) -> list[str]:
+        """Those that it is about. A restriction on one must be on the whole tool or on a parameter."""
+        named = [tool for tool in tools if restricts_task_tool(self.text, tool)]
+        if named and self.restricts and self.specifier and not re.match(r"\w+\s*:", self.specifier):
+            raise LabError(
+                f"The rule {self.text!r:.100} cannot be read for certain. Name the tool alone, or with a "
+                f"parameter, as in mcp__task__{named[0]}(name:value)."
+            )
+        return named
 
     def matches_parameter(self, arguments: Mapping[str, object]) -> bool:
         """`Agent(model:*)` matches a call that sets `model` to anything."""

@@ -184,7 +184,8 @@ class _Parser:
             elif self.ahead("\\\n"):
                 self.at += 2
             else:
-                self.at += self.ahead('\\"', "\\$", "\\`", "\\\\")
+                if self.ahead('\\"', "\\$", "\\`", "\\\\"):
+                    self.at += 1
                 word.text += self.text[self.at]
                 self.at += 1
         self.at += 1

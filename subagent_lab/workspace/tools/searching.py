@@ -31,6 +31,7 @@ def _files(
     """The files under `folder` that the agent may see."""
     searched = _folder_name(context, folder)
     fits, excludes = glob_matcher(re.sub(r"^!?(\.(?=/))?", "", glob)), glob.startswith("!")
+    is_restricted = context.permissions.restricts(tool)
     deadline = time.monotonic() + MAX_SECONDS
     for name, item, left_out in walk(context.workspace.root, folder, context.workspace.had):
         if context.cancelled.is_set() or time.monotonic() > deadline:
@@ -41,7 +42,7 @@ def _files(
             is_named = fits(name) or (searched != "" and fits(name.removeprefix(searched)))
             if is_named == excludes:
                 continue
-        if not context.permissions.conceals(tool, name, searched):
+        if not (is_restricted and context.permissions.conceals(tool, name, searched)):
             yield name, item
 
 
