@@ -66,7 +66,7 @@ def _glob_regex(glob: str, *, braces: bool = False) -> str:
         elif match.lastgroup == "choice":
             pieces.append(f"[^{piece[2:-1]}/]" if piece[1] in "!^" else piece)
         elif braces and piece in _BRACES and (depth or piece == "{"):
-            depth += (piece == "{") - (piece == "}")
+            depth += {"{": 1, ",": 0, "}": -1}[piece]
             pieces.append(_BRACES[piece])
         else:
             pieces.append(re2.escape(piece[-1]))

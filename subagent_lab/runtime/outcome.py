@@ -46,7 +46,8 @@ def of_subtasks(driver: TaskDriver, subagents: Iterable[RunningAgent]) -> Outcom
     """
     subagents = list(subagents)
     undone = [agent for agent in driver.subtask_agents if agent.state not in ("completed", "stopped")]
-    others = [agent for agent in subagents if agent not in driver.subtask_agents]
+    given = set(driver.subtask_agents)
+    others = [agent for agent in subagents if agent not in given]
     completed = [agent for agent in others if agent.state == "completed"]
     for failed in (agent for agent in others if agent.state == "failed"):
         retries = (one for one in completed if one.brief == failed.brief and one.started >= failed.ended)

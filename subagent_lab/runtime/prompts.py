@@ -56,11 +56,12 @@ def orientation(subtasks: Iterable[str], *, main_chooses: bool) -> Block:
         f"The work is split into these subtasks, which will be handed out next:\n{listed}\n"
         "Do not start on them. Look round only as far as is useful to all of them, then say what you found."
     )
-    choice = (
-        "\nEnd with one line, `Strategy: inline`, `Strategy: fork` or `Strategy: independent`, to have them "
-        "done by you, by copies of you that share this conversation, or by fresh agents."
-    )
-    return text_block(prompt_tags.tagged(prompt_tags.ORIENTATION, text + choice * main_chooses))
+    if main_chooses:
+        text += (
+            "\nEnd with one line, `Strategy: inline`, `Strategy: fork` or `Strategy: independent`, to have "
+            "them done by you, by copies of you that share this conversation, or by fresh agents."
+        )
+    return text_block(prompt_tags.tagged(prompt_tags.ORIENTATION, text))
 
 
 def subtask(prompt: str, role_instructions: str = "") -> list[Block]:

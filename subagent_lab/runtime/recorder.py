@@ -151,7 +151,8 @@ class Recorder:
         agent, day, shares = request.agent, self.price_day(), request.conversation.shares()
         rates = {"speed": billed["speed"], "geo": billed["geo"], "tier": billed["service_tier"]}
         cost = self.catalog.cost(billed["model"], usage, day, **rates)
-        cost *= self.catalog.bills(response.refusal, day)
+        if not (math.isnan(cost) or self.catalog.bills(response.refusal, day)):
+            cost = 0.0
         self._count(agent, usage, cost)
         if request.purpose != "keep_alive":
             agent.last_message_id = billed["message_id"]

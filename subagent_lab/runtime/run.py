@@ -110,6 +110,7 @@ class Run(RunResult):
         self._answer(request, allowed=False)
 
     def launch(self, subtask: str | Subtask, *, kind: str = "workflow") -> SubagentFuture:
+        """Start one agent, as `launch_all` does."""
         return self.launch_all([subtask], kind=kind)[0]
 
     def launch_all(

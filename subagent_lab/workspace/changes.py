@@ -103,6 +103,10 @@ class TrackedFolder:
         """Whether a file or folder was there at the start, and so stays whatever .gitignore comes to say."""
         return name in self._first_names
 
+    def is_new_packages(self, name: str) -> bool:
+        """Whether it is a folder of Node packages that a setup or a run has installed."""
+        return name.endswith("node_modules") and not self.had(name)
+
     def at_start(self, name: str) -> bytes | None:
         """A file as the agents found it."""
         if self.prepared is None:

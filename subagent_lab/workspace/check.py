@@ -109,7 +109,7 @@ def _assemble(protection: Protection, workspace: Workspace, folder: Path) -> tup
     left_alone = workspace.left_out if workspace.in_place else {}
     # Whatever the run made counts, ignored by git or not: the check may be about a build's output.
     now = Listing.of(
-        workspace.root, keeps=lambda name: name not in left_alone and not _is_packages(name, workspace)
+        workspace.root, keeps=lambda name: name not in left_alone and not workspace.is_new_packages(name)
     )
     restored = []
     for name in ("", *now.folders):
@@ -137,10 +137,6 @@ def _assemble(protection: Protection, workspace: Workspace, folder: Path) -> tup
     if workspace.prepared:  # afresh, since the run may have changed its own
         virtualenv.relocate(virtualenv.NAME, workspace.prepared.root.parent, folder.parent)
     return tuple(sorted(set(restored)))
-
-
-def _is_packages(name: str, workspace: Workspace) -> bool:
-    return name.endswith("node_modules") and not workspace.had(name)
 
 
 def _is_machine_fault(error: BaseException) -> bool:

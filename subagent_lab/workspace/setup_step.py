@@ -39,9 +39,7 @@ def set_up(workspace: Workspace, command: str, clone: tuple[Path, str] | None = 
     key = ["setup", command, sys.prefix, sys.version, root.name, files, workspace.links]
     top = prepared_folder(key, lambda top: _run(command, workspace, top / root.name, clone))
     prepared = top / root.name
-    listing = Listing.of(
-        prepared, keeps=lambda name: not name.endswith("node_modules") or workspace.had(name)
-    )
+    listing = Listing.of(prepared, keeps=lambda name: not workspace.is_new_packages(name))
     environments = [name for name, reason in listing.left_out.items() if reason == ENVIRONMENT]
 
     def skipped(folder: str, names: list[str]) -> list[str]:

@@ -52,7 +52,8 @@ def relocate(name: str, old_top: Path, new_top: Path) -> None:
         if path.is_symlink():
             target.symlink_to(path.readlink())
         elif path.is_file() and path.stat().st_size > MAX_SCRIPT_BYTES:
-            target.hardlink_to(path) if os.name == "nt" else target.symlink_to(path)
+            link = target.hardlink_to if os.name == "nt" else target.symlink_to
+            link(path)
         elif path.is_file():
             content = path.read_bytes()
             if b"\0" not in content or path.suffix == ".exe":  # a Windows launcher holds its Python's path

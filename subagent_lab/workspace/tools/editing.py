@@ -9,6 +9,7 @@ from typing import Annotated
 from ...errors import LabError
 from ...files import replacing
 from ...privacy.secrets import MASK
+from ...text.words import counted
 from ..listing import MAX_FILE_BYTES
 from .tool import Arguments, ToolContext, ToolResult, about, is_binary, read_file
 
@@ -64,7 +65,7 @@ class Edit(Arguments):
             after, count = self._replaced(before, name)
             _save(path, after, before)
             context.workspace.written.add(name)
-        return ToolResult(f"Edited {name}: {count} replacement{'s' * (count > 1)}.", path=name)
+        return ToolResult(f"Edited {name}: {counted(count, 'replacement')}.", path=name)
 
     def _replaced(self, content: bytes, name: str) -> tuple[bytes, int]:
         # Working on bytes leaves the BOM, stray bytes and the other lines' ends exactly as they were.
