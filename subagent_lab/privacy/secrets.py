@@ -22,7 +22,8 @@ _FILES = """
     *.pass pass.txt pwd.txt mnemonic.txt wallet.dat *recovery?codes.txt *backup?codes.txt keystore.properties
     .sentryclirc .Renviron storage?state.json sftp-config.json .ftpconfig *.cookie
 """
-_SECRET_NAME = re.compile("|".join(map(translate, f"{_FOLDERS} {_FILES}".split())), re.IGNORECASE)
+# For casefolded names. With IGNORECASE it would take twice as long, and a search asks it of every file.
+_SECRET_NAME = re.compile("|".join(map(translate, f"{_FOLDERS} {_FILES}".casefold().split())))
 
 # Code stays in a copy whatever it is called, since a program cannot run without its auth.py.
 CODE_SUFFIXES = frozenset(
@@ -90,12 +91,13 @@ _PLAIN_VARIABLE = re.compile(
 def is_secret(name: str, *, is_folder: bool = False) -> bool:
     """Whether a relative path is named like a secret, or lies in a folder that is."""
     *folders, base = name.split("/")
-    return any(map(_SECRET_NAME.match, folders)) or is_secret_entry(name, base, is_folder=is_folder)
+    is_inside = any(_SECRET_NAME.match(folder.casefold()) for folder in folders)
+    return is_inside or is_secret_entry(name, base, is_folder=is_folder)
 
 
 def is_secret_entry(name: str, base: str, *, is_folder: bool) -> bool:
     """As `is_secret`, for a walk that has already passed the folders above."""
-    if _SECRET_NAME.match(base):
+    if _SECRET_NAME.match(base.casefold()):
         return True
     stem, _, suffix = base.lower().rpartition(".")
     if is_folder or (stem and suffix in CODE_SUFFIXES):
