@@ -27,12 +27,7 @@ class Lab:
         page = self.context.new_page()
         page.set_viewport_size({"width": width, "height": 1000})
         page.goto(f"{self.url}lab/workspaces/{secrets.token_hex(4)}/tree/{name}?token={self.token}")
-        page.wait_for_function(
-            f"""() => {{
-                const kernel = {NOTEBOOK}?.sessionContext?.session?.kernel
-                return kernel?.connectionStatus === 'connected' && kernel.status === 'idle'
-            }}"""
-        )
+        wait_for_kernel(page)
         return page
 
     def save(self, page):
@@ -50,6 +45,15 @@ class Lab:
     def shut_down_kernels(self):
         for session in self.context.request.get(f"{self.url}api/sessions?token={self.token}").json():
             self.context.request.delete(f"{self.url}api/sessions/{session['id']}?token={self.token}")
+
+
+def wait_for_kernel(page):
+    page.wait_for_function(
+        f"""() => {{
+            const kernel = {NOTEBOOK}?.sessionContext?.session?.kernel
+            return kernel?.connectionStatus === 'connected' && kernel.status === 'idle'
+        }}"""
+    )
 
 
 def run_cells(page):

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 import subagent_lab as sl
 from subagent_lab.text.words import format_usd
 from tests.explain.logs import ODD, write_history
-from tests.widgets.jupyterlab import run_cells
+from tests.widgets.jupyterlab import run_cells, wait_for_kernel
 
 
 def test_a_click_zooms_and_a_reopened_notebook_has_the_graph_without_the_prompts(lab, tmp_path):
@@ -21,8 +21,7 @@ def test_a_click_zooms_and_a_reopened_notebook_has_the_graph_without_the_prompts
     prompt = boxes.filter(has_text=f"1. {ODD}")
     expect(prompt).to_have_count(1)
     assert width(prompt) < 0.99
-    # The first click also makes the cell active, which can move the page under the pointer.
-    heading.click()
+    wait_for_kernel(page)  # the widget can show a moment before its cell has ended
     prompt.click()
     expect(heading).to_have_text(f"1. {ODD}")
     expect(page.locator(".sl-timeline:visible .sl-zoomed")).to_be_visible()

@@ -351,7 +351,7 @@ def test_a_tab_can_vary_the_subagents_model(explorer):
     next(one for one in walk(explorer) if isinstance(one, w.Checkbox)).value = True
     assert explorer.png != of_main
     on_haiku = total(sl.Workload.teaching(), sl.Policy(strategy="independent", subagent_model="haiku"))
-    assert f"Haiku is cheapest at {format_usd(on_haiku)}" in words(boxes(explorer, "sl-results")[0])
+    assert f"Of these, haiku is cheapest at {format_usd(on_haiku)}" in words(boxes(explorer, "sl-results")[0])
 
 
 def test_where_widgets_do_not_run_there_is_a_picture(explorer):

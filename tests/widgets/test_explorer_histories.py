@@ -1,10 +1,13 @@
 """The explorer and the what-if plots on the real histories of every client."""
 
+import io
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from PIL import Image
 
 import subagent_lab as sl
 from subagent_lab.simulation import nothing_to_replay, studies
@@ -70,6 +73,20 @@ def test_the_widget_shows_each_tab_with_ranges_and_its_code_prints_the_card(load
     capsys.readouterr()
     exec(explorer.code, {})
     assert capsys.readouterr().out == f"Simulated: {format_usd(explorer.frame['total_usd']['your policy'])}\n"
+
+
+@pytest.mark.parametrize("folder", ["clients/otel", "clients/pi"])
+def test_no_text_of_the_models_tab_is_cut_off_or_lies_on_another(load, folder):
+    subject, tab = Subject(load(folder), None, None), TABS["models"]
+    plot, _ = tab.compute(
+        subject, View(Scenario((), sl.Policy(), sl.Assumptions()), "models", False, None, True)
+    )
+    canvas = Canvas(*tab.margins)
+    pixels = np.asarray(Image.open(io.BytesIO(canvas.png(plot))))
+    for edge in (pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]):
+        assert (edge == 255).all()
+    boxes = [note.get_window_extent() for note in canvas._ax.texts]
+    assert not any(one.overlaps(other) for one, other in pairwise(boxes))
 
 
 def test_the_baseline_has_the_range_of_the_bill(load):

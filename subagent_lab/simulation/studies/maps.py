@@ -16,7 +16,7 @@ from ...text.words import format_tokens, listed
 from ..assumptions import Assumed
 from ..dtypes import DOLLARS, Array
 from ..workload import Workload
-from .result import StudyResult
+from .result import StudyResult, sentence
 from .shapes import shape_of
 from .study import Chosen, Study
 
@@ -142,12 +142,12 @@ def _verdict(frame: pd.DataFrame) -> str:
     wins = [f"{name} in {count}" for name, count in counts.items() if name != INFEASIBLE]
     if not wins:
         return "No strategy is feasible anywhere on this map."
-    nowhere = [name for name in STRATEGIES if name not in counts]
-    return (
-        f"Of {len(frame)} points, the cheapest is {listed(wins)}"
-        + (f"; {listed(nowhere)} in none" if nowhere else "")
-        + (f"; at {counts[INFEASIBLE]} nothing is feasible." if INFEASIBLE in counts else ".")
-    )
+    clauses = [f"Of {len(frame)} points, the cheapest is {listed(wins)}"]
+    if nowhere := [name for name in STRATEGIES if name not in counts]:
+        clauses.append(f"{listed(nowhere)} in none")
+    if INFEASIBLE in counts:
+        clauses.append(f"at {counts[INFEASIBLE]} nothing is feasible")
+    return sentence(clauses)
 
 
 def _describe(shape: dict[str, Any]) -> str:

@@ -93,7 +93,7 @@ def cheapest(arms: pd.DataFrame) -> Any:
     totals = arms["total_usd"].to_numpy()
     if np.isnan(totals).all():
         return None
-    return arms.index[np.argmax(totals <= np.nanmin(totals) + ROUNDING_USD)]
+    return arms.index[int(np.argmax(totals <= np.nanmin(totals) + ROUNDING_USD))]
 
 
 def matters_most(row: Mapping[Any, Any] | pd.Series) -> str:

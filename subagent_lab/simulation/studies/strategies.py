@@ -106,7 +106,7 @@ def judge_strategies(study: Study, chosen: Policy, rows: StrategyRows) -> SideBy
         rivals, doubt = _doubts(study, policies, winner, arms)
         clauses.append(doubt)
     best: Any = frame.loc[winner or "independent"]
-    clauses += _against_baseline(best, frame.iloc[0])
+    clauses += _against_baseline("it" if winner else "the policy", best, frame.iloc[0])
     if (chosen.model or chosen.subagent_model) and (pays := steps_break_even(best)):
         clauses.append(f"against the baseline, its change of model {pays}")
     if winner and chosen.subagent_model is None:
@@ -120,8 +120,8 @@ def _doubts(
 ) -> tuple[list[str], str]:
     """An assumption moves every arm, so overlapping ranges prove nothing. Each is set against the winner."""
     others = [name for name in STRATEGIES if name != winner]
-    gaps = study.sweep([policies[name] for name in others], ranges=True, baseline=policies[winner])
-    gaps = gaps.set_axis(others)
+    savings = Sweeper(study, policies[winner]).savings([policies[name] for name in others], ranges=True)
+    gaps = pd.DataFrame({name: savings[name] for name in ("saving_high_usd", "matters_most")}, index=others)
     ahead = gaps[gaps["saving_high_usd"] > TIE_SHARE * arms["total_usd"][winner]]
     if len(ahead):
         rivals = list(ahead.sort_values("saving_high_usd", ascending=False).index)
@@ -134,13 +134,13 @@ def _doubts(
     return [], "no other is cheaper anywhere in the range of the assumptions"
 
 
-def _against_baseline(best: Any, baseline: Any) -> list[str]:
+def _against_baseline(subject: str, best: Any, baseline: Any) -> list[str]:
     saving, total = best["saving_usd"], baseline["total_usd"]
     if not abs(saving) > TIE_SHARE * total:
         return []
     if saving < 0:
         return [f"the baseline is cheaper still, at {format_usd(total)}"]
-    return [f"against the baseline it saves {format_usd(saving)} ({best['saving_share']:.0%})"]
+    return [f"against the baseline {subject} saves {format_usd(saving)} ({best['saving_share']:.0%})"]
 
 
 def _on_a_cheaper_model(study: Study, independent: Policy, winner: Policy, ranges: bool) -> list[str]:

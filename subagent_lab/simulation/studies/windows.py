@@ -10,7 +10,7 @@ import pandas as pd
 from ...catalog import Day, Prices
 from ...errors import LabError, unknown
 from ...policy import Policy
-from ...text.words import format_tokens, format_usd
+from ...text.words import format_tokens, format_usd, percent
 from ..assumptions import Assumed
 from .result import StudyResult, cheapest, left_out, matters_most, sentence
 from .study import ROUNDING_USD, UNCHANGED, Chosen, Study
@@ -80,7 +80,7 @@ def _clauses(frame: pd.DataFrame, best: int | None, unset: float) -> list[str]:
     lead = f"The cheapest window is {format_tokens(best)}, at {format_usd(row['total_usd'])}"
     if np.isnan(unset):
         return [lead, f"with the windows {UNCHANGED} the policy is infeasible"]
-    saving = f"{format_usd(row['saving_usd'])} ({row['saving_share']:.0%})"
+    saving = f"{format_usd(row['saving_usd'])} ({percent(row['saving_share'])})"
     clauses = [f"{lead}, which is {saving} less than with the windows {UNCHANGED}"]
     if "saving_low_usd" not in row:
         return clauses

@@ -138,6 +138,7 @@ def timeline_html(timeline: Timeline | None) -> str:
             place = f"left:{(mark.request + 0.5) / size:.2%};bottom:{tokens[mark.request] / peak:.1%}"
         layers.append(tag("span", _classes(mark.kind), style=place, title=_sentence(mark)))
     kinds = [kind for kind in MOST_MARKS if any(mark.kind == kind for mark in timeline.marks)]
+    keys = [tag("span", "sl-key", tag("span", _classes(kind)), kind) for kind in kinds]
     listed = [mark for mark in timeline.marks if mark.cost_usd > 0]
     return "".join(
         [
@@ -145,7 +146,7 @@ def timeline_html(timeline: Timeline | None) -> str:
             remarks(f"Context, up to {format_tokens(peak)} tokens"),
             tag("div", "sl-timeline", *layers),
             tag("div", "sl-axis sl-faint", tag("span", "", "First request"), " ", counted(size, "request")),
-            tag("div", "sl-keys sl-faint", *(f"{tag('span', _classes(kind))}{kind} " for kind in kinds)),
+            tag("div", "sl-keys sl-faint", " ".join(keys)),
             *(
                 tag("div", "sl-listed", tag("span", _classes(mark.kind)), text(_sentence(mark)))
                 for mark in listed[:MOST_LISTED]

@@ -16,7 +16,7 @@ from ...simulation.studies.strategies import YOURS
 from ...text.document import rows_of
 from ...text.markup import classes, remarks, tag, text
 from ...text.ranking import TIE_SHARE
-from ...text.words import capital, counted, format_tokens, format_usd
+from ...text.words import capital, counted, format_tokens, format_usd, short_sentences
 from ..colours import COLOURS
 from ..plot.whatifs import total_ranges
 from .scenario import Scenario, Subject
@@ -51,7 +51,7 @@ def verdict(found: SideBySide, scenario: Scenario) -> str:
     lead, _, rest = found.verdict.partition("; ")
     lead = lead if not rest else f"{lead}."
     mark = tag("b", "", "Provisional. ") if scenario.is_provisional else ""
-    return tag("div", "sl-verdict", mark, text(capital(lead)), remarks(capital(rest)))
+    return tag("div", "sl-verdict", mark, text(capital(lead)), remarks(short_sentences(rest)))
 
 
 def cards(subject: Subject, found: SideBySide, scenario: Scenario) -> str:

@@ -16,7 +16,7 @@ from ...policy import Policy
 from ...simulation import Assumptions
 from ...simulation.replay import before_job
 from ...text.markup import remarks, static, stylesheet, tag, text
-from ...text.words import capital, joined
+from ...text.words import joined
 from ..style import background
 from ..widget import Panel, column, error_line, html, row, show, with_classes, with_titles
 from . import cards, code
@@ -255,7 +255,7 @@ class Explorer(Panel):
                 self._canvases[view.tab] = Canvas(*tab.margins)
             picture = self._canvases[view.tab].png(plot)
         caveat = cards.PROVISIONAL if view.scenario.is_provisional else ""
-        return picture, remarks(caveat, capital(remark))
+        return picture, remarks(caveat, *remark.splitlines())
 
 
 def _style() -> str:

@@ -1,6 +1,7 @@
 """The picture of each tab, and the sentence under it."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...ledger import MAIN
 from ...policy import STRATEGIES
 from ...simulation import Infeasible, simulate, studies
 from ...simulation.studies.result import steps_break_even
 from ...simulation.studies.study import Study
 from ...text.document import rows_of
+from ...text.words import short, short_sentences
 from ..plot.contexts import context_lines
 from ..plot.curves import window_line
 from ..plot.whatifs import STRATEGY_TITLE, model_bars, ranged_bars
@@ -22,6 +25,8 @@ from .cards import Pin
 from .scenario import COARSE, Scenario, Subject
 
 SHORT_CAPTION = "Simulated."  # the cards have the full one under them
+MODEL_NAME_WIDTH = 22
+MOST_TALL_ROWS = 6  # beyond this many models, a bar has no room for a second line
 
 
 class View(NamedTuple):
@@ -37,7 +42,7 @@ class View(NamedTuple):
 class Tab(NamedTuple):
     title: str
     compute: Callable[[Subject, View], tuple[Drawing, str]]
-    margins: tuple[float, ...]  # left and right, in inches
+    margins: tuple[float, ...]  # the arguments of its Canvas
     varies: str = ""  # a field of the policy
     refines: bool = False  # it is drawn again, with ranges or on a finer grid, when the controls rest
 
@@ -73,6 +78,8 @@ def _context(subject: Subject, view: View) -> tuple[Drawing, str]:
     remark += failure
     if not ledgers:
         return Empty("Context over time", "This session cannot fit the policy."), remark
+    if study.has_subtasks and ((work.kinds != MAIN) & ~work.subtasks).any():
+        remark = f"Some subagents cannot move, and run as recorded under each strategy. {remark}"
     if subject.is_teaching and dict(scenario.work)["subtasks"] > 1:
         remark = f"Subagents that run at once lie on one line. {remark}"
     return context_lines(ledgers, sessions=1), f"Each request pays for its whole context. {remark}"
@@ -89,17 +96,18 @@ def _study_of_field(study: Any, subject: Subject, view: View, **options: Any) ->
 
 def _window(subject: Subject, view: View) -> tuple[Drawing, str]:
     curve, chosen = _study_of_field(studies.window_curve, subject, view)
+    verdict = short_sentences(curve.verdict)
     if isinstance(chosen, int):
-        return window_line(curve)._replace(chosen=chosen), f"{curve.verdict} Dotted: your window."
-    return window_line(curve), curve.verdict
+        return window_line(curve)._replace(chosen=chosen), f"{verdict} Dotted: your window."
+    return window_line(curve), verdict
 
 
 def _models(subject: Subject, view: View) -> tuple[Drawing, str]:
     models = tuple(subject.models(view.scenario.work))
     costs, _ = _study_of_field(studies.model_costs, subject, view, models=models)
     if not models:
-        return model_bars(costs), "No other model is known for all of this work."
-    lines = [costs.verdict]
+        return _model_bars(costs), "No other model is known for all of this work."
+    lines = []
     for name, row in zip(costs.frame.index, rows_of(costs.frame), strict=True):
         if (pays := steps_break_even(row)) and pays not in costs.verdict:
             lines.append(f"On {name} it {pays}.")
@@ -108,7 +116,17 @@ def _models(subject: Subject, view: View) -> tuple[Drawing, str]:
         lines.append(f"Sessions that cannot fit: {', '.join(counts)}.")
     if not view.ranges:
         lines.append("Ranges and break-evens follow.")
-    return model_bars(costs), " ".join(lines)
+    return _model_bars(costs), f"Of these, {costs.verdict}\n{' '.join(lines)}"
+
+
+def _model_bars(costs: studies.ModelCosts) -> Drawing:
+    """Cut to fit the canvas. The sentences under it have the whole names and every break-even."""
+    undated = [re.sub(r"-\d{4}-?\d\d-?\d\d$", "", name) for name in costs.frame.index]
+    names = undated if len(set(undated)) == len(undated) else costs.frame.index
+    frame = costs.frame.set_axis([short(name, MODEL_NAME_WIDTH) for name in names])
+    if len(frame) > MOST_TALL_ROWS:
+        frame = frame.drop(columns="break_even_steps", errors="ignore")
+    return model_bars(replace(costs, frame=frame))
 
 
 def _break_even(subject: Subject, view: View) -> tuple[Drawing, str]:
@@ -134,6 +152,6 @@ TABS = {
     "cost": Tab("Cost by part", _cost, (1.05, 1.75)),
     "context": Tab("Context", _context, (0.75, 0.15)),
     "window": Tab("Window", _window, (0.9, 0.2), "compact_window", refines=True),
-    "models": Tab("Models", _models, (1.45, 1.75), "model", refines=True),
+    "models": Tab("Models", _models, (1.7, 1.6, 0.72, 0.95), "model", refines=True),
     "break_even": Tab("Break-even", _break_even, (0.65, 0.2), refines=True),
 }

@@ -19,7 +19,7 @@ class Bars(NamedTuple):
 
     def draw(self, ax: Axes | None = None) -> Axes:
         labels = [style.wrap(label, 34) for label in self.labels]
-        lines = 1 + max((label.count("\n") for label in labels), default=0)
+        lines = 1 + max((label.count("\n") for label in (*labels, *self.notes)), default=0)
         ax = style.axes(ax, 1.7 + max(0.28, 0.16 * lines + 0.06) * max(len(labels), 3))
         rows, ends, keys = np.arange(len(labels)), np.zeros(len(labels)), []
         for meaning, dollars in self.series.items():

@@ -107,7 +107,9 @@ def tool_bars(x: Any) -> Bars:
         ]
 
     arms = arms_of(x)
-    bars = _bars("What the bill paid for", _rank(arms, rows), arms, "cost", "The split is estimated")
+    bars = _bars(
+        "What the bill paid for", _rank(arms, rows), arms, "cost", "The split of the logged cost is estimated"
+    )
     return bars._replace(empty="No priced requests")
 
 
@@ -159,7 +161,7 @@ def _bars(title: str, rows: list[_Row], arms: list[Arm], amount: str, *remarks: 
         series={meaning: np.array([row.dollars.get(meaning, 0) for row in rows]) for meaning in meanings},
         notes=[_note(row) for row in rows],
         axis=f"Mean {amount} of a run (USD)" if is_mean else f"{amount.capitalize()} (USD)",
-        caption=caption(arms, bill_remark(arms), *remarks),
+        caption=caption(arms, *remarks, bill_remark(arms)),
     )
 
 
@@ -167,9 +169,11 @@ def _note(row: _Row) -> str:
     logged = [dollars for meaning, dollars in row.dollars.items() if meaning != UNLOGGED]
     if np.isnan(logged).all():
         return "unpriced"
-    note = format_usd(np.nansum(logged))
-    if (unlogged := row.dollars.get(UNLOGGED, 0)) > 0:
-        note += f" + {format_usd(unlogged)} est. = {format_usd(np.nansum(logged) + unlogged)}"
+    known, unlogged = np.nansum(logged), row.dollars.get(UNLOGGED, 0)
+    note = format_usd(known)
+    if unlogged > 0:
+        estimate = f"{format_usd(unlogged)} est."
+        note = f"{note} + {estimate} = {format_usd(known + unlogged)}" if known else estimate
     if row.unpriced:
         note += f", {row.unpriced:,} unpriced"
     return f"at least {note}" if row.is_cut else note

@@ -72,8 +72,8 @@ def ranged_bars(title: str, frame: pd.DataFrame, caption: str) -> RangedBars:
     ranges, rows = total_ranges(frame), rows_of(frame)
     if _is_wide(ranges).any():
         caption += " Whiskers: the range of the assumptions."
-    if any(not math.isnan(row.get("break_even_steps", math.nan)) for row in rows):
-        caption += " A model pays while it takes fewer than its break-even multiple of the requests."
+    if any(map(_break_even, rows)):
+        caption += " Break-even: the multiple of the requests up to which a model pays."
     if any(row["feasible"] and row["unfit_sessions"] for row in rows):
         caption += " *Some sessions cannot fit."
     parts = PART_NAMES | {"unlogged_usd": UNLOGGED}
@@ -93,6 +93,12 @@ def _is_wide(ranges: Any) -> Any:
     return ranges[:, 1] > ranges[:, 0] * 1.002
 
 
+def _break_even(row: dict[Any, Any]) -> str:
+    """Only for a policy that names a model, as on the explorer's cards."""
+    names_model = row["model"] or row["subagent_model"]
+    return format_multiple(row.get("break_even_steps", math.nan)) if names_model else ""
+
+
 def _note(row: dict[Any, Any]) -> str:
     if not row["feasible"]:
         return "infeasible"
@@ -101,6 +107,6 @@ def _note(row: dict[Any, Any]) -> str:
         note += f" ({-row['saving_share']:+.0%})"
     if row["unfit_sessions"]:
         note += "*"
-    if multiple := format_multiple(row.get("break_even_steps", math.nan)):
+    if multiple := _break_even(row):
         note += f"\nbreak-even: {multiple}x"
     return note
