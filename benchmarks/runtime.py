@@ -138,7 +138,9 @@ def main():
     print(f"40-turn loop, streamed: {ms['ours']:.2f} ms of CPU a request")
     for mode in ("streamed", "unstreamed"):
         print(f"  pydantic-ai, {mode}: {ms[mode]:.2f} ms; ratio {ms['ours'] / ms[mode]:.2f} (goal 0.5)")
-    ms = cpu_ms_per_request({1: lambda: children(1), 20: lambda: children(20)}, repeats=3)
+    # One child alone is over too soon to meet the same noise as twenty.
+    jobs = {1: lambda: sum(children(1) for _ in range(10)), 20: lambda: children(20)}
+    ms = cpu_ms_per_request(jobs, repeats=5)
     print(f"100 turns: 1 child {ms[1]:.2f} ms a request; 20 children {ms[20]:.2f} ms", end="")
     print(f"; ratio {ms[20] / ms[1]:.2f} (goal 1.5)")
 

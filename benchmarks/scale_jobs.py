@@ -109,6 +109,8 @@ def repository(files, root):
 
 @kept
 def project(agents, root):
+    subprocess.run(["git", "init", "--quiet", root], check=True)
+    write(root / ".gitignore", "".join(f"*.ext{number}\n" for number in range(100)))
     for number in range(agents):
         head = f"name: agent-{number}\ndescription: Reviews part {number}.\ntools: Read, Grep\nmodel: haiku"
         write(root / f".claude/agents/agent-{number}.md", f"---\n{head}\n---\n" + "Look closely.\n" * 100)

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from ..errors import LabError
 from ..paths import claude_home
-from ..privacy import why_private
+from ..privacy import PrivateFiles
 from ..privacy.secrets import SECRET, holds_key, is_secret
 from .conventions import Conventions
 from .diagnostics import Diagnostic, not_applied
@@ -15,10 +15,12 @@ from .diagnostics import Diagnostic, not_applied
 MAX_FILES = 5_000  # looked at below one folder
 
 
-class Scope(NamedTuple):
+@dataclass(frozen=True)
+class Scope:
     name: str  # user, plugin, project or given
     folders: tuple[Path, ...] = ()  # each tool's folder, weakest first
     root: Path | None = None  # what its files may not lead out of; the user's own may lead anywhere
+    _private: dict[Path, PrivateFiles] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def refusal(self, path: Path) -> str | None:
         """Why this file's text must stay out of prompts, wherever its links lead."""
@@ -28,7 +30,7 @@ class Scope(NamedTuple):
         if self.root and not is_markdown(real):
             return f"only Markdown from a {self.name} goes into a prompt"
         if self.name == "project" and self.root:
-            reason = why_private(self.root, path) or why_private(self.root, real)
+            reason = self._private_in(self.root).reason(path)
         else:
             reason = self._why_private_elsewhere(path, real)
         return f"it is left out ({reason})" if reason else None
@@ -40,7 +42,12 @@ class Scope(NamedTuple):
         top = next((top for top in tops if real.is_relative_to(top)), Path(real.anchor))
         if is_secret(real.relative_to(top).as_posix()) or holds_key(real):
             return SECRET
-        return "" if own or self.name == "given" else why_private(real.parent, real)
+        return "" if own or self.name == "given" else self._private_in(real.parent).reason(real)
+
+    def _private_in(self, folder: Path) -> PrivateFiles:
+        if folder not in self._private:
+            self._private[folder] = PrivateFiles(folder)
+        return self._private[folder]
 
     def admits(self, path: Path, diagnostics: list[Diagnostic]) -> bool:
         if reason := self.refusal(path):

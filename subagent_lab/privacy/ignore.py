@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from ..files import MAX_FILE_BYTES
@@ -55,14 +56,34 @@ def tracked(folder: Path) -> frozenset[str]:
     return with_folders(listed.split("\0"))
 
 
-def is_ignored(root: Path, name: str) -> bool:
-    """Whether git ignores the file or folder `name` under `root`, or a folder above it."""
-    ignores, path = Ignores.above(root, root), root
-    for part in name.split("/"):
-        ignores, path = ignores.entering(path), path / part
-        if ignores.hide(str(path), is_folder=path.is_dir()):
-            return name not in tracked(root)
-    return False
+class IgnoredNames:
+    """What git ignores under `root`. Each folder's rules are read once, since that may take a call to git."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._in_folder: dict[Path, Ignores] = {}
+
+    def __contains__(self, name: str) -> bool:
+        """Whether git ignores this file or folder, or a folder above it."""
+        ignores, path = self._above, self._root
+        for part in name.split("/"):
+            if path not in self._in_folder:
+                self._in_folder[path] = ignores.entering(path)
+            ignores, path = self._in_folder[path], path / part
+            if ignores.hide(str(path), is_folder=path.is_dir()):
+                return name not in self._tracked
+        return False
+
+    @cached_property
+    def _above(self) -> "Ignores":
+        return Ignores.above(self._root, self._root)
+
+    @cached_property
+    def _tracked(self) -> frozenset[str]:
+        return tracked(self._root)
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return IgnoredNames, (self._root,)  # compiled patterns do not pickle
 
 
 def _git_folder(repository: Path) -> Path:

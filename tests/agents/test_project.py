@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import pytest
 
@@ -232,3 +233,12 @@ def test_a_line_under_a_title_opens_no_frontmatter(folder, rest):
 def test_a_name_that_starts_with_a_tilde_is_only_a_name(read):
     with pytest.raises(sl.LabError, match="~draft"):
         read("~draft")
+
+
+def test_each_project_reads_gits_rules_afresh_and_can_be_pickled(folder, write):
+    for name in ("a", "b"):
+        write(folder / f".claude/agents/{name}.md", f"---\nname: {name}\ndescription: Works.\n---\nWork.")
+    for ignored, loaded in (("a.md", ["b"]), ("b.md", ["a"])):
+        write(folder / ".gitignore", ignored)
+        project = pickle.loads(pickle.dumps(sl.Project.load(folder)))
+        assert [agent.name for agent in project.available() if agent.scope == "project"] == loaded

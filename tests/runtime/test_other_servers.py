@@ -232,6 +232,19 @@ def test_a_client_that_a_run_has_used_sends_nothing_twice():
         assert (asyncio.run(ask(client)), len(bodies)) == ("Done.", 2)
 
 
+def test_a_run_leaves_alone_the_connection_that_the_users_own_code_has_open():
+    async def cell(client):
+        async with client:
+            async with client.messages.stream(model="m", max_tokens=1, messages=[]) as stream:
+                await stream.get_final_text()
+            return sl.run(sl.Task("Hello"), client=client, timeout_seconds=20)
+
+    bodies = []
+    with serving(lambda body: bodies.append(body) or streamed(DONE), keep_alive=True) as address:
+        run = asyncio.run(cell(client_for(address)))
+    assert (run.answer, len(bodies)) == ("Done.", 2)
+
+
 def test_one_message_id_for_every_reply_loses_no_request():
     with serving(lambda _: streamed(DONE)) as address:
         task = sl.Task("Hello", subtasks=["a", "b"])

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from subagent_lab import LabError
-from subagent_lab.privacy import why_private
+from subagent_lab.privacy import PrivateFiles
 from subagent_lab.workspace import listing
 from subagent_lab.workspace.copy import Workspace
 
@@ -93,7 +93,7 @@ def test_a_worktree_and_a_nested_repository_have_their_own_excludes(folder, git,
     with Workspace.open(tree) as workspace:
         assert names(workspace.root) == ["a.py", "inner/b.py", "theirs.txt"]
     asked = ["a.py", "Mine.txt", "inner/deep/theirs.txt", "inner/.git/config"]
-    assert [why_private(tree, tree / name) for name in asked] == [
+    assert [PrivateFiles(tree).reason(tree / name) for name in asked] == [
         "",
         "git-ignored",
         "git-ignored",
@@ -111,7 +111,7 @@ def test_files_named_like_secrets_are_left_out_and_code_stays(bench, folder):
         docker/Dockerfile AUTHORS 002_foreign_key.sql key.svg""".split()  # noqa: SIM905
     source = folder(dict.fromkeys(secret + ordinary, "x"))
     assert names(bench(source).root) == sorted(ordinary)
-    assert [name for name in secret + ordinary if why_private(source, source / name)] == secret
+    assert [name for name in secret + ordinary if PrivateFiles(source).reason(source / name)] == secret
     in_place = bench(source, copy=False)
     assert [name for name in secret + ordinary if in_place.use("Read", file_path=name).is_error] == secret
 

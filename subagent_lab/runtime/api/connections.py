@@ -2,6 +2,10 @@
 
 On a connection that another event loop opened, a request is sent, and billed, but its response cannot be
 read. That would happen whenever one client serves both a run and the user's own code.
+
+This is the one use of a private name of the SDK. `copy(http_client=...)` would drop the proxy, certificates
+or transport of a client that has its own, and nothing public tells whether it has. `Connection: close` would
+not keep a run off a connection that the user's code left open.
 """
 
 import ssl
@@ -16,7 +20,7 @@ import httpx2
 
 @asynccontextmanager
 async def on_this_loop(client: Any) -> AsyncIterator[Any]:
-    """A copy of the client, unless the user gave it an `http_client`, which no public name tells."""
+    """A copy of the client, unless the user gave it an `http_client`."""
     if type(getattr(client, "_client", None)).__name__ != "AsyncHttpxClientWrapper":
         yield client
         return
