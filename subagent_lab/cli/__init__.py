@@ -3,7 +3,7 @@
 import atexit
 import gc
 import io
-import pkgutil
+import os
 import sys
 import warnings
 from importlib import import_module
@@ -20,7 +20,10 @@ class _Commands(click.Group):
     """Each module in `commands` is one command. Only the wanted one is imported, to start quickly."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+        files = os.listdir(commands.__path__[0])  # noqa: PTH208 (--version needs no pathlib)
+        return sorted(
+            name.removesuffix(".py") for name in files if name.endswith(".py") and name[0] not in "._"
+        )
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):

@@ -99,7 +99,7 @@ def archive(
 
 def _add_to(folder: Path, sources: Sources, executor: "Executor | None", progress: bool) -> Archived:
     sources.archives.pop(folder, None)
-    _check(sources, folder)
+    _refuse_ledgers(sources)
     sources.skipped += [
         f"Skipped {path}: an archive holds no saved ledgers." for path in sources.found_ledgers
     ]
@@ -113,7 +113,8 @@ def _add_to(folder: Path, sources: Sources, executor: "Executor | None", progres
         is_whole = all(_table_path(folder, table).is_file() for table in index["tables"])
         if is_whole and stamps.items() <= index["files"].items():
             return Archived(folder, 0, len(stamps), index["requests"], notes=tuple(sources.skipped))
-    elif not stamps:
+    _check_folder(folder, sources)
+    if not stamps and not (folder / ARCHIVE_INDEX).is_file():
         raise sources.nothing_found()
 
     from filelock import FileLock
@@ -159,11 +160,14 @@ def _refresh(
     return Archived(folder, len(changed), unchanged, requests, requests - index["requests"], notes)
 
 
-def _check(sources: Sources, folder: Path) -> None:
-    for path in sources.named_ledgers:
+def _refuse_ledgers(sources: Sources) -> None:
+    if path := next(iter(sources.named_ledgers), None):
         raise LabError(f"{path} is a saved ledger. Load it beside the archive instead.")
     if sources.in_memory:
         raise LabError("An archive keeps logs. To keep a frame or a ledger, write sl.load(it).save(path).")
+
+
+def _check_folder(folder: Path, sources: Sources) -> None:
     places = [place for reader in sources.readers for place in reader.default_folders()]
     for named in map(Path, sources.looked_in):
         inner = [

@@ -9,7 +9,7 @@ import os
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import accumulate
@@ -20,7 +20,7 @@ from zlib import crc32
 import msgspec
 
 from .parallel import ROW_COUNTS
-from .rows import ROW_TYPES, Packed, Row
+from .rows import ROW_TYPES, Packed, Row, ToolResult
 from .sources import Log
 from .stored_rows import code_version, read_table, stamps_to_keep, were_read, write_table
 
@@ -48,7 +48,7 @@ class Place(NamedTuple):
     number: int
 
 
-Decoded = dict[Segment, dict[type[Row], "pa.Table"]]  # the tables that are at hand without decoding
+Decoded = dict[Segment, dict[type[Row], "Future[pa.Table]"]]  # the tables that need no decoding of Parquet
 
 
 class Cache:
@@ -88,15 +88,18 @@ class Cache:
         self._places |= {log.path: Place(fresh, number) for number, log in enumerate(self.to_read)}
         places = [self._places[log.path] for log in self._logs]
         kinds = [kind for kind in ROW_TYPES if any(kind.table in packed for packed in packed_rows)]
+        kinds.sort(key=lambda kind: kind is ToolResult)  # last, since the ledger is built without them
         with ThreadPoolExecutor(2) as threads:  # Arrow releases the interpreter lock
-            decoded = {fresh: dict(zip(kinds, threads.map(rows.pop_table, kinds), strict=True))}
+            decoded = {fresh: {kind: threads.submit(rows.pop_table, kind) for kind in kinds}}
             stored = threads.submit(self._store, fresh, decoded[fresh], places)
             yield LazyTables(partial(_table, _runs(places), decoded=decoded))
         stored.result()
         decoded.clear()  # a table that has not been needed yet takes less room as Parquet
 
-    def _store(self, fresh: Segment, tables: dict[type[Row], "pa.Table"], places: list[Place]) -> None:
-        fresh.tables = {kind.table: _encode(table, kind) for kind, table in tables.items()}
+    def _store(
+        self, fresh: Segment, tables: dict[type[Row], "Future[pa.Table]"], places: list[Place]
+    ) -> None:
+        fresh.tables = {kind.table: _encode(table.result(), kind) for kind, table in tables.items()}
         replaced = self._to_replace(fresh, Counter(place.segment for place in places))
         kept = [
             place
@@ -151,7 +154,7 @@ def _table(runs: list[list[Any]], kind: type[Row], decoded: Decoded) -> "pa.Tabl
     tables, starts = {}, {}
     for segment in {run[0] for run in runs}:
         if kind in decoded.get(segment, ()):
-            tables[segment] = decoded[segment][kind]
+            tables[segment] = decoded[segment][kind].result()
         elif kind.table in segment.tables:
             tables[segment] = read_table(pa.py_buffer(segment.tables[kind.table]), kind)
         counts = array("q", segment.counts)[ROW_TYPES.index(kind) :: len(ROW_TYPES)]

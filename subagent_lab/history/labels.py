@@ -9,6 +9,7 @@ from typing import Any
 from ..ledger import MAIN, Ledger
 from ..paths import hash_path
 from .log_file import LogFile
+from .reader import reader_of
 from .readers import READERS
 from .rows import Input, LoggedAgent, Row, ToolResult
 
@@ -71,11 +72,8 @@ class Labels:
 
 def _rows_with_text(path: str) -> dict[type[Row], list[Any]]:
     log = LogFile(path, "", defaultdict(list), wants_tools=True)
-    readers = [reader() for reader in READERS]
     with suppress(OSError):  # the client may have deleted it since
-        for reader in [reader for reader in readers if reader.matches(path)] or readers:
-            if reader.recognises(log):
-                log.client = reader.client
-                reader.labels(log)
-                break
+        if reader := reader_of(log, [reader() for reader in READERS]):
+            log.client = reader.client
+            reader.labels(log)
     return log.rows

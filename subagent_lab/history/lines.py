@@ -2,7 +2,8 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
-from typing import BinaryIO, Generic, TypeVar
+from functools import cache
+from typing import Any, BinaryIO, Generic, TypeVar
 
 import msgspec
 
@@ -14,13 +15,18 @@ MAX_LINE_BYTES = 200_000_000
 DECODE_ERRORS = (ValueError, msgspec.DecodeError, RecursionError)
 
 
+@cache
+def _decoder(kind: Any) -> Any:
+    return msgspec.json.Decoder(kind, strict=False)
+
+
 class Lines(Generic[T]):
     """Iterate for lists of records. Afterwards `unreadable` holds the numbers of the lines that were not."""
 
     def __init__(
         self, file: BinaryIO, kind: type[T], repair: Callable[[str], tuple[list[T], bool]] | None
     ) -> None:
-        self._file, self._decoder = file, msgspec.json.Decoder(kind, strict=False)
+        self._file, self._decoder = file, _decoder(kind)
         self._repair = repair
         self._counted = (0, 1)  # a position in the file, and the number of the line there
         self.unreadable: list[int] = []

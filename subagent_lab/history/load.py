@@ -1,5 +1,8 @@
 """`load`: from paths to one ledger."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from importlib import import_module
 from pathlib import Path
@@ -48,10 +51,28 @@ def load(
     Gemini's and OpenTelemetry's it includes them. Any other token column is an error. A row without a cache
     count has `cache_unknown` set, and a time without a zone is in UTC.
     """
-    sources = Sources(source, client)
+    with _without_garbage_collection():
+        return _load(Sources(source, client), prices, switch(cache, "cache"), executor, progress, tools)
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Reading makes many objects and hardly any cycles. Looking for them slows a load by a tenth."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _load(
+    sources: Sources, prices: "Prices", cache: bool, executor: "Executor | None", progress: bool, tools: bool
+) -> "Ledger":
     # Ledgers are merged frame by frame.
     tools = tools or bool(sources.named_ledgers or sources.found_ledgers or sources.in_memory)
-    folder = cache_folder(sources) if switch(cache, "cache") else None
+    folder = cache_folder(sources) if cache else None
     cached = Cache(folder, sources.logs, tools) if folder else None
     packed_rows = read(
         cached.to_read if cached else sources.logs,

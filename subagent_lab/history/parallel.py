@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from ..progress import is_watched
 from .log_file import LogFile
-from .reader import Reader
+from .reader import Reader, reader_of
 from .readers import READERS
 from .rows import ROW_TYPES, File, Packed, Row, pack
 
@@ -53,10 +53,8 @@ def read_batch(batch: Batch) -> Packed:
     readers, counts = [reader() for reader in batch.readers], array("q")
     for path, person in batch.files:
         log, error = LogFile(path, person, defaultdict(list), batch.wants_tools), ""
-        # A file that the user named may have any suffix.
-        candidates = [reader for reader in readers if reader.matches(path)] or readers
         try:
-            if reader := next((reader for reader in candidates if reader.recognises(log)), None):
+            if reader := reader_of(log, readers):
                 log.client = reader.client
                 if not batch.clients or reader.client in batch.clients:
                     reader.read(log)
@@ -68,8 +66,9 @@ def read_batch(batch: Batch) -> Packed:
             File(log.name, len(log.unreadable_lines), min(log.unreadable_lines, default=0), error)
         )
         for kind in ROW_TYPES:
-            rows[kind] += log.rows[kind]
-            counts.append(len(log.rows[kind]))
+            found = log.rows.get(kind, ())
+            rows[kind] += found
+            counts.append(len(found))
     return pack(rows) | {ROW_COUNTS: [counts.tobytes()]}
 
 

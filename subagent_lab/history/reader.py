@@ -109,3 +109,9 @@ def head_of(path: str) -> bytes:
         return LogFile(path, "", {}, False).head
     except OSError:
         return b""
+
+
+def reader_of(log: LogFile, readers: list[Reader]) -> Reader | None:
+    """The first that recognises the log. A file that the user named may have any suffix."""
+    candidates = [reader for reader in readers if reader.matches(log.path)] or readers
+    return next((reader for reader in candidates if reader.recognises(log)), None)

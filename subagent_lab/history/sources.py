@@ -11,7 +11,8 @@ from zlib import crc32
 
 from ..errors import LabError, NoHistoryError
 from ..paths import PathLike, typed_path
-from .reader import Reader
+from .log_file import LogFile
+from .reader import Reader, reader_of
 from .readers import READERS
 
 if TYPE_CHECKING:
@@ -237,10 +238,7 @@ def default_archives(clients: tuple[str, ...] = ()) -> dict[Path, tuple[str, ...
 
 def _is_log_after_all(path: str, within: str, readers: list[Reader]) -> bool:
     """A name that one client gives to its other files can be that of another client's log."""
-    from .log_file import LogFile
-
-    log = LogFile(path, "", {}, wants_tools=False)
-    reader = next((reader for reader in readers if reader.recognises(log)), None)
+    reader = reader_of(LogFile(path, "", {}, wants_tools=False), readers)
     return reader is not None and not (reader.other_files and re.search(reader.other_files, within))
 
 

@@ -1,5 +1,6 @@
 """What archives and the cache share: rows as Parquet, and the rules for when a log need not be read again."""
 
+import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,11 +20,23 @@ _FIRST_CLIENT = "claude-code"  # of the rows that were stored before there was a
 _CLOCK_TICK_NS = 20_000_000  # file times move in steps of up to 16 ms
 _COARSE_TICK_NS = 2_000_000_000  # or, on FAT and some network drives, of whole seconds
 
-# The code that makes rows. The first includes the package's version.
-_SOURCES = ("*.py", "history/**/*.py", "ledger/arrays.py")
-_SOURCE_FILES = [file for pattern in _SOURCES for file in sorted(Path(__file__).parents[1].glob(pattern))]
+
+def _source_checksum() -> int:
+    """Of the code that makes rows, and of the package's version. Every command waits for it."""
+    package = Path(__file__).parents[1]
+    files = [f"{package}/{name}" for name in ("__init__.py", "paths.py", "ledger/arrays.py")]
+    for folder, subfolders, names in os.walk(package / "history"):
+        subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
+        files += [f"{folder}/{name}" for name in sorted(names) if name.endswith(".py")]
+    checksum = 0
+    for path in files:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs more than the call)
+            checksum = crc32(file.read(), checksum)
+    return checksum
+
+
 # Taken on import, so that a notebook that outlives an upgrade does not pass its old rows off as new ones.
-_SOURCE_CHECKSUM = crc32(b"".join(b"%x" % crc32(file.read_bytes()) for file in _SOURCE_FILES))
+_SOURCE_CHECKSUM = _source_checksum()
 
 
 def code_version() -> int:

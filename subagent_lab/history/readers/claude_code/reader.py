@@ -1,5 +1,6 @@
 """Where Claude Code keeps its transcripts, and what its names for subagents mean."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -51,7 +52,7 @@ class ClaudeCodeReader(Reader):
         return None if config == (Path.home() / ".claude").resolve() else config
 
     def side_files(self, path: str) -> list[str]:
-        return [meta_path(path)] if "agent-" in path else []
+        return [meta_path(path)] if path.rpartition(os.sep)[2].startswith("agent-") else []
 
     def rest_of_session(self, path: Path) -> Iterator[Path]:
         yield from self._agents_beside(path.parent).get(path.stem, [])
