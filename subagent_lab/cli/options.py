@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from functools import reduce
+from functools import reduce, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,9 +22,26 @@ def _together(*options: Decorator) -> Decorator:
     return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
+def at_most_one(*names: str) -> Decorator:
+    """Refuse a command line that has several of these options, before any work is done."""
+    *others, last = ["PATHS" if name == "paths" else f"--{name.replace('_', '-')}" for name in names]
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def checked(**values: Any) -> None:
+            if sum(values[name] not in (None, (), False) for name in names) > 1:
+                raise LabError(f"Choose one of {', '.join(others)} and {last}.")
+            command(**values)
+
+        return checked
+
+    return decorate
+
+
 formats = _together(
     click.option("--json", is_flag=True, help="Print the table as JSON records."),
     click.option("--csv", is_flag=True, help="Print the table as CSV."),
+    at_most_one("json", "csv"),
 )
 prices = click.option(
     "--prices",
@@ -42,8 +59,14 @@ history = _together(
         "--no-cache", "cache", flag_value=False, default=True, help="Read every log, and store nothing."
     ),
 )
-sample = click.option("--sample", is_flag=True, help="Use the synthetic sample history.")
-days = click.option("--days", help="Only the history's last days, such as 7, or all.")
+sample = _together(
+    click.option("--sample", is_flag=True, help="Use the synthetic sample history."),
+    at_most_one("paths", "sample"),
+)
+days = _together(
+    click.option("--days", help="Only the history's last days, such as 7, or all."),
+    at_most_one("days", "since"),
+)
 selection = _together(
     click.option("--since", help="First day, month or time, such as 2026-10-07."),
     click.option("--until", help="Last day, month or time, included."),
@@ -116,32 +139,29 @@ def load_history(paths: Iterable[str], **settings: Any) -> "Ledger":
 
 def chosen_history(
     paths: tuple[str, ...],
-    sample: bool,
     prices: Path | None,
-    client: tuple[str, ...] = (),
-    cache: bool = True,
+    client: tuple[str, ...],
+    cache: bool,
+    sample: bool = False,
+    tools: bool = True,
     **selection: Any,
 ) -> "Ledger":
     """The history that the options name."""
-    if sample and paths:
-        raise LabError("Give either paths or --sample.")
     if sample:
         from ..datasets.sample_history import history
 
         ledger = history().priced(prices)
         selection |= {"client": client}
     else:
-        ledger = load_history(paths, client=client, cache=cache, prices=prices)
-    return select(ledger, **selection)
+        ledger = load_history(paths, client=client, cache=cache, prices=prices, tools=tools)
+    return _select(ledger, **selection)
 
 
-def select(ledger: "Ledger", days: str | None = None, **selection: Any) -> "Ledger":
+def _select(ledger: "Ledger", days: str | None = None, **selection: Any) -> "Ledger":
     """The part of a ledger that the options `days` and `selection` name."""
     from ..ledger.days import day_count, start_of_last_days, time_zone
 
     chosen, count = given(**selection), day_count(days, "--days")
-    if days is not None and "since" in chosen:
-        raise LabError("Choose one of --days and --since.")
     zone = time_zone(chosen.pop("tz", None)) if count or "tz" in chosen else None
     if chosen:
         ledger = ledger.select(tz=zone, **chosen)

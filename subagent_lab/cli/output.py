@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from ..errors import LabError
 from ..text.words import without_controls
 
 if TYPE_CHECKING:
@@ -17,12 +16,6 @@ _FORMULA = re.compile(r"^(?=\s*[=+\-@]|[\t\r])")
 def say(text: str, *, aside: bool = False) -> None:
     """Print text that may hold a user's or a model's words, without letting them drive the terminal."""
     print(without_controls(text), file=sys.stderr if aside else sys.stdout)
-
-
-def require_one_format(*, json: bool, csv: bool) -> None:
-    """A command that can spend calls this before it does."""
-    if json and csv:
-        raise LabError("Choose one of --json and --csv.")
 
 
 def show(
@@ -41,7 +34,6 @@ def show(
     from ..text.as_text import as_text  # here, so that a command that only says a line starts sooner
     from ..text.document import frame_table
 
-    require_one_format(json=json, csv=csv)
     for line in before:
         say(line, aside=json or csv)
     if json:

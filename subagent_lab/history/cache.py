@@ -43,7 +43,9 @@ class Segment(msgspec.Struct, eq=False):
     tables: dict[str, memoryview]  # as Parquet, with the rows in the order of the entries
 
 
-class Place(NamedTuple):
+class CachedLog(NamedTuple):
+    """The place of a log's rows."""
+
     segment: Segment
     number: int
 
@@ -63,7 +65,7 @@ class Cache:
                     self._files[segment] = file
         stamps = {log.path: log.stamp for log in self._logs}
         self._places = {
-            entry.path: Place(segment, number)
+            entry.path: CachedLog(segment, number)
             for segment in self._files
             for number, entry in enumerate(segment.entries)
             if entry.stamp == stamps.get(entry.path) and entry.has_tools >= tools
@@ -85,7 +87,7 @@ class Cache:
             for log, stamp, was_read in zip(self.to_read, self._stamps, were_read(rows), strict=True)
         ]
         fresh = Segment(entries, b"".join(packed[ROW_COUNTS][0] for packed in packed_rows), {})
-        self._places |= {log.path: Place(fresh, number) for number, log in enumerate(self.to_read)}
+        self._places |= {log.path: CachedLog(fresh, number) for number, log in enumerate(self.to_read)}
         places = [self._places[log.path] for log in self._logs]
         kinds = [kind for kind in ROW_TYPES if any(kind.table in packed for packed in packed_rows)]
         kinds.sort(key=lambda kind: kind is ToolResult)  # last, since the ledger is built without them
@@ -97,7 +99,7 @@ class Cache:
         decoded.clear()  # a table that has not been needed yet takes less room as Parquet
 
     def _store(
-        self, fresh: Segment, tables: dict[type[Row], "Future[pa.Table]"], places: list[Place]
+        self, fresh: Segment, tables: dict[type[Row], "Future[pa.Table]"], places: list[CachedLog]
     ) -> None:
         fresh.tables = {kind.table: _encode(table.result(), kind) for kind, table in tables.items()}
         replaced = self._to_replace(fresh, Counter(place.segment for place in places))
@@ -126,15 +128,15 @@ class Cache:
         return replaced
 
 
-def _entry(place: Place) -> Entry:
+def _entry(place: CachedLog) -> Entry:
     return place.segment.entries[place.number]
 
 
-def _places_in(segment: Segment) -> list[Place]:
-    return [Place(segment, number) for number in range(len(segment.entries))]
+def _places_in(segment: Segment) -> list[CachedLog]:
+    return [CachedLog(segment, number) for number in range(len(segment.entries))]
 
 
-def _runs(places: Sequence[Place]) -> list[list[Any]]:
+def _runs(places: Sequence[CachedLog]) -> list[list[Any]]:
     """The same logs as ranges: each is a segment, and the start and end of some of its entries."""
     runs: list[list[Any]] = []
     for segment, number in places:
@@ -163,7 +165,7 @@ def _table(runs: list[list[Any]], kind: type[Row], decoded: Decoded) -> "pa.Tabl
     return pa.concat_tables(parts or [schema(kind).empty_table()])
 
 
-def _joined(places: Sequence[Place]) -> Segment:
+def _joined(places: Sequence[CachedLog]) -> Segment:
     width = array("q").itemsize * len(ROW_TYPES)
     counts = b"".join(segment.counts[number * width : (number + 1) * width] for segment, number in places)
     runs = _runs(places)

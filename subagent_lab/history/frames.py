@@ -17,7 +17,7 @@ from .requests import Requests
 from .row_tables import as_columns, best_of_each, group_numbers
 from .rows import Compaction, Retry, ToolResult
 
-Row = dict[str, Any]
+FrameRow = dict[str, Any]
 
 _CALL_GAP_SECONDS = (-5, 600)  # from a summarising call's response to its compaction
 
@@ -96,7 +96,7 @@ class Frames:
         return columns | {"client_version": [first.version for first in firsts]}
 
     @cached_property
-    def compaction_rows(self) -> list[Row]:
+    def compaction_rows(self) -> list[FrameRow]:
         """With `previous` and `next`: the rows of the turns on either side."""
         calls = defaultdict(list)
         for row in np.flatnonzero(self.requests.table["purpose"] == "compaction").tolist():
@@ -111,7 +111,7 @@ class Frames:
         ]
         return sorted(rows, key=lambda row: row["time"])
 
-    def _compaction(self, compaction: Compaction, calls: list[int]) -> Row:
+    def _compaction(self, compaction: Compaction, calls: list[int]) -> FrameRow:
         agent, requests = self.agents.owner(compaction), self.requests
         before, after = requests.around(self.agents.numbers[agent.session, agent.agent], compaction.time)
         gaps = {call: compaction.time - requests["time"][call] for call in calls}
@@ -162,7 +162,7 @@ class Frames:
         own = index_in(asked.key("id", "owner"), known.key("id", "owner"))
         return np.where(own < 0, caller, own)
 
-    def retry_rows(self) -> list[Row]:
+    def retry_rows(self) -> list[FrameRow]:
         return [
             _fields(self.agents.owner(retry), "session", "agent")
             | _fields(retry, "time", "attempt", "error", "http_status", "delay_seconds")
@@ -182,5 +182,5 @@ def _report_size(agent: LinkedAgent) -> float:
     return next(filter(None, [*named, agent.closing_size, *others]), nan)
 
 
-def _fields(source: object, *names: str) -> Row:
+def _fields(source: object, *names: str) -> FrameRow:
     return {name: getattr(source, name) for name in names}

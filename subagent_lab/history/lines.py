@@ -15,9 +15,8 @@ MAX_LINE_BYTES = 200_000_000
 DECODE_ERRORS = (ValueError, msgspec.DecodeError, RecursionError)
 
 
-@cache
-def _decoder(kind: Any) -> Any:
-    return msgspec.json.Decoder(kind, strict=False)
+# Making one takes longer than reading a small file.
+_decoder: Any = cache(lambda kind: msgspec.json.Decoder(kind, strict=False))
 
 
 class Lines(Generic[T]):

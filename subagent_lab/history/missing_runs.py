@@ -13,7 +13,7 @@ import numpy as np
 
 from ..catalog import Usage
 from ..ledger.columns import TOKENS
-from .frames import Frames, Row
+from .frames import FrameRow, Frames
 from .links import LinkedAgent
 from .rows import Report
 
@@ -39,17 +39,17 @@ class MissingRuns:
     def __init__(self, frames: Frames) -> None:
         self._frames, self._requests, self._agents = frames, frames.requests, frames.agents
 
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[FrameRow]:
         """Rows of `ledger.unlogged`, with `is_guess` for a model that the log does not name."""
         agents = zip(self._agents.all, self._frames.spawners, strict=True)
         return [self._row(agent, spawner) for agent, spawner in agents if not agent.agent_key]
 
-    def _row(self, agent: LinkedAgent, spawner: int | None) -> Row:
+    def _row(self, agent: LinkedAgent, spawner: int | None) -> FrameRow:
         model, is_guess = self.model(agent, spawner)
         report = next((report for report in reversed(agent.reports) if report.final_tokens), Report(0))
-        inherited = (
-            self._requests["context_tokens"][spawner] if agent.kind == "fork" and spawner is not None else 0
-        )
+        inherited = 0
+        if agent.kind == "fork" and spawner is not None:
+            inherited = self._requests["context_tokens"][spawner]
         count = max(report.agent_count, 1)
         own = max(report.final_tokens / count - inherited, 0) if report.final_tokens else self._usual_size
         tool_uses = report.tool_uses / count if report.tool_uses >= 0 else own / _TOKENS_PER_TOOL_USE

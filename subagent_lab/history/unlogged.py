@@ -3,7 +3,7 @@
 from math import isnan
 
 from ..catalog import Usage
-from .frames import Frames, Row
+from .frames import FrameRow, Frames
 from .requests import Requests
 
 PRICING = ("model", "speed", "geo", "service_tier")
@@ -13,7 +13,7 @@ _SUMMARY_SECONDS = 120  # a compaction is logged when its call has ended
 _LOW = 0.8
 
 
-def estimate_compactions(frames: Frames) -> list[Row]:
+def estimate_compactions(frames: Frames) -> list[FrameRow]:
     """The call reads the last request's prefix if that is still cached. The high estimate is a miss."""
     requests, rows = frames.requests, []
     for compaction in frames.compaction_rows:
@@ -37,7 +37,7 @@ def estimate_compactions(frames: Frames) -> list[Row]:
     return rows
 
 
-def pricing_of(requests: Requests, row: int) -> Row:
+def pricing_of(requests: Requests, row: int) -> FrameRow:
     """The columns that price an estimate as this request was priced, and tie it to that request."""
     return {name: requests[name][row] for name in PRICING} | {"message_id": requests.message_id(row)}
 

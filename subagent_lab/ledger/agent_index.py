@@ -83,9 +83,7 @@ class AgentIndex:
         rest = np.flatnonzero((found < 0) & (ids != ""))
         named = np.flatnonzero(index_in(requests["message_id"], ids[rest]) >= 0) if len(rest) else rest
         asked = Columns(session=rows["session"], id=ids).take(rest).key("session", "id")
-        known = (
-            Columns(session=requests["session"], id=requests["message_id"]).take(named).key("session", "id")
-        )
+        known = requests.select("session", "message_id").take(named).key("session", "message_id")
         found[rest] = take_or_blank(named, index_in(asked, known), -1)
         return found
 

@@ -73,9 +73,9 @@ def anonymize(tables: LedgerTables) -> tuple[dict[str, Columns], Catalog]:
     mark = hashlib.blake2b(ids.encode(), digest_size=4).hexdigest()
     renamed = {
         noun: _rename(
-            where, f"{noun}-{mark}" if noun in _MARKED else noun, public.get(noun, []), noun in _SORTED
+            columns, f"{noun}-{mark}" if noun in _MARKED else noun, public.get(noun, []), noun in _SORTED
         )
-        for noun, where in places.items()
+        for noun, columns in places.items()
     }
     _keep_projects(recorded, renamed["project"], tables.projects)
     if "misses" in recorded:  # a trigger can name a tool
@@ -111,16 +111,20 @@ def _rename(
     old = old[old.argsort()] if keep_order else old
     private = old[index_in(old, text(["", *public])) < 0]
     numbered = [f"{noun}-{number:0{len(str(len(private)))}}" for number in range(1, len(private) + 1)]
-    if noun == "role":  # advice must still know a plugin's agent and a reviewer
-        numbered = [
-            "plugin:" * (":" in name) + new + "-reviewer" * is_reviewer(name)
-            for name, new in zip(private, numbered, strict=True)
-        ]
+    if noun == "role":
+        numbered = list(map(_with_traits_of_role, private, numbered))
     old, new = concat([private, old]), concat([text(numbered), old])
     codes = index_in(concat([table[name] for table, name in places]), old)
     for table, name in places:
         table[name], codes = new[codes[: table.size]], codes[table.size :]
     return dict(zip(private.tolist(), numbered, strict=True))
+
+
+def _with_traits_of_role(role: str, new: str) -> str:
+    """Advice must still know a plugin's agent and a reviewer."""
+    if ":" in role:
+        new = f"plugin:{new}"
+    return f"{new}-reviewer" if is_reviewer(role) else new
 
 
 def _catalog(catalog: Catalog, models: dict[str, str]) -> Catalog:

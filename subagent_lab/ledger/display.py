@@ -53,12 +53,15 @@ def headline(tables: LedgerTables) -> str:
 def unlogged_line(bill: Bill) -> str:
     """The estimate of unlogged spend and the sum, or "" if there is no such spend."""
     if not bill.unlogged_high_usd > 0:
-        return "More was spent than the logs show, on models without a price." * bool(bill.unpriced_estimates)
+        return (
+            "More was spent than the logs show, on models without a price." if bill.unpriced_estimates else ""
+        )
     low, high = format_usd(bill.unlogged_low_usd), format_usd(bill.unlogged_high_usd)
+    unpriced = ", and more on models without a price" if bill.unpriced_estimates else ""
     together = "" if math.isnan(bill.total_usd) else f" Together: {format_usd(bill.total_usd)}."
     return (
         f"Not in that figure: an estimated {format_usd(bill.unlogged_usd)} ({low} to {high}) that the logs "
-        f"lack{', and more on models without a price' * bool(bill.unpriced_estimates)}.{together}"
+        f"lack{unpriced}.{together}"
     )
 
 

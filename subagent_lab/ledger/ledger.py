@@ -14,7 +14,7 @@ from ..text.display import Displayable
 from ..text.document import Document
 from . import display
 from .anonymize import anonymize
-from .arrays import Columns, editable
+from .arrays import Columns
 from .bill import Bill, SubagentBill, bill_of, subagent_bill, total_usd
 from .columns import FRAMES, PROFILE
 from .days import Moment, Period, Zone, time_zone
@@ -50,7 +50,6 @@ class Ledger(Displayable):
             raise unknown("frame", name, FRAMES)
         self.tables = LedgerTables(recorded or {}, Catalog.of(prices))
         self._notes, self.logs = tuple(notes), logs or {}
-        self._originals: dict[str, pd.DataFrame] = {}
 
     @classmethod
     def concat(cls, ledgers: Iterable["Ledger"]) -> "Ledger":
@@ -102,17 +101,14 @@ class Ledger(Displayable):
 
     def facts(self, name: str) -> pd.DataFrame:
         """The recorded columns of a frame, without prices or totals."""
-        if (key := f"recorded {name}") not in self._originals:
-            self._originals[key] = _as_frame(self.tables.recorded(name), None)
-        return editable(self._originals[key])
+        return self.tables.editable(f"recorded {name}", lambda: _as_frame(self.tables.recorded(name), None))
 
     def _frame(self, name: str, table: Columns | None = None, order: str | None = None) -> pd.DataFrame:
         table = getattr(self.tables, name) if table is None else table
         if order and not (table[order][:-1] <= table[order][1:]).all():
             table = table.take(np.argsort(table[order], kind="stable"))
-        # Pandas copies on write only while the original lives, so it is kept.
-        self._originals[name] = _as_frame(table, [column.name for column in FRAMES.get(name, PROFILE)])
-        return editable(self._originals[name])
+        names = [column.name for column in FRAMES.get(name, PROFILE)]
+        return self.tables.editable(name, lambda: _as_frame(table, names))
 
     @cached_property
     def requests(self) -> pd.DataFrame:
@@ -270,7 +266,7 @@ class Ledger(Displayable):
         return display.document(self.tables, self.notes)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"tables": self.tables, "_notes": self._notes, "logs": self.logs, "_originals": {}}
+        return {"tables": self.tables, "_notes": self._notes, "logs": self.logs}
 
 
 def _as_frame(table: Columns, names: list[str] | None) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from ..catalog import Catalog
 from ..clients import clients_with
 from .agent_index import AgentIndex, RequestSequence, latest_marked
 from .arrays import Array, Columns, index_in, take_or_blank, text
+from .columns import MAIN
 from .totals import SECOND
 
 CAUSES = (
@@ -89,7 +90,7 @@ def find_misses(
 
 def _labels_at(sequence: RequestSequence, positions: Array) -> Columns:
     names = ("session", "agent", "message_id", "model", "speed", "purpose", "miss_diagnosis")
-    return Columns({name: sequence.requests[name][sequence.rows[positions]] for name in names})
+    return sequence.requests.select(*names).take(sequence.rows[positions])
 
 
 def prefix_sources(sequence: RequestSequence, index: AgentIndex, agents: Columns) -> Array:
@@ -100,9 +101,7 @@ def prefix_sources(sequence: RequestSequence, index: AgentIndex, agents: Columns
     )
     if len(inherits):
         forks = agents.take(sequence.agent[inherits])
-        parents = index.of(
-            forks.assign(agent=text([parent or "main" for parent in forks["parent"].tolist()]))
-        )
+        parents = index.of(forks.assign(agent=text([parent or MAIN for parent in forks["parent"].tolist()])))
         parents[parents == sequence.agent[inherits]] = -1
         named = index.request_of(forks, "spawned_by")
         by_time = index.latest(parents, sequence["time"][inherits], sequence.holds)
@@ -138,7 +137,7 @@ def _siblings(sequence: RequestSequence, agents: Columns, sessions: Columns, sou
     """
     firsts = np.flatnonzero(sequence.is_first)
     names = ("session", "person", "project", "kind", "role", "model")
-    starts = Columns({name: sequence.requests[name][sequence.rows[firsts]] for name in names})
+    starts = sequence.requests.select(*names).take(sequence.rows[firsts])
     session = index_in(starts["session"], sessions["session"])
     starts["policy"] = take_or_blank(sessions["policy"], session)
     starts["parent"] = agents["parent"][sequence.agent[firsts]]

@@ -52,17 +52,14 @@ def save(tables: LedgerTables, notes: Sequence[str], path: PathLike) -> None:
         [pa.schema({"frame": pa.string()}), *(table.schema for table in stored.values())]
     )
     schema = fields.with_metadata({_HEADER: header, _CHECKSUM: str(zlib.crc32(header))})
-    try:
-        with (
-            replacing(path) as scratch,
-            pq.ParquetWriter(scratch, schema, compression="zstd", write_page_checksum=True) as writer,
-        ):
-            for name, table in stored.items():
-                named = table.append_column("frame", pa.repeat(name, len(table)))
-                filled = pa.concat_tables([schema.empty_table(), named], promote_options="default")
-                writer.write_table(filled, row_group_size=max(len(table), 1))
-    except OSError as error:
-        raise LabError(f"Cannot write {path}: {error.strerror or error}.") from None
+    with (
+        replacing(path) as scratch,
+        pq.ParquetWriter(scratch, schema, compression="zstd", write_page_checksum=True) as writer,
+    ):
+        for name, table in stored.items():
+            named = table.append_column("frame", pa.repeat(name, len(table)))
+            filled = pa.concat_tables([schema.empty_table(), named], promote_options="default")
+            writer.write_table(filled, row_group_size=max(len(table), 1))
 
 
 def _to_arrow(values: Array) -> Any:

@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..catalog import Catalog
 from ..catalog.frames import cost_of_missing
 from ..errors import LabError
 from . import totals
 from .agent_index import AgentIndex, RequestSequence
-from .arrays import Array, Columns, FrameData, conform, release_memory, text
+from .arrays import Array, Columns, FrameData, conform, editable, release_memory, text
 from .columns import RECORDED, TOKENS
 from .context import Context
 from .misses import find_misses
@@ -41,6 +42,17 @@ class LedgerTables:
         self.recorded_names = (*RECORDED, "misses") if "misses" in recorded else RECORDED
         self._pending = dict(recorded)
         self._recorded: dict[str, Columns] = {}
+        self._originals: dict[str, pd.DataFrame] = {}
+
+    def editable(self, name: str, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        """A frame of these tables' arrays, whose edits cannot reach them.
+
+        Pandas copies on write only while the original frame lives. So it is kept here, since a selection can
+        use these tables long after their own ledger is gone.
+        """
+        if name not in self._originals:
+            self._originals.setdefault(name, make())
+        return editable(self._originals[name])
 
     def recorded(self, name: str) -> Columns:
         if name not in self._recorded:

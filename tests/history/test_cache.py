@@ -1,5 +1,6 @@
 """The cache changes how long a load takes, and nothing else."""
 
+import gc
 import os
 import random
 import shutil
@@ -317,3 +318,9 @@ def test_it_can_be_turned_off(logs, caches, read_by, monkeypatch):
     for value, count in (("1", 6), ("true", 6), ("0", 0), ("", 0)):
         monkeypatch.setenv("SUBAGENT_LAB_NO_CACHE", value)
         assert len(read_by(logs)) == count
+
+
+def test_garbage_collection_is_as_before_after_a_load_that_fails(tmp_path):
+    with pytest.raises(sl.LabError):
+        sl.load(tmp_path / "absent")
+    assert gc.isenabled()

@@ -27,6 +27,24 @@ def test_all_views_agree(projects, view):
     assert rows["unlogged_usd"].sum() == pytest.approx(expected.unlogged_usd)
 
 
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        *(
+            (f"{name} --days 7 --since 2026-02-01", "--days and --since")
+            for name in ("cost", "advise", "explain", "verify")
+        ),
+        *((f"{name} --json --csv", "--json and --csv") for name in ("cost", "advise", "sweep")),
+        *((f"{name} --sample", "PATHS and --sample") for name in ("report", "advise")),
+        ("cost --misses --by day", "--misses, --delegation and --by"),
+        ("advise --settings a.json --no-settings", "--settings and --no-settings"),
+    ],
+)
+def test_options_that_exclude_each_other_are_refused_before_anything_is_read(line, message, tmp_path):
+    with pytest.raises(sl.LabError, match=f"^Choose one of {message}"):
+        run(*line.split(), tmp_path / "absent")
+
+
 def test_days_are_cut_in_the_named_zone_and_dates_apply_to_requests(session):
     write(session, reply("noon", 0), reply("late", 11 * 3600), reply("next", 24 * 3600))
     done = run("cost", session, "--tz", "asia/tokyo", "--since", "2026-03-02", "--csv")

@@ -126,6 +126,13 @@ def test_editing_a_frame_does_not_change_the_ledger():
     assert_same(ledger, random_ledger(2), ["agents", "misses", "tools"])
 
 
+def test_editing_a_frame_does_not_change_a_selection_that_outlives_its_ledger():
+    ledger = random_ledger(2)
+    frame, ledger = ledger.requests, ledger.select(agent="main")
+    frame.loc[:, "cost_usd"] = 0.0
+    assert ledger.cost_usd == random_ledger(2).select(agent="main").cost_usd > 0
+
+
 def test_a_ledger_survives_pickling_splitting_and_joining():
     ledger = random_ledger(5)
     assert_same(pickle.loads(pickle.dumps(ledger)), ledger)

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from ...errors import LabError
 from .. import options
 from ..output import say, show
 
@@ -23,6 +22,7 @@ from ..output import say, show
     help="The client's settings file. Default: this machine's, if the history is its own.",
 )
 @click.option("--no-settings", is_flag=True, help="Read no settings.")
+@options.at_most_one("settings", "no_settings")
 @options.sample
 @options.prices
 @options.prices_on
@@ -39,8 +39,6 @@ def command(
     """What to change in your configuration, and what that would have saved."""
     dates = {name: given.pop(name) for name in ("since", "until", "tz")}
     file, unread = given.pop("settings"), given.pop("no_settings")
-    if file and unread:
-        raise LabError("Give either --settings or --no-settings.")
     is_own = not (given["paths"] or given["sample"])
     settings = file or (False if unread or given["sample"] else is_own or None)
     ledger = options.chosen_history(**given)

@@ -1,5 +1,6 @@
 """`subagent-lab agents`: list, enable and disable."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -60,5 +61,5 @@ def short_path(text: str, folder: str | Path) -> str:
     """Paths in a text, from the project's folder or from home."""
     for base, short in ((typed_path(folder).resolve(), ""), (Path.home(), "~/")):
         if base.name:
-            text = text.replace(str(base / "_")[:-1], short)
+            text = text.replace(f"{base}{os.sep}", short)
     return text

@@ -14,6 +14,7 @@ from ..output import say
 @click.option(
     "--to", type=click.Path(path_type=Path), help="The archive's folder. Default: ~/.subagent-lab/archive."
 )
+# Not `options.client`, since importing that module would slow the check of an unchanged archive.
 @click.option("--client", multiple=True, help="Only this client, such as codex. Can be repeated.")
 def command(paths: tuple[str, ...], to: Path | None, client: tuple[str, ...]) -> None:
     """Keep your history after the client has deleted its logs. Only changed files are read."""

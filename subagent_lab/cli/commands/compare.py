@@ -15,7 +15,7 @@ from ...inputs import plain_name
 from ...policy import STRATEGIES, Policy
 from ...text.as_text import WIDTH, as_text
 from .. import options
-from ..output import require_one_format, say, show
+from ..output import say, show
 
 if TYPE_CHECKING:
     from ...experiments import Comparison
@@ -58,7 +58,6 @@ def command(
     to compare its values, as in --model sonnet --model haiku. With --strategy any, the model decides
     whether to delegate.
     """
-    require_one_format(json=json, csv=csv)
     chosen = options.given(**settings)
     if grid := {name: _split(name, chosen.pop(name)) for name in vars(Policy()) if name in chosen}:
         chosen["policies"] = _arms(grid)

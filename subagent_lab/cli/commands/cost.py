@@ -4,12 +4,10 @@ import datetime as dt
 import sys
 from collections.abc import Iterator
 from itertools import chain, takewhile
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ...errors import LabError
 from ...text.words import counted, format_usd
 from .. import options
 from ..output import say, show
@@ -61,45 +59,21 @@ _MOST_REPLAYED = 10_000  # requests; in a larger history, what delegating saved 
 @click.option("--by", multiple=True, help=f"{_VIEWS}; several with commas. Default: day.")
 @click.option("--misses", is_flag=True, help="List the cache misses instead, most expensive first.")
 @click.option("--delegation", is_flag=True, help="List what each subagent run saved against inline work.")
+@options.at_most_one("misses", "delegation", "by")
 @options.days
 @options.selection
 @options.history
 @options.prices
 @options.formats
-def command(
-    paths: tuple[str, ...],
-    by: tuple[str, ...],
-    misses: bool,
-    delegation: bool,
-    days: str | None,
-    since: str | None,
-    until: str | None,
-    tz: str | None,
-    project: tuple[str, ...],
-    session: tuple[str, ...],
-    person: tuple[str, ...],
-    client: tuple[str, ...],
-    cache: bool,
-    prices: Path | None,
-    json: bool,
-    csv: bool,
-) -> None:
+def command(by: tuple[str, ...], misses: bool, delegation: bool, json: bool, csv: bool, **given: Any) -> None:
     """What your agent history cost."""
-    if misses + delegation + bool(by) > 1:
-        raise LabError("Choose one of --misses, --delegation and --by.")
     views = [view.strip().lower() for views in by or ["day"] for view in views.split(",")]
-    filters = {"project": project, "session": session, "person": person}
-
-    def selected(tools: bool) -> "Ledger":
-        ledger = options.load_history(paths, client=client, cache=cache, prices=prices, tools=tools)
-        return options.select(ledger, days, since=since, until=until, tz=tz, **filters)
-
     has_tools = misses or delegation or not _OF_THE_PROFILE.isdisjoint(views)
-    ledger, for_a_person = selected(has_tools), not (json or csv)
+    ledger, for_a_person = options.chosen_history(**given, tools=has_tools), not (json or csv)
     from ...ledger import time_zone  # after the load, which imports it while other processes read
 
-    zone = time_zone(tz)
-    summary = _summary(ledger, zone, has_dates=since is not None or until is not None)
+    zone = time_zone(given["tz"])
+    summary = _summary(ledger, zone, has_dates=given["since"] is not None or given["until"] is not None)
     if delegation:
         _show_delegation(ledger, summary, json, csv)
         return
@@ -109,13 +83,7 @@ def command(
         table = ledger.by(views, tz=zone)
         columns = _titles(table)
     if for_a_person:
-        for name in {"started", "time"} & columns.keys():
-            table[name] = table[name].dt.tz_convert(zone)
-        if "requests" in table and (unseen := table["requests"] == 0).any():  # zeros would read as free
-            logged = table.loc[:, "requests":"cost_share"]
-            table[logged.columns] = logged.astype("Float64").mask(unseen, axis=0)
-        if "tool" in views and "part" not in views:
-            table["tool"] = table["tool"].replace("", "(no tool: see --by part)")
+        _make_readable(table, views, zone)
     if "carried_usd" in table:
         summary = chain(summary, ["The total is exact, and its split by part and tool is estimated."])
     show(table, json=json, csv=csv, columns=columns, after=summary)
@@ -127,7 +95,18 @@ def command(
         sys.stdout.flush()  # the simulator takes a second to import
         from ...analysis.delegation import delegation_headline
 
-        say(f"{delegation_headline(ledger if has_tools else selected(True))} For each run, use --delegation.")
+        with_tools = ledger if has_tools else options.chosen_history(**given)
+        say(f"{delegation_headline(with_tools)} For each run, use --delegation.")
+
+
+def _make_readable(table: "pd.DataFrame", views: list[str], zone: dt.tzinfo) -> None:
+    for name in {"started", "time"} & set(table):
+        table[name] = table[name].dt.tz_convert(zone)
+    if "requests" in table and (unseen := table["requests"] == 0).any():  # zeros would read as free
+        logged = table.loc[:, "requests":"cost_share"]
+        table[logged.columns] = logged.astype("Float64").mask(unseen, axis=0)
+    if "tool" in views and "part" not in views:
+        table["tool"] = table["tool"].replace("", "(no tool: see --by part)")
 
 
 def _show_delegation(ledger: "Ledger", summary: Iterator[str], json: bool, csv: bool) -> None:

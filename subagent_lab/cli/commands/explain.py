@@ -6,7 +6,7 @@ import click
 
 from ...inputs import whole_number
 from .. import options
-from ..output import require_one_format, say, show
+from ..output import say, show
 
 
 @click.command(epilog=options.PATHS)
@@ -23,7 +23,6 @@ from ..output import require_one_format, say, show
 @options.formats
 def command(top: str, labels: bool, json: bool, csv: bool, **given: Any) -> None:
     """Where the money went: the parts of the context, and the most expensive prompts, files and commands."""
-    require_one_format(json=json, csv=csv)
     count, ledger = whole_number(top, "--top"), options.chosen_history(**given)
     from ...views.flame.rankings import rankings
     from ...views.flame.summary import closing_lines, opening_lines, summary

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from ...errors import LabError
 from ...history.sources import from_arguments
 from .. import options
 from ..output import say
@@ -36,7 +35,5 @@ def command(paths: tuple[str, ...], sample: bool, **settings: Any) -> None:
     from ...views.report import report
 
     options.tune_libraries()
-    if sample and paths:
-        raise LabError("Give either paths or --sample.")
     source = datasets.history() if sample else from_arguments(paths)
     say(f"Wrote {report(source, **options.given(**settings))}")

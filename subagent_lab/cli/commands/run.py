@@ -18,7 +18,7 @@ from ...paths import typed_path, unused_path
 from ...policy import FIELDS, Policy
 from ...text.words import format_usd, short
 from .. import options
-from ..output import require_one_format, say, show
+from ..output import say, show
 
 if TYPE_CHECKING:
     from ...runtime.run import Run
@@ -68,7 +68,6 @@ def command(
     """
     from ... import launch
 
-    require_one_format(json=json, csv=csv)
     settings = options.given(**settings)
     policy = Policy(**{name: settings.pop(name) for name in FIELDS if name in settings})
     chosen = _task(task, workspace, allow)

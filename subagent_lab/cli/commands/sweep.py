@@ -8,7 +8,7 @@ import click
 from ...errors import LabError
 from ...policy import FIELDS
 from .. import options
-from ..output import require_one_format, show
+from ..output import show
 
 _COLUMNS = {
     "label": "policy",
@@ -35,7 +35,6 @@ def command(
     ranges: bool, prices: Path | None, prices_on: str | None, json: bool, csv: bool, **given: Any
 ) -> None:
     """What your history would have cost under other policies. Repeat an option to try several values."""
-    require_one_format(json=json, csv=csv)
     grid = options.given(**{name: given.pop(name, None) for name in FIELDS})
     if not grid:
         raise LabError("Give the values to try, such as --compact-window 150k --compact-window 300k.")

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from .. import options
-from ..output import require_one_format, say, show
+from ..output import say, show
 
 
 @click.command(epilog=options.PATHS)
@@ -26,7 +26,6 @@ from ..output import require_one_format, say, show
 @options.formats
 def command(at: str | None, fields: tuple[str, ...], json: bool, csv: bool, **given: Any) -> None:
     """Whether a change of model, window, cache lifetime or strategy paid."""
-    require_one_format(json=json, csv=csv)
     ledger = options.chosen_history(**given)
     from ...analysis.before_after import before_after
 

@@ -137,7 +137,7 @@ def describe(owner: LoggedAgent, place: Place) -> None:
     """Fill in what a subagent's folder and meta file say of it."""
     meta = decode(place.meta(), AgentMeta) or AgentMeta()
     owner.role, owner.parent = meta.customAgentType or meta.agentType or "", meta.parentAgentId or ""
-    owner.name = meta.agentType or "" if meta.customAgentType else ""
+    owner.name = (meta.agentType or "") if meta.customAgentType else ""
     owner.launch = place.workflow or meta.toolUseId or ""
     owner.depth = meta.spawnDepth or 1
     owner.background = meta.requestShape == "background"

@@ -42,7 +42,7 @@ _INSTRUCTIONS = {
 _EVENTS = {"date_change": "date change", "plan_mode": "plan mode", "plan_mode_exit": "plan mode"}
 
 
-class Inputs:
+class InputScan:
     """Makes the `Input` rows of one file."""
 
     def __init__(self, log: LogFile) -> None:
@@ -70,7 +70,7 @@ class Inputs:
     def message(self, record: Record, owner: LoggedAgent, time: str, text: str, size: int) -> None:
         """A user line that is no tool result, summary or brief."""
         tag = _TAG.match(text)
-        name = tag[1] or "" if tag else None
+        name = (tag[1] or "") if tag else None  # "" for the client's own words that have no tag
         command = _COMMAND.search(text) if name and name.startswith("command-") else None
         latest, self._command = self._command, None
         if name in ("local-command-stdout", "local-command-stderr") and latest:

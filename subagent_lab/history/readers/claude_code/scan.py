@@ -10,18 +10,17 @@ from ...log_file import LogFile, iso_time
 from ...rows import Compaction, LoggedAgent, LoggedRequest, Row, ToolResult
 from ..values import IMAGE_SIZE, checksum
 from . import content, events
-from .inputs import Inputs
+from .inputs import InputScan
 from .layout import place_of
 from .records import Attachment, Block, Message, Record, Sent, StreamRecord
 from .repair import repair_line
 from .responses import Responses
 
-_FILE_TOOLS = ("Read", "Edit", "Write", "MultiEdit", "NotebookEdit", "NotebookRead")
-_WITH_TARGET = frozenset(
-    (*_FILE_TOOLS, "Bash", "PowerShell", "Grep", "Glob", "WebFetch", "WebSearch", "Skill")
-)
+_FILE_TOOLS = frozenset(("Read", "Edit", "Write", "MultiEdit", "NotebookEdit", "NotebookRead"))
+_WITH_TARGET = _FILE_TOOLS | {"Bash", "PowerShell", "Grep", "Glob", "WebFetch", "WebSearch", "Skill"}
 _LAUNCHERS = frozenset(("Agent", "Task", "Workflow"))
 _REPORTERS = _LAUNCHERS | {"TaskOutput"}
+_RECENT_COMPACTIONS = 20  # other agents' can come between a boundary and its summary
 
 
 class Scan:
@@ -36,7 +35,7 @@ class Scan:
         self.sidechains: dict[str | None, str] = {}  # uuid -> agent, where lines name none
         self.measured: set[str | None] = set()  # a resume can write a line again
         self.calls: dict[str | None, ToolResult] = {}  # those that have no result yet
-        self.inputs = Inputs(log)
+        self.inputs = InputScan(log)
         self.stream_time = 0.0  # of the latest line of a stream
         self.effort: object = None
         self.sent: dict[str | None, Sent] = {}  # uuid -> the call that the line belongs to
@@ -250,8 +249,8 @@ class Scan:
                 self.inputs.message(record, owner, self.time, text, size)
 
     def _summary(self, record: Record, size: int, owner: LoggedAgent) -> None:
-        compactions = self.log.rows[Compaction]
-        latest = next((row for row in compactions[:-20:-1] if row.agent_key == owner.agent_key), None)
+        recent = self.log.rows[Compaction][-_RECENT_COMPACTIONS:]
+        latest = next((row for row in reversed(recent) if row.agent_key == owner.agent_key), None)
         if latest and not latest.summary_size:
             latest.summary_size = size
         elif self.responses and not (latest and latest.time >= self.time):  # old clients write no boundary

@@ -12,7 +12,7 @@ from ....catalog import Usage
 from ....ledger import MAIN, TOKENS
 from ....ledger.arrays import Columns
 from ...agents import Agents
-from ...frames import Row
+from ...frames import FrameRow
 from ...links import LinkedAgent
 from ...requests import Requests
 from ...rows import RunningTotal
@@ -21,7 +21,7 @@ States = dict[float, list[RunningTotal]]  # of one session: by time, a row for e
 Starts = dict[tuple[str, str], list[float]]  # by person and project: when sessions began, in order
 
 
-def side_calls(requests: Requests, estimates: list[Columns]) -> list[Row]:
+def side_calls(requests: Requests, estimates: list[Columns]) -> list[FrameRow]:
     agents, resolve = requests.agents, requests.catalog.resolve
     states: dict[str, States] = defaultdict(lambda: defaultdict(list))
     begun: dict[float, set[str]] = defaultdict(set)

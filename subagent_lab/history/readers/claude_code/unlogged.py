@@ -8,7 +8,7 @@ import numpy as np
 
 from ....ledger.arrays import Columns, conform
 from ....ledger.columns import TOKENS
-from ...frames import Frames, Row
+from ...frames import FrameRow, Frames
 from ...links import LinkedAgent
 from ...missing_runs import MissingRuns, usage_of
 from ...rows import Report
@@ -41,13 +41,11 @@ class Unlogged:
         missing[known] = final - table["output_tokens"][known]
         low, high = (np.full(table.size, factor) for factor in OUTPUT_RANGE)
         low[known] = high[known] = 1
-        columns = Columns(
-            {name: table[name] for name in ("session", "agent", "time", "message_id", *PRICING)}
-        )
+        columns = table.select("session", "agent", "time", "message_id", *PRICING)
         columns = columns.assign(output_tokens=missing, low_factor=low, high_factor=high).take(missing > 0)
         return {**columns, "reason": "placeholder_output"}
 
-    def _closing_requests(self) -> Iterator[Row]:
+    def _closing_requests(self) -> Iterator[FrameRow]:
         """A subagent's result holds the usage of its last request, which progress copies never show."""
         context, read = self.requests["context_tokens"], self.requests["cache_read_tokens"]
         for number, agent in enumerate(self.agents.all):
@@ -62,8 +60,8 @@ class Unlogged:
                 elif usage.output_tokens > self.requests["output_tokens"][same[-1]]:
                     self._final_output[same[-1]] = usage.output_tokens
 
-    def _closing_request(self, number: int, agent: LinkedAgent, report: Report) -> Row:
-        row: Row = {"session": agent.session, "agent": agent.agent, "time": report.time}
+    def _closing_request(self, number: int, agent: LinkedAgent, report: Report) -> FrameRow:
+        row: FrameRow = {"session": agent.session, "agent": agent.agent, "time": report.time}
         row |= usage_of(report)._asdict() | {
             "reason": "closing_request",
             "low_factor": 1.0,
@@ -75,7 +73,9 @@ class Unlogged:
         return row | {"model": model} | (_UNKNOWN_MODEL if is_guess else {})
 
 
-def _within_totals(runs: list[Row], excess: list[Row], resolve: Callable[[str], str]) -> list[Row]:
+def _within_totals(
+    runs: list[FrameRow], excess: list[FrameRow], resolve: Callable[[str], str]
+) -> list[FrameRow]:
     """Where the client's running total exceeds all else, the runs without a transcript share that excess.
 
     It takes the place of their estimate, up to the estimate's high end. What is left stays as side calls.
