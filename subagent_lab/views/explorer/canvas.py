@@ -1,13 +1,14 @@
 """A figure that is drawn again and again: one set of axes, fixed margins, and labels rendered only once.
 
-A picture takes 22 to 34 ms of CPU. Measured side by side, Matplotlib's own text rendering adds 18 to 20 ms
-and Pillow's PNG encoder 4 to 6 ms. On a large history, a picture and its cards have no room for those within
-100 ms, nor within a third of the time of `interact` (benchmarks/widgets.py).
+Measured side by side, Matplotlib's own text rendering adds about 20 ms to a picture, and Pillow's PNG
+encoder about 3 ms. With those, a picture would take more than a third of the time of `interact`
+(benchmarks/widgets.py).
 """
 
 # Matplotlib's Agg backend has no annotations.
 # mypy: disallow-untyped-calls=false
 
+import re
 import struct
 import zlib
 from functools import lru_cache
@@ -28,6 +29,7 @@ DPI = 144  # half as sharp again as it is shown
 _WIDTH, _HEIGHT = (round(inches * DPI) for inches in INCHES)
 _LINE_HEIGHT, _BASELINE, _INDENT = 72, 20, 8  # pixels of the sheet on which a line of text is rendered
 _KEPT_LEGENDS = 32
+_AMOUNT = re.compile(r"\$[\d,.]+( \([+-]\d+%\))?\*?")
 
 Stamp = tuple[int, int, Any]  # left, bottom, and pixels with the bottom row first
 
@@ -117,19 +119,36 @@ class _Renderer(RendererAgg):
     def __init__(self) -> None:
         super().__init__(_WIDTH, _HEIGHT, DPI)
         self._sheet = RendererAgg(_WIDTH, _LINE_HEIGHT, DPI)
+        self._pen = self.new_gc()
         self._text_stamp = lru_cache(256)(self._render_text)
+        self._advance = lru_cache(256)(self._measure_advance)
 
     def draw_text(
         self, gc: Any, x: float, y: float, s: str, prop: Any, angle: float, *rest: Any, **options: Any
     ) -> None:
         if options.get("ismath") or angle not in (0, 90):
             super().draw_text(gc, x, y, s, prop, angle, *rest, **options)
-            return
-        left, bottom, pixels = self._text_stamp(s, prop.copy(), gc.get_rgb())
+        elif angle or not _AMOUNT.fullmatch(s):
+            self._draw_stamp(self._text_stamp(s, prop.copy(), gc.get_rgb()), x, y, angle)
+        else:  # amounts are new in each picture, but their characters are not
+            font = prop.copy()
+            for character in s:
+                self._draw_stamp(self._text_stamp(character, font, gc.get_rgb()), x, y, 0)
+                x += self._advance(character, font)
+
+    def _draw_stamp(self, stamp: Stamp, x: float, y: float, angle: float) -> None:
+        left, bottom, pixels = stamp
         left, bottom = left - _INDENT, bottom - _BASELINE
         if angle:
             left, bottom, pixels = -bottom - len(pixels), left, np.rot90(pixels, -1).copy()
-        self.draw_image(self.new_gc(), round(x) + left, round(_HEIGHT - y) + bottom, pixels)
+        self.draw_image(self._pen, round(x) + left, round(_HEIGHT - y) + bottom, pixels)
+
+    def _measure_advance(self, character: str, font: Any) -> float:
+        """A width is that of the ink alone, so it is measured between two other characters."""
+        wider, bare = (
+            self.get_text_width_height_descent(f"0{one}0", font, False)[0] for one in (character, "")
+        )
+        return float(wider - bare)
 
     def _render_text(self, line: str, font: Any, rgba: Any) -> Stamp:
         pen = self._sheet.new_gc()

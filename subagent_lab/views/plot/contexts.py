@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from ...ledger import Ledger
 from ...ledger.arrays import Columns
@@ -57,7 +58,7 @@ class Contexts(NamedTuple):
             if len(dotted):
                 ax.plot(*self._coordinates(dotted), linestyle=":", **look)
         if any(np.isfinite(times).any() for times in self.waits.values()):
-            keys += ax.plot([], [], ":", label=WAITING, color=style.colour("baseline"))
+            keys.append(Line2D([], [], linestyle=":", label=WAITING, color=style.colour("baseline")))
         if len(self.compactions):
             keys.append(style.compaction_marks(ax, *self._coordinates(self.compactions)))
         peaks = [np.nanmax(points[:, 2], initial=0) for points in (*self.lines.values(), self.compactions)]

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from .. import style
@@ -44,7 +46,8 @@ class Facets(NamedTuple):
             for facet, name in enumerate(names):
                 ax.text(self.start(facet) + self.span / 2, 0.985, name, transform=place, **_NAMES)
             borders = [self.start(facet) - 0.05 * self.span for facet in range(1, count)]
-            ax.vlines(borders, 0, 1, transform=place, color=style.colour("baseline"), linewidth=0.6)
+            look: dict[str, Any] = {"transform": place, "color": style.colour("baseline"), "linewidth": 0.6}
+            ax.add_artist(Line2D(np.repeat(borders, 3), [0, 1, np.nan] * len(borders), **look))
         ax.set(
             xlim=(-0.02 * self.span, self.start(count - 1) + 1.02 * self.span), ylim=(0, peak * headroom or 1)
         )
