@@ -140,9 +140,14 @@ def table_of_rows(columns: Mapping[str, Any], rows: Sequence[Mapping[str, Any]])
     )
 
 
+def as_declared(values: Any, blank: Any) -> Any:
+    """A whole column in the type of its blank value. It is copied only if its type changes."""
+    if isinstance(blank, str):
+        return text(values) if isinstance(values, list | np.ndarray) else values
+    return np.asarray(values, np.asarray(blank).dtype)
+
+
 def _column(values: Any, blank: Any, size: int) -> Any:
     if not isinstance(blank, str):
         return np.full(size, values, np.asarray(blank).dtype)
-    if isinstance(values, str):
-        return text([values])[np.zeros(size, np.int64)]
-    return text(values) if isinstance(values, list | np.ndarray) else values
+    return text([values])[np.zeros(size, np.int64)] if isinstance(values, str) else as_declared(values, blank)

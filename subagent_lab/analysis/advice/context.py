@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ...ledger import MAIN, Ledger
+from ...ledger.arrays import text
 from ...policy import Policy
 from ...simulation.assumptions import Values
 from ...simulation.dtypes import BILL, COMPACTION, Array
-from ...simulation.simulate import simulate
 from ...simulation.studies.study import Study
 from ...simulation.sweep import Sweeper, Totals
 from ...simulation.workload import Workload
@@ -65,11 +65,6 @@ class AdviceContext:
         return float(sweeper.break_evens([policy], sweeper.savings([policy], ranges=False))[0])
 
     @property
-    def baseline(self) -> Ledger:
-        """It is as large as the history, so it is not kept."""
-        return simulate(self.study.workload, **self.study.terms)
-
-    @property
     def is_history(self) -> bool:
         """Whether logs of a person's real sessions stand behind the work, so that commands can read them."""
         ledger = self.scope.ledger
@@ -92,9 +87,19 @@ class AdviceContext:
     @cached_property
     def spend(self) -> list[Row]:
         """The baseline by role, kind and model."""
-        rows = self.baseline.by("role", "kind", "model")
-        rows["total_usd"] = rows["cost_usd"].fillna(0) + rows["unlogged_usd"].fillna(0)
-        return rows.to_dict("records")
+        study, keys = self.study, ["role", "kind", "model"]
+        rows, agents = study.play(Policy()).rows, study.workload.agents
+        dollars = pd.Series(study.row_usd(rows)).groupby([rows["agent"], rows["model"]]).sum()
+        agent, model = (dollars.index.get_level_values(n).to_numpy(np.int64) for n in (0, 1))
+        replayed = agents.select("role", "kind").take(agent).frame()
+        replayed["model"] = text([priced.model for priced in study.assignment.priced_models])[model]
+        untouched = Ledger(study.untouched(), prices=study.catalog).by(*keys)
+        parts = [
+            replayed.assign(total_usd=dollars.to_numpy()),
+            untouched[keys].assign(total_usd=untouched[["cost_usd", "unlogged_usd"]].sum(axis=1)),
+        ]
+        spend = pd.concat(parts).groupby(keys)["total_usd"].sum()
+        return spend.sort_values(ascending=False, kind="stable").reset_index().to_dict("records")
 
     @cached_property
     def subtasks(self) -> pd.DataFrame:
@@ -139,8 +144,8 @@ class AdviceContext:
         """The roles for which a call named the model, which beats an agent's file."""
         if self.scope.ledger is None:
             return set()
-        agents = self.scope.ledger.agents
-        return set(agents.loc[(agents["model_asked"] != "") & (agents["kind"] != "fork"), "role"])
+        agents = self.scope.ledger.tables.agents
+        return set(agents["role"][(agents["model_asked"] != "") & (agents["kind"] != "fork")].unique())
 
     def roles_with_other_compactions(self, before: Policy, after: Policy) -> list[str]:
         """The roles of the subagents whose compactions differ between the two."""

@@ -131,15 +131,15 @@ def _typical_session(context: AdviceContext, change: Change) -> tuple[str, float
     ledger = context.scope.ledger
     if ledger is None or not context.is_history:
         return None
-    first = ledger.requests.loc[ledger.requests["prompt"] == 1, ["session", "kind", "role", "cost_usd"]]
+    first = ledger.requests[["session", "kind", "role", "cost_usd"]][ledger.requests["prompt"] == 1]
     if change.role:
         moved = first[first["role"] == change.role]
     else:
         moved = first[(first["kind"] == MAIN) == (change.field == "model")]
     counts = moved.groupby("session", sort=False).size()
-    counts = counts[[any(ledger.logs.get(session, ())) for session in counts.index]]
+    counts = counts[[any(ledger.logs.get(session, ())) for session in counts.index.tolist()]]
     folders = ledger.sessions.set_index("session")["project"]
-    here = {folder for folder in set(folders) if os.path.isdir(folder)}  # noqa: PTH112 - never raises
+    here = {folder for folder in folders.unique() if os.path.isdir(folder)}  # noqa: PTH112 - never raises
     if (is_here := folders[counts.index].isin(here)).any():  # a task needs its repository
         counts = counts[is_here]
     recent = counts[counts >= min(FEWEST_REQUESTS, counts.max())].index[-RECENT_PROMPTS:]

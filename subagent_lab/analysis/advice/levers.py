@@ -35,7 +35,7 @@ def _contents(context: AdviceContext) -> dict[str, float]:
     """What the client logged as entering a main agent's context before its first request."""
     if (ledger := context.scope.ledger) is None:
         return {}
-    inputs, requests = ledger.inputs, ledger.requests
+    inputs, requests = ledger.inputs, ledger.requests[["session", "agent", "time"]]
     started = requests[requests["agent"] == MAIN].groupby("session")["time"].min()
     inputs = inputs[(inputs["agent"] == MAIN) & (inputs["tokens"] > 0)]
     inputs = inputs[inputs["time"] <= started.reindex(inputs["session"]).array]

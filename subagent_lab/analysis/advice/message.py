@@ -6,6 +6,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ...clients import PROFILES
 from ...ledger.display import basis_with_dollars
 from ...simulation.from_ledger.inline_subtasks import STRETCH
@@ -218,10 +220,13 @@ def _changed_prefixes(context: AdviceContext) -> str:
     """No setting mends these misses, and every replay keeps them."""
     if (ledger := context.scope.ledger) is None:
         return ""
-    misses = ledger.misses[ledger.misses["cause"] == "prefix changed"]
-    lost = misses.groupby("trigger")["lost_usd"].sum()
-    if not lost.sum() > NOTABLE_MISSES * ledger.bill.total_usd:
+    misses = ledger.tables.misses  # without their triggers, which take a while to find
+    if (
+        not np.nansum(misses["lost_usd"][misses["cause"] == "prefix changed"])
+        > NOTABLE_MISSES * ledger.bill.total_usd
+    ):
         return ""
+    lost = ledger.misses[ledger.misses["cause"] == "prefix changed"].groupby("trigger")["lost_usd"].sum()
     trigger = f', most of it after "{lost.idxmax()}"' if lost.idxmax() and lost.max() > lost.sum() / 2 else ""
     amount = f"{format_usd(lost.sum())}, or {percent(lost.sum() / ledger.bill.total_usd)} of the bill"
     return (

@@ -61,7 +61,8 @@ def is_left_to_default(context: AdviceContext, default: Policy) -> bool:
     if not context.client.settings or (ledger := context.scope.ledger) is None:
         return False
     present = _version(context.client.settings.version)
-    is_old = ledger.sessions["client_version"].map(lambda version: () < _version(version) < present)
+    versions = ledger.sessions["client_version"]
+    is_old = versions.isin([version for version in versions.unique() if () < _version(version) < present])
     is_new = ~np.asarray(context.study.workload.sessions["session"].isin(ledger.sessions["session"][is_old]))
     if not is_new.any():
         return True
@@ -90,17 +91,18 @@ def _latest_window(ledger: Ledger, windows: tuple[int, ...]) -> int | None:
     fired = latest["before_tokens"]
     window = min(windows, key=lambda size: abs(size - COMPACT_RESERVE - fired.min()))
     requests, trigger = ledger.requests, window - COMPACT_RESERVE
-    since = requests.loc[(requests["time"] >= latest["time"].min()) & (requests["kind"] == MAIN)]
-    agree = abs(fired.min() / trigger - 1) <= NEAR and since["context_tokens"].max() <= window
+    is_since = (requests["time"] >= latest["time"].min()) & (requests["kind"] == MAIN)
+    agree = abs(fired.min() / trigger - 1) <= NEAR and requests["context_tokens"][is_since].max() <= window
     return window if agree else None
 
 
 def _latest_lifetime(ledger: Ledger) -> str | None:
     """The lifetime that the main agents of every person's latest sessions wrote with, if they agree."""
     requests = ledger.requests
-    turns = requests[(requests["kind"] == MAIN) & (requests["purpose"] == "turn")]
+    is_turn = (requests["kind"] == MAIN) & (requests["purpose"] == "turn")
     columns = {"5m": "cache_write_5m_tokens", "1h": "cache_write_1h_tokens"}
-    written = turns.groupby(["person", "session"], sort=False)[list(columns.values())].sum()
+    turns = requests[["person", "session", *columns.values()]][is_turn]
+    written = turns.groupby(["person", "session"], sort=False).sum()
     latest = written[written.any(axis=1)].groupby("person").tail(LATEST_SESSIONS)
     used = [ttl for ttl, column in columns.items() if latest[column].any()]
     return used[0] if len(used) == 1 and len(latest) >= LATEST_SESSIONS else None

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...ledger import MAIN
-from ...policy import COMPACT_RESERVE, TTL_SECONDS
+from ...policy import COMPACT_RESERVE, TTL_SECONDS, Policy
+from ...simulation.dtypes import TURN
 from ...simulation.from_ledger.inline_subtasks import STRETCH
 from ...simulation.studies.models import MODEL_FIELDS
 from ...text.words import counted, format_tokens, joined
@@ -124,14 +125,13 @@ def _moved_requests(context: AdviceContext, trial: Trial) -> str:
 
 
 def _pauses(context: AdviceContext, field: str) -> str:
-    requests = context.baseline.requests
-    chosen = requests["purpose"] == "turn"
+    rows = context.study.play(Policy()).rows
+    chosen = (rows["purpose"] == TURN) & rows["logged"]
     if field != "keep_alive":
-        chosen &= (requests["kind"] == MAIN) == (field == "cache_ttl")
-    turns = requests[chosen]
-    gaps = turns.groupby(["session", "agent"])["time"].diff().dt.total_seconds()
-    paused = int(gaps.between(TTL_SECONDS["5m"], TTL_SECONDS["1h"]).sum())
-    return f"{paused:,} of {counted(len(turns), 'request')} came 5 to 60 minutes after the one before."
+        chosen &= (context.study.workload.kinds == MAIN)[rows["agent"]] == (field == "cache_ttl")
+    gaps = np.diff(rows["time"][chosen])[np.diff(rows["agent"][chosen]) == 0]
+    paused = int(((TTL_SECONDS["5m"] <= gaps) & (gaps <= TTL_SECONDS["1h"])).sum())
+    return f"{paused:,} of {counted(int(chosen.sum()), 'request')} came 5 to 60 minutes after the one before."
 
 
 def _spread(context: AdviceContext, trial: Trial) -> str:

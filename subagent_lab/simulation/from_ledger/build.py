@@ -88,8 +88,13 @@ def _withhold_reads(builder: WorkloadBuilder, compactions: Columns, reads: Known
 
 
 def _declared_columns(rows: Columns, columns: dict[str, object]) -> Columns:
-    return workload_columns.table(
-        columns, rows.size, **{name: rows[name] for name in columns.keys() & rows.keys()}
+    """The builder's own arrays are taken over, where they have the declared type."""
+    blanks = workload_columns.table({name: columns[name] for name in columns.keys() - rows.keys()}, rows.size)
+    return Columns(
+        {
+            name: blanks[name] if name in blanks else workload_columns.as_declared(rows[name], blank)
+            for name, blank in columns.items()
+        }
     )
 
 

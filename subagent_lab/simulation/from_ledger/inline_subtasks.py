@@ -152,7 +152,8 @@ def _cut(
 
 def _renumber(builder: WorkloadBuilder, taken: Array, place: Array) -> None:
     """The steps become those at `taken`; `place` is where each old one then is."""
-    builder.steps = builder.steps.take(taken)
+    for name, column in builder.steps.items():  # one at a time, so that no two copies of them all are held
+        builder.steps[name] = column[taken]
     bounds = np.searchsorted(builder.steps["agent"], np.arange(builder.agents.size + 1))
     links = {link: np.append(place, NONE)[builder.agents[link]] for link in _LINKS}
     builder.agents = builder.agents.assign(first=bounds[:-1], end=bounds[1:], **links)

@@ -19,7 +19,7 @@ def with_residuals(workload: WorkloadTables, recorded_reads: Array, automatic: A
     What a request leaves in the cache does not depend on what it read, so one pass finds them all.
     `automatic` marks the steps whose cache is, where the rules give only a mean.
     """
-    rows = Replayer(workload).play(Policy()).rows
+    rows = Replayer(replace(workload)).play(Policy()).rows  # the copy takes its layout with it
     missed_calls = workload.steps["compaction"][rows["step"][(rows["purpose"] == COMPACTION) & ~rows["hit"]]]
     compactions = workload.compactions.assign(
         missed=np.isin(np.arange(workload.compactions.size), missed_calls)
