@@ -71,7 +71,7 @@ class WhatIfs:
     def _central_bills(self) -> Array:
         """They come free with `extra_usd`, so ask for that first if both are wanted."""
         if self._central is None:
-            self._central = self._both_bills(self._cases, [self._replayer.assumptions.central])[:, 0]
+            _, self._central = self._replay_both(self._cases, [self._replayer.assumptions.central])
         return self._central
 
     @cached_property
@@ -82,39 +82,41 @@ class WhatIfs:
     @property
     def case_usd(self) -> Array:
         """How much more each case costs, at the central assumptions."""
-        return self._extra(self.changed, self.recorded, self._replayer.assumptions.central)
-
-    def _extra(self, changed: Array, recorded: Array, values: Values) -> Array:
-        return self._replayer.total_usd(changed, values) - self._replayer.total_usd(recorded, values)
+        changed, recorded = self._replayer.total_usd(
+            self._central_bills(), self._replayer.assumptions.central
+        )
+        return np.asarray(changed - recorded)
 
     def _figures(self, questions: Array, values: Sequence[Values]) -> Array:
         chosen = np.flatnonzero(np.isin(self.question, questions))
-        changed, recorded = bills = self._both_bills([self._cases[n] for n in chosen], values)
+        extra, bills = self._replay_both([self._cases[n] for n in chosen], values)
         if self._central is None:
-            self._central = bills[:, 0].copy()
+            self._central = bills
         weight, question = (self._weight * self.possible)[chosen], self.question[chosen]
-        extra = map(self._extra, changed, recorded, values)
         return np.array(
             [np.bincount(question, row * weight, self._questions)[questions] for row in extra], float
         )
 
-    def _both_bills(self, cases: Sequence[Case], values: Sequence[Values]) -> Array:
-        """Changed and recorded, by set of values and by case."""
-        bills = self._bills([*cases, *(Case(NONE, case.agents, _AS_RECORDED) for case in cases)], values)
-        return bills.reshape(len(values), 2, len(cases)).swapaxes(0, 1)
+    def _replay_both(self, cases: Sequence[Case], values: Sequence[Values]) -> tuple[Array, Array]:
+        """Each case's extra dollars by set of values, and its changed and recorded bills at the first set."""
+        dollars, bills = self._replay(
+            [*cases, *(Case(NONE, case.agents, _AS_RECORDED) for case in cases)], values
+        )
+        return dollars[:, : len(cases)] - dollars[:, len(cases) :], bills.reshape(2, len(cases))
 
-    def _bills(self, asked: Sequence[Case], values: Sequence[Values]) -> Array:
+    def _replay(self, asked: Sequence[Case], values: Sequence[Values]) -> tuple[Array, Array]:
         """Many cases are the same replay, such as a session's only run, its role and all its runs."""
         keys = [(id(case.policy), case.agents.tobytes(), case.may_move.tobytes()) for case in asked]
         distinct = dict(zip(keys, asked, strict=True))
         cases, number = list(distinct.values()), {key: n for n, key in enumerate(distinct)}
-        bills = np.zeros((len(values), len(cases)), BILL)
+        dollars, first = np.zeros((len(values), len(cases))), np.zeros(len(cases), BILL)
         for batch in self._batches(cases):
             replayer = copy(self._replayer)  # it keeps the prices that it has looked up
             replayer.workload = self._workload_of([cases[n] for n in batch])
-            policies = [cases[batch[0]].policy] * len(values)
-            bills[:, batch] = replayer.bills_at(policies, values, by_session=True).T
-        return bills[:, [number[key] for key in keys]]
+            bills = replayer.bills_at([cases[batch[0]].policy] * len(values), values, by_session=True).T
+            dollars[:, batch], first[batch] = list(map(replayer.total_usd, bills, values)), bills[0]
+        places = [number[key] for key in keys]
+        return dollars[:, places], first[places]
 
     def _batches(self, cases: Sequence[Case]) -> Iterator[Array]:
         agents, alike = self._replayer.workload.agents, defaultdict(list)
@@ -141,7 +143,7 @@ class WhatIfs:
         if (lacks := _awaited_reports(work) < _awaited_reports(whole)[source]).any():
             steps = steps.assign(gap=np.where(lacks, self._pauses[source], steps["gap"]))
             agents["waits"] = agents["waits"] & ~lacks[agents["join"]]
-        return replace(work, agents=agents, steps=steps)
+        return replace(work, agents=agents, steps=steps, kept_steps=0)  # each layout is used once
 
     @cached_property
     def _pauses(self) -> Array:

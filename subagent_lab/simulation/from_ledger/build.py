@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from ...ledger import MAIN, Ledger
-from ...ledger.arrays import Columns
+from ...ledger.arrays import Columns, release_memory
 from .. import workload_columns
 from ..dtypes import ASSUMED_SIZES, NONE, Array
 from ..workload_tables import WorkloadTables
@@ -32,7 +32,9 @@ def build_from_ledger(
     ledger: Ledger, stretches: bool | int = False, reads: KnownReads = "all"
 ) -> WorkloadTables:
     """`reads` says which recorded cache reads may be used: all, each agent's first, or none."""
-    return with_residuals(*_before_residuals(ledger, stretches, reads))
+    unfinished = _before_residuals(ledger, stretches, reads)
+    release_memory()
+    return with_residuals(*unfinished)
 
 
 def _before_residuals(
