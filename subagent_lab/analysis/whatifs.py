@@ -148,7 +148,9 @@ class WhatIfs:
     @cached_property
     def _pauses(self) -> Array:
         """By step, the time since its agent's last response, waiting included."""
-        rows = self._replayer.play(_AS_RECORDED).rows
+        replayer = copy(self._replayer)
+        replayer.workload = replace(replayer.workload)  # so that the layout of the whole is not kept
+        rows = replayer.play(_AS_RECORDED).rows
         rows = rows[rows["purpose"] == TURN]
         pauses = np.zeros(self._replayer.workload.steps.size)
         pauses[rows["step"][1:]] = rows["time"][1:] - (rows["time"] + rows["seconds"])[:-1]

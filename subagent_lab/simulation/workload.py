@@ -14,7 +14,7 @@ from ..catalog import Catalog, Prices
 from ..errors import LabError
 from ..files import read_yaml
 from ..ledger import Ledger
-from ..ledger.arrays import take_or_blank, text
+from ..ledger.arrays import release_memory, take_or_blank, text
 from ..paths import PathLike
 from .assumptions import Assumed, Assumptions
 from .builders.sampled import sample_sessions
@@ -169,6 +169,12 @@ TEACHING = {
 
 def _wrap(tables: WorkloadTables) -> Workload:
     return Workload(**{one.name: getattr(tables, one.name) for one in fields(tables) if one.init})
+
+
+def release_workload(ledger: Ledger) -> None:
+    """Frees the workload that `Workload.of` keeps for the ledger."""
+    _OF_LEDGER.pop(ledger, None)
+    release_memory()
 
 
 def measure_steps(source: Any) -> Assumptions:

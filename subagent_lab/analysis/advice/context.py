@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...ledger import MAIN, Ledger
-from ...ledger.arrays import text
+from ...ledger.arrays import release_memory, text
 from ...policy import Policy
 from ...simulation.assumptions import Values
 from ...simulation.dtypes import BILL, COMPACTION, Array
@@ -33,6 +33,10 @@ class CachingStudy(Study):
         super().__init__(replace(Workload.of(source), kept_steps=KEPT_STEPS), **terms)
         self._known: dict[tuple[Any, ...], Any] = {}
 
+    def release_layouts(self) -> None:
+        self.workload.layouts.clear()
+        release_memory()
+
     def bills_at(
         self, policies: Sequence[Policy], values: Sequence[Values], *, by_session: bool = False
     ) -> Array:
@@ -48,7 +52,7 @@ class CachingStudy(Study):
 class AdviceContext:
     """One client's work."""
 
-    def __init__(self, scope: Scope, study: Study, configuration: Configuration) -> None:
+    def __init__(self, scope: Scope, study: CachingStudy, configuration: Configuration) -> None:
         self.scope, self.study, self.configuration, self.client = scope, study, configuration, study.client
         self._movable: dict[str | None, pd.DataFrame] = {}
         [self.unchanged] = _rows(Sweeper(study, Policy()).savings([Policy()], ranges=False))

@@ -56,11 +56,8 @@ def plan_for(context: AdviceContext, top: int | None, keep_models: bool) -> Plan
     together = [trial.added for trial in settings[:1]] + context.sweep(stages, present)
 
     others = choose_others(context, keeping, present, block)
-    if lever := stretch_delegation(context):
-        with_stretches, change = lever
-        tried = evaluate(with_stretches, [change], present)
-        keeping += tried
-        others += choose_others(with_stretches, tried, present, block)
+    tried, on_block = _delegating_stretches(context, present, block)
+    keeping, others = keeping + tried, others + on_block
     latest = {trial.change: trial for trial in (*keeping, *moving, *judged, *others)}
     ranked = sorted(latest.values(), key=lambda trial: order(trial.alone))
     plan = Plan(context, present, in_force, ranked, settings, together)
@@ -71,3 +68,17 @@ def plan_for(context: AdviceContext, top: int | None, keep_models: bool) -> Plan
         plan.experiments = choose_experiments(context, moving, present, block, room)
     plan.opening = starting_context(context, block)
     return plan
+
+
+def _delegating_stretches(
+    context: AdviceContext, present: Policy, block: Policy
+) -> tuple[list[Trial], list[Trial]]:
+    """That change alone, and on top of the block. It needs a second workload, so memory is freed for it."""
+    context.study.release_layouts()
+    if not (lever := stretch_delegation(context)):
+        return [], []
+    with_stretches, change = lever
+    tried = evaluate(with_stretches, [change], present)
+    on_block = choose_others(with_stretches, tried, present, block)
+    with_stretches.study.release_layouts()
+    return tried, on_block

@@ -11,6 +11,7 @@ from ...analysis.delegation import delegation
 from ...clients import profile_of
 from ...errors import LabError
 from ...ledger.bill import total_usd
+from ...simulation.workload import release_workload
 from ...text.document import Aside, Block, KeyFigure, Picture, Section, Text, section
 from ...text.ranking import TIE_SHARE
 from ...text.words import NAME_WIDTH, between, counted, format_usd, joined, listed, short
@@ -47,6 +48,7 @@ def history_report(
         judging = pool.submit(delegation, bill.ledger)
         first_steps, advised = _advice(bill, anonymous)
     judged = judging.result()
+    release_workload(bill.ledger)  # the flame graph needs as much memory again
     finding = joined(_cost(bill, subject), outcome, judged.headline)
     points = [*_unpriced(bill), *first_steps, *_driver(bill)]
     sections = [
