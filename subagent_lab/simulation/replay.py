@@ -159,8 +159,9 @@ class Replayer:
     def row_usd(self, rows: Array) -> Array:
         """The logged and unlogged dollars of each row of a `play`."""
         rates = self.assignment.models(self._central)["rates"]
-        usage = (rows[name] for name in ("uncached", "write_5m", "write_1h", "read"))
-        *prompt_usd, token_usd = cost_parts(rates.T[:, rows["model"]], *usage, 1)
+        *prompt_usd, token_usd = cost_parts(
+            rates.T[:, rows["model"]], rows["uncached"], rows["write_5m"], rows["write_1h"], rows["read"], 1
+        )
         unlogged = self._central.unlogged
         whole = (sum(prompt_usd) + rows["output"] * token_usd) * np.where(rows["logged"], 1, unlogged)
         return np.asarray(whole + rows["unlogged_output"] * token_usd * unlogged)

@@ -14,8 +14,8 @@ import pytest
 import subagent_lab as sl
 from subagent_lab.analysis.advice.advise import client_contexts
 from subagent_lab.analysis.advice.candidates import Change
+from subagent_lab.analysis.advice.coverage import Coverage
 from subagent_lab.analysis.advice.edits import edit_for
-from subagent_lab.analysis.advice.scope import Scope
 from subagent_lab.clients.claude_code import SETTINGS
 from subagent_lab.clients.settings import merge_entries
 from subagent_lab.emulator import Call, Reply
@@ -106,7 +106,7 @@ def set_up(**settings):
 
 def advised(played, change, files):
     """The files after pasting the line that advice would print for this change, where it says."""
-    [context], _ = client_contexts(Scope(played.ledger), files[USER])
+    [context], _ = client_contexts(Coverage(played.ledger), files[USER])
     edit = edit_for(context, change)
     if "frontmatter" in edit.where:
         return files | {SCOUT: files[SCOUT].replace("\n---", f"\n{edit.line}\n---")}

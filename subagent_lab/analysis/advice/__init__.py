@@ -1,7 +1,8 @@
 """What to change, from a replay of work that really happened.
 
-scope (which work, by client) -> configuration, present (what is in force already) -> candidates (what could
-differ) -> edits (how the client is told) -> ranking, levers (what is worth it) -> text, message, result.
+The steps are: `coverage` (which work, by client), `configuration` and `present` (what is in force already),
+`candidates` (what could differ), `edits` (how the client is told), `ranking` and `levers` (what is worth it),
+and then `text`, `message` and `result`.
 """
 
 from .advise import advise

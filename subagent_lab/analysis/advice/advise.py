@@ -18,10 +18,10 @@ from ...text.words import joined
 from . import message, text
 from .configuration import GivenSettings, read_configuration
 from .context import AdviceContext, CachingStudy, Row
+from .coverage import Coverage, coverage_of
 from .experiments import trial_commands
 from .plan import Plan, plan_for
 from .result import COLUMNS, Advice
-from .scope import Scope, scope_of
 
 ENDS = ("_usd", "_low_usd", "_high_usd")
 
@@ -57,8 +57,8 @@ def advise(
     cheaper models that you already use.
     """
     top = None if top is None else whole_number(top, "top")
-    scope = scope_of(source, days, since, until, tz)
-    contexts, left_out = client_contexts(scope, settings, assumptions, prices, prices_on)
+    coverage = coverage_of(source, days, since, until, tz)
+    contexts, left_out = client_contexts(coverage, settings, assumptions, prices, prices_on)
     plans = [plan_for(context, top, keep_models) for context in contexts]
     is_alone = len(plans) == 1 and not left_out
     rows: list[Row] = []
@@ -71,13 +71,16 @@ def advise(
         body += blocks if is_alone else [Section(message.client_heading(plan.context), blocks)]
 
     advice = Advice(pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS))
-    advice.headline = joined(message.headline(scope, contexts), *left_out)
+    advice.headline = joined(message.headline(coverage, contexts), *left_out)
     advice.verdict = message.verdict(plans[0], True) if is_alone else message.overall_verdict(plans)
     is_history = any(plan.context.is_history for plan in plans)
     advice.body = body + (message.check(plans, paths) if rows and is_history else [])
-    advice.notes = tuple(message.notes(plans, scope))
+    advice.notes = tuple(message.notes(plans, coverage))
     advice.baseline_usd = sum(context.unchanged["total_usd"] for context in contexts)
-    advice.recorded_usd, advice.months = scope.ledger.cost_usd if scope.ledger else None, scope.period.months
+    advice.recorded_usd, advice.months = (
+        coverage.ledger.cost_usd if coverage.ledger else None,
+        coverage.period.months,
+    )
     advice.considered = pd.DataFrame([row for plan in plans for row in _trial_rows(plan)])
     advice.present_policy, advice.combined_policy = plans[0].present, plans[0].policy
     advice.settings_by_client = {
@@ -89,7 +92,7 @@ def advise(
 
 
 def client_contexts(
-    scope: Scope,
+    coverage: Coverage,
     settings: GivenSettings,
     assumptions: Assumed = None,
     prices: Prices = None,
@@ -98,7 +101,7 @@ def client_contexts(
     """The clients whose work can be replayed at a price, and a sentence on each of the others."""
     contexts: list[AdviceContext] = []
     reasons = {}
-    for name, part in scope.by_client().items():
+    for name, part in coverage.by_client().items():
         title = profile_of(name).title
         if part.ledger and (reason := nothing_to_replay(part.ledger)):
             reasons[title] = reason
@@ -120,7 +123,7 @@ def client_contexts(
 
 
 def _rows(plan: Plan, first_rank: int, paths: Sequence[str]) -> Iterator[Row]:
-    period, declared = plan.context.scope.period, plan.context.client.settings
+    period, declared = plan.context.coverage.period, plan.context.client.settings
     present_tokens = plan.context.sweep([plan.present], plan.present, ranges=False)[0]["tokens"]
     for n, trial in enumerate([*plan.settings, *plan.others, *plan.experiments]):
         context, change, alone, added = trial.context, trial.change, trial.alone, trial.added

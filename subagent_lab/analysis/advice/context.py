@@ -18,7 +18,7 @@ from ...simulation.studies.study import Study
 from ...simulation.sweep import Sweeper, Totals
 from ...simulation.workload import Workload
 from .configuration import Configuration
-from .scope import Scope
+from .coverage import Coverage
 
 KEPT_STEPS = 500_000
 
@@ -52,8 +52,13 @@ class CachingStudy(Study):
 class AdviceContext:
     """One client's work."""
 
-    def __init__(self, scope: Scope, study: CachingStudy, configuration: Configuration) -> None:
-        self.scope, self.study, self.configuration, self.client = scope, study, configuration, study.client
+    def __init__(self, coverage: Coverage, study: CachingStudy, configuration: Configuration) -> None:
+        self.coverage, self.study, self.configuration, self.client = (
+            coverage,
+            study,
+            configuration,
+            study.client,
+        )
         self._movable: dict[str | None, pd.DataFrame] = {}
         [self.unchanged] = _rows(Sweeper(study, Policy()).savings([Policy()], ranges=False))
 
@@ -71,8 +76,8 @@ class AdviceContext:
     @property
     def is_history(self) -> bool:
         """Whether logs of a person's real sessions stand behind the work, so that commands can read them."""
-        ledger = self.scope.ledger
-        is_made_up = ledger is None or "measured" not in ledger.basis or self.scope.synthetic_notes
+        ledger = self.coverage.ledger
+        is_made_up = ledger is None or "measured" not in ledger.basis or self.coverage.synthetic_notes
         return self.client.interactive and not is_made_up
 
     def saved_by_session(self, before: Policy, after: Policy) -> Array:
@@ -84,7 +89,7 @@ class AdviceContext:
     @cached_property
     def only_project(self) -> str | None:
         """Clones and worktrees of a repository are one project."""
-        ledger = self.scope.ledger
+        ledger = self.coverage.ledger
         projects = set((ledger.by("project") if ledger else self.study.workload.sessions)["project"])
         return str(projects.pop()) if len(projects) == 1 else None
 
@@ -146,9 +151,9 @@ class AdviceContext:
     @cached_property
     def given_models_by_call(self) -> set[str]:
         """The roles for which a call named the model, which beats an agent's file."""
-        if self.scope.ledger is None:
+        if self.coverage.ledger is None:
             return set()
-        agents = self.scope.ledger.tables.agents
+        agents = self.coverage.ledger.tables.agents
         return set(agents["role"][(agents["model_asked"] != "") & (agents["kind"] != "fork")].unique())
 
     def roles_with_other_compactions(self, before: Policy, after: Policy) -> list[str]:

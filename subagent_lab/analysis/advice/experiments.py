@@ -128,7 +128,7 @@ def trial_commands(context: AdviceContext, change: Change, paths: Sequence[str])
 
 def _typical_session(context: AdviceContext, change: Change) -> tuple[str, float] | None:
     """A recent session whose first prompt gave that agent work, and what the prompt cost: the median one."""
-    ledger = context.scope.ledger
+    ledger = context.coverage.ledger
     if ledger is None or not context.is_history:
         return None
     first = ledger.requests[["session", "kind", "role", "cost_usd"]][ledger.requests["prompt"] == 1]

@@ -33,7 +33,7 @@ def starting_context(context: AdviceContext, block: Policy) -> StartingContext |
 
 def _contents(context: AdviceContext) -> dict[str, float]:
     """What the client logged as entering a main agent's context before its first request."""
-    if (ledger := context.scope.ledger) is None:
+    if (ledger := context.coverage.ledger) is None:
         return {}
     inputs, requests = ledger.inputs, ledger.requests[["session", "agent", "time"]]
     started = requests[requests["agent"] == MAIN].groupby("session")["time"].min()
@@ -46,11 +46,11 @@ def _contents(context: AdviceContext) -> dict[str, float]:
 
 def stretch_delegation(context: AdviceContext) -> tuple[AdviceContext, Change] | None:
     """The same work with its read-only stretches as subtasks, and the change that delegates them."""
-    if (ledger := context.scope.ledger) is None or not context.client.interactive:
+    if (ledger := context.coverage.ledger) is None or not context.client.interactive:
         return None
     workload = Workload.from_ledger(ledger, stretches=True)
     if STRETCH not in workload.roles:
         return None
     study = CachingStudy(workload, **context.study.terms)
     change = Change("strategy", "independent", STRETCH)
-    return AdviceContext(context.scope, study, context.configuration), change
+    return AdviceContext(context.coverage, study, context.configuration), change

@@ -17,9 +17,9 @@ from ...text.ranking import TIE_SHARE
 from ...text.words import counted, format_tokens, format_usd, joined, last_folder, listed, percent
 from .candidates import LONG_BREAK, Change, changes_model
 from .context import AdviceContext, Row
+from .coverage import MONTH_DAYS, Coverage, CoveredPeriod
 from .levers import TRIM_TOKENS
 from .plan import Plan
-from .scope import MONTH_DAYS, Period, Scope
 from .text import title
 
 FEW_SESSIONS = 10
@@ -33,13 +33,13 @@ _SOURCES = {
 }
 
 
-def headline(scope: Scope, contexts: Sequence[AdviceContext]) -> str:
+def headline(coverage: Coverage, contexts: Sequence[AdviceContext]) -> str:
     """The one bill that every saving is set against."""
-    period, replayed = scope.period, sum(context.unchanged["total_usd"] for context in contexts)
+    period, replayed = coverage.period, sum(context.unchanged["total_usd"] for context in contexts)
     day = contexts[0].study.day
-    if (ledger := scope.ledger) is None:
+    if (ledger := coverage.ledger) is None:
         return f"This work would cost a simulated {format_usd(replayed)}, at the prices of {day}."
-    bill, sessions, basis = ledger.bill.total_usd, scope.sessions, basis_with_dollars(ledger.tables)
+    bill, sessions, basis = ledger.bill.total_usd, coverage.sessions, basis_with_dollars(ledger.tables)
     said = f"The bill for {counted(sessions, 'session')}"
     if period.first:
         said += f" on {period.first}" if period.days == 1 else f" from {period.first} to {period.last}"
@@ -55,26 +55,32 @@ def headline(scope: Scope, contexts: Sequence[AdviceContext]) -> str:
     if abs(replayed / bill - 1) > TIE_SHARE:
         said += f" At the prices of {day} it would be {format_usd(replayed)},"
         said += " and savings and shares are at those."
-    if scope.share < MOST:
-        said += f" These dates hold {percent(scope.share)} of the history's cost."
+    if coverage.share < MOST:
+        said += f" These dates hold {percent(coverage.share)} of the history's cost."
     return said
 
 
 def client_heading(context: AdviceContext) -> str:
     """Each client has its own dates, so that its advice is the same with the others as without them."""
-    period, ledger, replayed = context.scope.period, context.scope.ledger, context.unchanged["total_usd"]
+    period, ledger, replayed = (
+        context.coverage.period,
+        context.coverage.ledger,
+        context.unchanged["total_usd"],
+    )
     bill = ledger.bill.total_usd if ledger else replayed
-    work = counted(context.scope.sessions, "session")
+    work = counted(context.coverage.sessions, "session")
     if period.days:
         work += f" over {counted(period.days, 'day')}"
     monthly = f", or {period.amount(bill)}" if period.is_monthly else ""
     repriced = (
-        f" ({format_usd(replayed)} at today's prices)" if abs(replayed - bill) > TIE_SHARE * bill else ""
+        f" ({format_usd(replayed)} at the prices of {context.study.day})"
+        if abs(replayed - bill) > TIE_SHARE * bill
+        else ""
     )
     return f"{context.client.title}: {work}, {format_usd(bill)}{repriced}{monthly}"
 
 
-def saving(period: Period, row: Row) -> str:
+def saving(period: CoveredPeriod, row: Row) -> str:
     """As in "$12.00 a month ($4.00 to $15.00)"."""
     amount, ends = period.amount(row["saving_usd"]), (row["saving_low_usd"], row["saving_high_usd"])
     low, high = (period.figure(end) if math.isfinite(end) else "infeasible" for end in ends)
@@ -82,7 +88,7 @@ def saving(period: Period, row: Row) -> str:
 
 
 def verdict(plan: Plan, is_alone: bool) -> str:
-    period = plan.context.scope.period
+    period = plan.context.coverage.period
     bill = "the bill" if is_alone else "its bill"
     if plan.settings:
         whole, count = plan.together[-1], len(plan.settings)
@@ -125,7 +131,7 @@ class Entry(NamedTuple):
 
 def blocks(plan: Plan, entries: Sequence[Entry], is_alone: bool) -> Iterator[Block]:
     """`entries` are those of the plan's settings, other changes and experiments, in that order."""
-    period, words = plan.context.scope.period, iter(entries)
+    period, words = plan.context.coverage.period, iter(entries)
     yield Verdict(verdict(plan, is_alone))
     yield Text(_little_work_note(plan.context))
     yield Text(_changed_prefixes(plan.context))
@@ -170,8 +176,8 @@ def check(plans: Sequence[Plan], paths: Sequence[str]) -> list[Block]:
     return [Text(said), Code(command), Text(aside)]
 
 
-def notes(plans: Sequence[Plan], scope: Scope) -> Iterator[str]:
-    yield from scope.synthetic_notes
+def notes(plans: Sequence[Plan], coverage: Coverage) -> Iterator[str]:
+    yield from coverage.synthetic_notes
     for context in (plan.context for plan in plans):
         title, whole = context.client.title, context.unchanged["total_usd"]
         if unpriced := context.unchanged["unpriced_requests"]:
@@ -184,7 +190,7 @@ def notes(plans: Sequence[Plan], scope: Scope) -> Iterator[str]:
     if any(plan.context.configuration.is_unread for plan in plans):
         yield "No settings were read, as the history may not be this machine's. Give yours with --settings."
     yield from filter(None, (plan.context.configuration.note for plan in plans))
-    monthly = f"A month is {MONTH_DAYS} days of work like this. " if scope.period.is_monthly else ""
+    monthly = f"A month is {MONTH_DAYS} days of work like this. " if coverage.period.is_monthly else ""
     yield f"{monthly}Dollars are at API prices; a subscription is billed otherwise."
 
 
@@ -206,7 +212,7 @@ def _step(entry: Entry, *inside: Block) -> Step:
 
 
 def _little_work_note(context: AdviceContext) -> str:
-    period, sessions = context.scope.period, context.scope.sessions
+    period, sessions = context.coverage.period, context.coverage.sessions
     if not period.first or (sessions >= FEW_SESSIONS and period.is_monthly):
         return ""
     if period.is_monthly:
@@ -218,7 +224,7 @@ def _little_work_note(context: AdviceContext) -> str:
 
 def _changed_prefixes(context: AdviceContext) -> str:
     """No setting mends these misses, and every replay keeps them."""
-    if (ledger := context.scope.ledger) is None:
+    if (ledger := context.coverage.ledger) is None:
         return ""
     misses = ledger.tables.misses  # without their triggers, which take a while to find
     if (
@@ -240,7 +246,7 @@ def _rejected_changes(plan: Plan) -> Iterator[Block]:
     context = plan.context
 
     def point(change: Change, saving_usd: float, why_not: str) -> str:
-        amount = context.scope.period.amount(saving_usd)
+        amount = context.coverage.period.amount(saving_usd)
         return f"{title(context, change)}: saves a simulated {amount}, but {why_not}."
 
     refused = [t for t in plan.trials if t.why_not and not changes_model(context, t.change)]
@@ -276,7 +282,7 @@ def _range_note(row: Row) -> str:
 def _starting_context(plan: Plan) -> str:
     if not (opening := plan.opening):
         return ""
-    settings, amount = plan.context.client.settings, plan.context.scope.period.amount(opening.saving_usd)
+    settings, amount = plan.context.client.settings, plan.context.coverage.period.amount(opening.saving_usd)
     parts = [f"{what} {format_tokens(tokens)}" for what, tokens in opening.contents.items()]
     return joined(
         f"The median session starts with {format_tokens(opening.tokens)} tokens of context. Each "

@@ -45,7 +45,7 @@ def _values(context: AdviceContext, field: str) -> Iterator[tuple[str, Any]]:
             yield "settings", settings.compact_window_for(_latest_model(context))
         else:
             yield "settings", getattr(settings, field) or settings.default_cache_ttl
-    if not context.client.interactive or (ledger := context.scope.ledger) is None:
+    if not context.client.interactive or (ledger := context.coverage.ledger) is None:
         return
     if field == "compact_window":
         yield "sessions", _latest_window(ledger, context.client.windows)
@@ -58,7 +58,7 @@ def _values(context: AdviceContext, field: str) -> Iterator[tuple[str, Any]]:
 
 def is_left_to_default(context: AdviceContext, default: Policy) -> bool:
     """If a default would have saved on the present version too, a setting of the user's overrides it."""
-    if not context.client.settings or (ledger := context.scope.ledger) is None:
+    if not context.client.settings or (ledger := context.coverage.ledger) is None:
         return False
     present = _version(context.client.settings.version)
     versions = ledger.sessions["client_version"]

@@ -10,9 +10,9 @@ from ...simulation.studies.result import matters_most
 from ...text.ranking import TIE_SHARE
 from .candidates import Change, changes_model
 from .context import AdviceContext, Row
+from .coverage import FEWEST_DAYS
 from .edits import SETTING, AlreadySetError, Edit, NoControlError, edit_for
 from .present import InForce
-from .scope import FEWEST_DAYS
 
 LEAST_USD = 1  # over a history of a week or more
 
@@ -104,7 +104,7 @@ def why_too_little(context: AdviceContext, row: Row, least_share: float = TIE_SH
         return "it costs more"
     if row["saving_share"] < least_share:
         return f"it changes the bill by less than {least_share:.1%}"
-    is_small = row["saving_usd"] < LEAST_USD and context.scope.period.days >= FEWEST_DAYS
+    is_small = row["saving_usd"] < LEAST_USD and context.coverage.period.days >= FEWEST_DAYS
     return f"that is under ${LEAST_USD} in all" if is_small else ""
 
 

@@ -120,7 +120,7 @@ def _moved_requests(context: AdviceContext, trial: Trial) -> str:
         said += f": {own:,} of the main agent, and {len(moved) - own:,} of subagents that follow its model"
     if not (default_usd := trial.added.get("default_usd")):
         return f"{said}."
-    amount = context.scope.period.amount(default_usd)
+    amount = context.coverage.period.amount(default_usd)
     return f"{said}. The saving leaves out {amount} that the family's newest model, the default, would save."
 
 
@@ -136,11 +136,11 @@ def _pauses(context: AdviceContext, field: str) -> str:
 
 def _spread(context: AdviceContext, trial: Trial) -> str:
     """Whether the saving rests on one session."""
-    if context.scope.sessions == 1:
+    if context.coverage.sessions == 1:
         return ""
     saved = context.saved_by_session(trial.on_top_of, trial.change.on(trial.on_top_of)).round(6)
     cheaper, costlier = int((saved > 0).sum()), int((saved < 0).sum())
-    said = f"Of {context.scope.sessions:,} sessions, {cheaper:,} would cost less and {costlier or 'none'} "
+    said = f"Of {context.coverage.sessions:,} sessions, {cheaper:,} would cost less and {costlier or 'none'} "
     said += "would cost more."
     if cheaper > 1 and saved.sum() > 0 and (most := np.max(saved) / saved.sum()) >= ONE_SESSIONS_SHARE:
         said += f" One session alone gives {f'{most:.0%}' if most < 1 else 'all'} of the saving."

@@ -9,6 +9,7 @@ import pandas as pd
 from ...catalog import Day
 from ...ledger import AGENT_KEY, Ledger
 from ...ledger.arrays import Columns, index_in, take_or_blank
+from ...ledger.display import basis_with_dollars
 from ...ledger.totals import is_subagent
 from ...policy import Policy
 from ...simulation import Workload, nothing_to_replay
@@ -43,7 +44,7 @@ def delegation(source: Any, *, assumptions: Assumed = None, prices_on: Day = Non
     result.by_role = _by_role(runs, savings)
     result.together = _NO_TOTAL if savings is None else savings.together[list(_NO_TOTAL)].to_dict()
     result.sessions_left_out = savings.left_out if savings else 0
-    result.basis, result.prices_on = ledger.basis, ledger.catalog.day(prices_on)
+    result.basis, result.prices_on = basis_with_dollars(ledger.tables), ledger.catalog.day(prices_on)
     result.find_not_delegated = partial(not_delegated, ledger, assumptions=assumptions, prices_on=prices_on)
     return result
 

@@ -95,7 +95,11 @@ class Delegation(Displayable, pd.DataFrame):
         if len(unjudged):
             points = [f"{counted(count, 'run')}: {reason}" for reason, count in unjudged.items()]
             blocks.append(Section("Runs that are not judged", [Points(points)]))
-        return Document([*blocks, *_not_delegated(self.not_delegated), Aside(joined(*self._notes()))])
+        basis = (
+            f"The logged total is {self.basis}. Savings are simulated, at the prices of {self.prices_on}, "
+            "and say nothing of quality or speed."
+        )
+        return Document([*blocks, *_not_delegated(self.not_delegated), Aside(joined(basis, *self.caveats()))])
 
     def _roles(self) -> Table:
         roles = self.by_role.head(MAX_ROLES)
@@ -117,11 +121,8 @@ class Delegation(Displayable, pd.DataFrame):
         )
         return table("By agent type", columns, caption)
 
-    def _notes(self) -> Iterator[str]:
-        yield (
-            f"Costs are {self.basis}. Savings are simulated, at the prices of {self.prices_on}, and say "
-            "nothing of quality or speed."
-        )
+    def caveats(self) -> Iterator[str]:
+        """Sentences on what the savings leave out."""
         doubted = self.by_role[self.by_role["verdict"].isin([COSTS_MORE, CANNOT_TELL])]
         if any(map(is_reviewer, doubted["role"])):
             yield "A reviewer's worth is its fresh view, which inline work would lose."

@@ -40,7 +40,8 @@ def measure_assumptions(
         sessions |= {f"{name}_{end}": values[:, n] for n, end in enumerate(Range._fields[:3])}
         if (values != fallback.ranges[name][:3]).any():
             source = f"measured on this ledger's compactions ({len(at)})" if len(at) else "judged"
-            source += ", for each project apart" * bool(builder.projects.any())
+            if builder.projects.any():
+                source += ", for each project apart"
             by_project[name] = Range(
                 values[:, 0].min(),
                 float(np.average(values[:, 1], weights=weights)),

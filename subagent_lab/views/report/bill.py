@@ -8,6 +8,7 @@ from functools import cached_property
 import pandas as pd
 
 from ...ledger import Ledger
+from ...ledger.display import basis_with_dollars
 from ...simulation import nothing_to_replay
 from ...text.words import (
     between,
@@ -33,7 +34,8 @@ class Bill:
         self.is_replayed = self.has_cost and not self.why_not_replayed
         self.has_clock = "emulated" not in ledger.basis  # the emulator's dates are virtual
         self.prices = f"at {ledger.catalog.source}"
-        self.basis = f"{capital(ledger.basis)}, {self.prices}."
+        self.logged_basis = basis_with_dollars(ledger.tables)
+        self.basis = f"{capital(self.logged_basis)}, {self.prices}."
         self._views: dict[tuple[str, ...], pd.DataFrame] = {}
 
     def by(self, *views: str) -> pd.DataFrame:

@@ -37,7 +37,7 @@ def history_report(
 ) -> Report:
     """`notes` are the source's, which an anonymized ledger has lost."""
     is_synthetic = any(note.lower().removeprefix("a ").startswith("synthetic") for note in notes)
-    title = "Cost report" + ": synthetic data" * is_synthetic
+    title = "Cost report: synthetic data" if is_synthetic else "Cost report"
     closing = section("Method", method(bill, notes, anonymous))
     if not bill.requests:
         nothing = (
@@ -48,19 +48,21 @@ def history_report(
         judging = pool.submit(delegation, bill.ledger)
         first_steps, advised = _advice(bill, anonymous)
     judged = judging.result()
-    release_workload(bill.ledger)  # the flame graph needs as much memory again
     finding = joined(_cost(bill, subject), outcome, judged.headline)
-    points = [*_unpriced(bill), *first_steps, *_driver(bill)]
+    scope, figures = _scope(bill), list(_figures(bill))
     sections = [
         section("What delegating saved", what_delegating_saved(bill, judged)),
         section("What to change", advised),
-        section("Where the money went", spending.where_it_went(bill)),
         section("When and where it was spent", spending.who_spent_it(bill)),
         section("Cache misses", spending.cache_misses(bill)),
         section("Spend that the logs lack", spending.unlogged_spend(bill)),
         closing,
     ]
-    return Report(title, _scope(bill), finding, list(_figures(bill)), points, sections)
+    # The profile is large and is kept, so what needs it comes last, in the memory that the workload had.
+    release_workload(bill.ledger)
+    points = [*_unpriced(bill), *first_steps, *_driver(bill)]
+    sections.insert(2, section("Where the money went", spending.where_it_went(bill)))
+    return Report(title, scope, finding, figures, points, sections)
 
 
 def run_report(run: "Run", bill: Bill, anonymous: bool) -> Report:
@@ -71,8 +73,8 @@ def run_report(run: "Run", bill: Bill, anonymous: bool) -> Report:
     report = history_report(
         bill, notes, anonymous, "This run", _ENDINGS.get(run.status) or checked[run.passed]
     )
-    report.title = "Run report" + f": {run.task.name}" * (not anonymous)
-    report.scope = " · ".join(filter(None, [bill.period, f"Policy: {run.policy.label}" * (not anonymous)]))
+    report.title = "Run report" if anonymous else f"Run report: {run.task.name}"
+    report.scope = " · ".join(filter(None, [bill.period, "" if anonymous else f"Policy: {run.policy.label}"]))
     if run.basis == "emulated":
         assumes = "" if anonymous else run.assumes
         report.points.insert(0, joined("Nothing was spent: a script played the model.", assumes))
@@ -111,11 +113,11 @@ def _first_steps(advice: Advice) -> Iterator[str]:
         yield advice.verdict
     for client, rows in advice[advice["combined"]].groupby("client", sort=False):
         profile = profile_of(str(client))
-        unseen = " (we have not seen this setting work)" * bool(profile.settings)
+        unseen = " (we have not seen this setting work)" if profile.settings else ""
         changes = (
             f"{change}{'' if seen else unseen}." for change, seen in rows[["change", "seen_working"]].values
         )
-        yield joined(f"In {profile.title}:" * (len(advice.settings_by_client) > 1), *changes)
+        yield joined(f"In {profile.title}:" if len(advice.settings_by_client) > 1 else "", *changes)
     for change in advice.loc[advice["changes_model"], "change"].head(1):
         yield f"An experiment to run first, since quality is untested: {change}."
 
@@ -136,7 +138,7 @@ def _scope(bill: Bill) -> str:
 def _cost(bill: Bill, subject: str) -> str:
     if pd.isna(bill.ledger.cost_usd):
         return f"{subject} made {counted(bill.requests, 'request')}, but its cost is unknown."
-    at_least = "at least " * bool(bill.ledger.unpriced_requests)
+    at_least = "at least " if bill.ledger.unpriced_requests else ""
     if at_least and bill.has_unlogged:  # an estimate is no lower bound
         logged, unlogged = format_usd(bill.ledger.cost_usd), format_usd(bill.ledger.unlogged_usd)
         return (
@@ -149,7 +151,7 @@ def _cost(bill: Bill, subject: str) -> str:
 def _unpriced(bill: Bill) -> Iterator[str]:
     if count := bill.ledger.unpriced_requests:
         models = bill.by("model").query("unpriced_requests > 0")["model"].tolist()
-        named = ", ".join(models[:3]) + " and others" * (len(models) > 3)
+        named = ", ".join(models[:3]) + (" and others" if len(models) > 3 else "")
         yield f"Every dollar figure leaves out {counted(count, 'request')} without a price, to {named}."
 
 
@@ -175,7 +177,7 @@ def _figures(bill: Bill) -> Iterator[KeyFigure]:
     def share(dollars: float) -> str:
         return bill.share(dollars) and f"{bill.share(dollars)} of the bill"
 
-    requests = f"{counted(bill.requests, 'request')}, {ledger.basis}"
+    requests = f"{counted(bill.requests, 'request')}, {bill.logged_basis}"
     if bill.has_unlogged:
         yield figure("The bill", bill.total_usd, "logged and unlogged")
         yield figure("Logged", ledger.cost_usd, requests)
@@ -185,7 +187,9 @@ def _figures(bill: Bill) -> Iterator[KeyFigure]:
         yield figure("The bill", ledger.cost_usd, requests)
     if runs:
         dollars = subagents.total_usd
-        estimated = f"{format_usd(subagents.unlogged_usd)} of it estimated" * (subagents.unlogged_usd > 0)
+        estimated = (
+            f"{format_usd(subagents.unlogged_usd)} of it estimated" if subagents.unlogged_usd > 0 else ""
+        )
         sight = f"{in_sight:,} of {counted(runs, 'run')} in sight"
         yield figure("Subagents", dollars, share(dollars), sight, estimated)
     if (lost := total_usd(ledger.tables.misses["lost_usd"])) > 0:

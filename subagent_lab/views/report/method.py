@@ -42,20 +42,20 @@ _SAID_ELSEWHERE = (
 
 def method(bill: Bill, notes: Iterable[str], anonymous: bool) -> Iterator[Block]:
     ledger = bill.ledger
-    bases = [
-        *ledger.basis.split(" and "),
-        *(["estimated"] * bill.has_cost + ["simulated"] * bill.is_replayed),
-    ]
+    bases = set(ledger.basis.split(" and "))
+    if bill.has_cost:
+        bases.add("estimated")
     prices = (
         f"Dollars are {ledger.catalog.source}, as known on {ledger.catalog.date}. "
         "A subscription is billed otherwise."
     )
     if bill.is_replayed:
+        bases.add("simulated")
         prices += " The bill is priced at each request's date, and every saving at that one date."
         notes = [*notes, *Workload.of(ledger).notes]
     points = [
         *(text for basis, text in BASES.items() if basis in bases),
-        UNCHECKED * bill.is_replayed,
+        UNCHECKED if bill.is_replayed else "",
         prices,
     ]
     yield Points([*filter(None, points), *safe_notes(notes)])
@@ -96,6 +96,6 @@ def _assumptions(ledger: Ledger) -> Table:
 
 
 def colophon(anonymous: bool, has_labels: bool = False) -> Aside:
-    names = " Project, branch, person and agent names are replaced by numbers." * anonymous
+    names = " Project, branch, person and agent names are replaced by numbers." if anonymous else ""
     holds = "quotes titles, prompts, paths and commands" if has_labels else "holds no prompt or file text"
     return Aside(f"Made by subagent-lab {__version__}. It {holds}.{names}")

@@ -71,7 +71,7 @@ def where_it_went(bill: Bill) -> Iterator[Block]:
     yield Text(_parts(bill))
     flame = flame_of(bill.ledger, "part", labels=bill.has_labels)
     how = "A box is as wide as its cost, and is divided in the row below it."
-    numbered = "Files and commands are numbered by their cost." * (not bill.has_labels)
+    numbered = "" if bill.has_labels else "Files and commands are numbered by their cost."
     yield Picture("The logged spend as a flame graph", flame, joined(how, numbered, flame.caption))
     yield _uses(bill)
     if bill.has_labels:
@@ -131,8 +131,8 @@ def _costs(bill: Bill, title: str, head: str, rows: pd.DataFrame, most: int = MA
     has_namesakes = head == "Project" and rows["label"].str.contains(r" \(\d+\)$").any()
     caption = joined(
         bill.basis,
-        "The cost includes the unlogged part, which is estimated." * bill.has_unlogged,
-        "Folders of the same name are numbered." * bool(has_namesakes),
+        "The cost includes the unlogged part, which is estimated." if bill.has_unlogged else "",
+        "Folders of the same name are numbered." if has_namesakes else "",
     )
     return table(title, columns, caption).with_bars({**by_part(rows), UNLOGGED: unlogged})
 
@@ -173,7 +173,7 @@ def _uses(bill: Bill) -> Table:
         "Of the bill": map(bill.share, rows["cost_usd"]),
     }
     caption = (
-        f"The logged total is {bill.ledger.basis} and the split is estimated. "
+        f"The logged total is {bill.logged_basis}, and the split is estimated. "
         "A tool's result is paid for again by every later request, until a compaction."
     )
     found = table(
@@ -217,7 +217,7 @@ def unlogged_spend(bill: Bill) -> Iterator[Block]:
     low, high = map(format_usd, (bill.ledger.bill.unlogged_low_usd, bill.ledger.bill.unlogged_high_usd))
     yield Text(
         f"The logs lack an estimated {bill.amount(bill.ledger.unlogged_usd)}, or from {low} to {high}."
-        + " They lack more on models without a price." * bool(bill.ledger.bill.unpriced_estimates)
+        + (" They lack more on models without a price." if bill.ledger.bill.unpriced_estimates else "")
     )
     rows = bill.ledger.unlogged.groupby("reason")[["cost_usd", "low_usd", "high_usd"]].sum(min_count=1)
     rows = rows.sort_values("cost_usd", ascending=False)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 
 from ...analysis.delegation import Delegation
-from ...policy import is_reviewer
 from ...text.document import Aside, Block, Table, Text, table
 from ...text.words import counted, joined
 from .bill import Bill
@@ -22,16 +21,7 @@ def what_delegating_saved(bill: Bill, judged: Delegation) -> Iterator[Block]:
     yield _roles(bill, judged.by_role)
     if judged["in_sight"].any():
         yield _runs(bill, judged.to_frame()[judged["in_sight"]])
-    yield Aside(
-        joined(
-            "Savings say nothing of quality or speed.",
-            "A reviewer's worth is its fresh view, which inline work would lose."
-            * any(map(is_reviewer, judged.by_role["role"])),
-            "Each row is judged alone, so the rows need not add up to the total.",
-            f"The total leaves out {counted(judged.sessions_left_out, 'session')} that would not fit inline."
-            * bool(judged.sessions_left_out),
-        )
-    )
+    yield Aside(joined("Savings say nothing of quality or speed.", *judged.caveats()))
 
 
 def _roles(bill: Bill, roles: pd.DataFrame) -> Table:
@@ -61,7 +51,7 @@ def _roles(bill: Bill, roles: pd.DataFrame) -> Table:
 def _runs(bill: Bill, runs: pd.DataFrame) -> Table:
     rows = runs.loc[_cost(runs).sort_values(ascending=False, kind="stable").index[:MAX_ROWS]]
     names = [f"{rank}. {role_name(role)}" for rank, role in enumerate(rows["role"], 1)]
-    caption = joined(_basis(bill), f"Start times are in {bill.zone}." * bill.has_clock)
+    caption = joined(_basis(bill), f"Start times are in {bill.zone}." if bill.has_clock else "")
     columns = {"Run": names, **_dollars(bill, rows)}
     found = table("The most expensive runs", columns, caption, _whereabouts(bill, rows))
     return found.with_bars({"baseline": _cost(rows)})
@@ -76,14 +66,14 @@ def _dollars(bill: Bill, rows: pd.DataFrame) -> dict[str, Iterable[str]]:
     savings = zip(bill.column(rows["saving_usd"]), rows["saving_usd"].notna(), strict=True)
     return {
         "Cost": bill.column(_cost(rows)),
-        "Saving": [cell * is_judged for cell, is_judged in savings],
+        "Saving": [cell if is_judged else "" for cell, is_judged in savings],
         "Range": bill.ranges(rows["saving_low_usd"], rows["saving_high_usd"]),
         "Verdict": rows["verdict"],
     }
 
 
 def _basis(bill: Bill) -> str:
-    unlogged = ", with the estimate of unlogged spend" * bill.has_unlogged
+    unlogged = ", with the estimate of unlogged spend" if bill.has_unlogged else ""
     return f"Costs are {bill.ledger.basis}{unlogged}. Savings are simulated."
 
 
@@ -92,7 +82,7 @@ def _whereabouts(bill: Bill, runs: pd.DataFrame) -> Iterator[str]:
     sessions = bill.ledger.sessions.set_index("session")
     for run in runs.to_dict("records"):
         session = sessions.loc[run["session"]]
-        facts = [run["kind"] * (run["kind"] != run["role"]), model_name(run["model"])]
+        facts = ["" if run["kind"] == run["role"] else run["kind"], model_name(run["model"])]
         facts.append(counted(run["requests"], "request"))
         places = {"person": session["person"], "project": bill.ledger.tables.projects.get(session["project"])}
         facts += [bill.names(view).get(own, "") for view, own in places.items() if len(bill.by(view)) > 1]

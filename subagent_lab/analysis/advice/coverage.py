@@ -21,7 +21,7 @@ STRAY_SHARE = 0.02
 FEWEST_DAYS = 7  # from which to give dollars a month
 
 
-class Period(NamedTuple):
+class CoveredPeriod(NamedTuple):
     first: dt.date | None = None
     last: dt.date | None = None
     days: int = 0
@@ -48,19 +48,19 @@ class Period(NamedTuple):
 
 
 @dataclass
-class Scope:
+class Coverage:
     work: Workload | Ledger
     zone: dt.tzinfo = dt.UTC
     since: dt.date | None = None  # of the last days that were asked for, which may begin with idle ones
     share: float = 1.0  # of the history's logged cost
 
     @cached_property
-    def period(self) -> Period:
+    def period(self) -> CoveredPeriod:
         if self.ledger is None or not (dates := _dates(self.ledger, self.zone)):
-            return Period()
+            return CoveredPeriod()
         first, last = self.since or dates[0], dates[1]
         days, stray = (last - first).days + 1, (_start_of_most(self.ledger, self.zone) - first).days
-        return Period(first, last, days, stray if stray > max(MONTH_DAYS, days / 2) else 0)
+        return CoveredPeriod(first, last, days, stray if stray > max(MONTH_DAYS, days / 2) else 0)
 
     @property
     def ledger(self) -> Ledger | None:
@@ -76,7 +76,7 @@ class Scope:
     def synthetic_notes(self) -> list[str]:
         return [note for note in self.work.notes if "synthetic" in note[:12].lower()]
 
-    def by_client(self) -> dict[str, "Scope"]:
+    def by_client(self) -> dict[str, "Coverage"]:
         """The most expensive first, and the lab's runs last. A setting reaches only its own client."""
         if isinstance(self.work, Workload):
             clients = self.work.clients.profiles
@@ -95,26 +95,26 @@ class Scope:
         }
 
 
-def scope_of(source: Any, days: int | str | None, since: Moment, until: Moment, tz: Zone) -> Scope:
+def coverage_of(source: Any, days: int | str | None, since: Moment, until: Moment, tz: Zone) -> Coverage:
     count, has_dates = day_count(days, "days"), since is not None or until is not None
     if isinstance(source, Workload):
         if has_dates:
             raise LabError(
                 "A workload is advised on as a whole. Choose dates on the ledger that it came from."
             )
-        return Scope(source)
+        return Coverage(source)
     whole, zone = ledger_of(source), time_zone(tz)
     if not whole.tables.requests.size:
         raise LabError("There is no request to advise on.")
     if not (dates := _dates(whole, zone)):
-        return Scope(whole)
+        return Coverage(whole)
     ledger = whole.select(since=since, until=until, tz=zone) if has_dates else whole
     if not _dates(ledger, zone):
         raise LabError(f"No request falls on these dates. The history runs from {dates[0]} to {dates[1]}.")
     first = start_of_last_days(ledger.tables.requests["time"], count, zone) if since is None else None
     if first:
         ledger = ledger.select(since=first, tz=zone)
-    return Scope(ledger, zone, first, ledger.cost_usd / (whole.cost_usd or math.nan))
+    return Coverage(ledger, zone, first, ledger.cost_usd / (whole.cost_usd or math.nan))
 
 
 def _start_of_most(ledger: Ledger, zone: dt.tzinfo) -> dt.date:
