@@ -35,8 +35,13 @@ class StrategyRows(NamedTuple):
         return self.policies.get("inline") != self.policies.get("fork")
 
     @property
+    def strategies(self) -> pd.DataFrame:
+        """The rows that follow the baseline's."""
+        return self.frame.iloc[1 : 1 + len(STRATEGIES)]
+
+    @property
     def winner(self) -> str | None:
-        return cheapest(self.frame.loc[list(STRATEGIES)]) if self.has_strategies else None
+        return cheapest(self.strategies) if self.has_strategies else None
 
     def name_of(self, policy: Policy) -> str:
         return next(name for name, one in self.policies.items() if one == policy)
@@ -99,7 +104,7 @@ def strategy_rows(study: Study, chosen: Policy, ranges: bool, *, with_chosen: bo
 def judge_strategies(study: Study, chosen: Policy, rows: StrategyRows) -> SideBySide:
     """The verdict on these rows, which takes further replays."""
     (policies, frame), winner = rows, rows.winner
-    arms, ranges = frame.loc[list(STRATEGIES)], "saving_low_usd" in frame
+    arms, ranges = rows.strategies, "saving_low_usd" in frame
     clauses = ranking(arms) if study.has_subtasks else [NO_SUBTASK]
     rivals: list[str] = []
     if winner and ranges:

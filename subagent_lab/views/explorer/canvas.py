@@ -47,6 +47,11 @@ class Canvas:
         self._ax.xaxis.set_label_coords(0.5, -0.27 / height)
         self._ax.yaxis.set_label_coords((0.22 - left) / width, 0.5)
         self._renderer = _Renderer()
+        # To copy the backgrounds is quicker than to paint them.
+        for patch in (self._figure.patch, self._ax.patch):
+            patch.draw(self._renderer)
+            patch.set_visible(False)
+        self._backgrounds = self._renderer.copy_from_bbox(self._figure.bbox)
 
     def draw(self, plot: Drawing) -> None:
         self._ax.empty()
@@ -61,7 +66,7 @@ class Canvas:
                 boxes.set_verts_and_codes([whole.vertices], [whole.codes])
         for tick in (*ax.xaxis.majorTicks, *ax.yaxis.majorTicks):
             tick.label1.set_in_layout(False)  # or each is measured twice
-        renderer.clear()
+        renderer.restore_region(self._backgrounds)
         self._figure.draw(renderer)
         if ax.legend_stamp:
             renderer.draw_image(renderer.new_gc(), *ax.legend_stamp)
