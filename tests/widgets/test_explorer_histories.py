@@ -161,6 +161,14 @@ def test_a_plot_of_dollars_gives_both_figures_of_the_bill_and_their_sum(load, na
     assert f"The bill is {total}: {logged} logged and an estimated {unlogged} unlogged." in said
 
 
+def test_an_agent_without_logged_requests_is_not_called_unpriced(load):
+    history = load("clients/codex")
+    agents = history.select(session=history.sessions.nlargest(1, "cost_usd")["session"].item()).agents
+    names = [one.get_text() for one in sl.plot.timeline(history, ax=Figure().add_subplot()).get_yticklabels()]
+    assert sum(name.endswith("none logged") for name in names) == (agents["requests"] == 0).sum() > 0
+    assert not any("unpriced" in name for name in names)
+
+
 def test_a_card_and_the_models_tab_give_a_policy_one_range(load):
     history, ends = load("transcripts").select(project="sew"), ["total_low_usd", "total_high_usd"]
     card = sl.explore(history, {"compact_window": "150k", "model": "sonnet"}).frame.loc["your policy"]

@@ -117,8 +117,9 @@ def _longest(spans: dict[str, Any]) -> float:
 
 def _names(ledger: Ledger, rows: Any, arm: str) -> dict[float, str]:
     agents, names = ledger.tables.agents, {}
-    columns = [agents[name].tolist() for name in ("agent", "role", "cost_usd")]
-    for row, agent, role, dollars in zip(rows, *columns, strict=True):
+    columns = [agents[name].tolist() for name in ("agent", "role", "requests", "cost_usd")]
+    for row, agent, role, requests, dollars in zip(rows, *columns, strict=True):
         heading = f"{arm}: " if arm and row == rows.min() else ""
-        names[row] = f"{heading}{short(role or agent, 24)}  {format_usd(dollars)}"
+        cost = format_usd(dollars) if requests else "none logged"
+        names[row] = f"{heading}{short(role or agent, 24)}  {cost}"
     return names
