@@ -106,6 +106,17 @@ def test_projects_whose_folders_have_one_name_each_keep_their_settings(tmp_path,
     assert f"Change it in {' and '.join(names)} too" in words(advice)
 
 
+def test_every_clone_whose_settings_differ_is_named(tmp_path):
+    for owner in "ab":
+        write(tmp_path / owner / "shop/.claude/settings.local.json", {"env": {WINDOW: "900000"}})
+    clones = [
+        long_sessions(DAYS[n::2], project=str(tmp_path / owner / "shop")) for n, owner in enumerate("ab")
+    ]
+    advice = sl.advise(sl.Ledger.concat(clones), settings=True, keep_models=True)
+    assert advice["where"][0] == "shop (2)'s .claude/settings.local.json"
+    assert "It has another value in shop's .claude/settings.local.json too" in words(advice)
+
+
 def test_the_block_undoes_a_switch_that_would_override_it(window):
     advice = sl.advise(long_sessions(DAYS), settings={"autoCompactEnabled": False}, keep_models=True)
     assert advice.settings == {"env": {WINDOW: str(window)}, "autoCompactEnabled": True}

@@ -63,6 +63,8 @@ def settings_edit(
         caveat = f"A project's file cannot set {listed(keys)}, so this reaches all of your projects."
     elif context.only_project is not None and settings.project_folder is not None:
         where = stronger[-1] if stronger else f"the project's {settings.project_folder}{settings.file}"
+        if others := stronger[:-1]:  # such as those of the project's other clones
+            caveat = f"It has another value in {listed(others, most=4)} too."
     elif stronger:
         caveat = f"Change it in {listed(stronger, most=4)} too, since a project's own value wins."
     return Edit(SETTING, where, settings.dumps(entries, indent), entries, caveat)
