@@ -2,12 +2,11 @@
 
 import os
 import warnings
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import cached_property
-from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,29 +98,31 @@ class Replayer:
         alike = defaultdict(list)
         for n, (policy, one) in enumerate(zip(policies, values, strict=True)):
             alike[layout_key(self.workload, policy, one)].append(n)
-        size = max(1, STEPS_PER_JOB // self.workload.steps.size)
+        jobs, size = [], max(1, STEPS_PER_JOB // self.workload.steps.size)
+        for group in alike.values():
+            order = np.array(group)[reuse_order(policy_rows[group], slots[group], main_slots)]
+            jobs += np.array_split(order, -(-len(order) // size))
 
-        def jobs() -> Iterator[tuple[Layout, Array]]:
-            for group in alike.values():
-                check()
-                layout = self._lay_out(policies[group[0]], values[group[0]])
-                order = np.array(group)[reuse_order(policy_rows[group], slots[group], main_slots)]
-                yield from ((layout, job) for job in np.array_split(order, -(-len(order) // size)))
-                del layout  # before the next one is made
-
-        def run(layout: Layout, job: Array) -> None:
+        def run(job: Array) -> None:
             check()
+            layout = self._lay_out(policies[job[0]], values[job[0]])
             totals = np.zeros((count, len(job)), BILL)
             self._replay(layout, policy_rows[job], distinct, slots[np.append(job, -1)], totals)
             is_whole = by_session or shares is None
             bills[:, job] = totals if is_whole else _sum_of_shares(totals, shares[shares > 0])
 
-        self.assignment.models(values[0])  # they are looked up now, so that threads only read them
-        threads = (
-            (os.cpu_count() or 1) if len(policies) * self.workload.steps.size >= STEPS_FOR_THREADS else 1
-        )
-        # No more layouts are in use at once than may be kept.
-        _run_all(run, jobs(), threads if len(alike) == 1 else min(threads, layouts_kept(self.workload)))
+        # No more layouts are made at once than may be kept.
+        most = len(jobs) if len(alike) == 1 else min(len(jobs), layouts_kept(self.workload))
+        threads = min(os.cpu_count() or 1, most)
+        if threads == 1 or len(policies) * self.workload.steps.size < STEPS_FOR_THREADS:
+            list(map(run, jobs))
+        else:
+            self.assignment.models(values[0])  # looked up now, so that threads only read them
+            if len(alike) == 1:
+                self._lay_out(policies[0], values[0])  # or each thread would make it
+            # A pool of this call's own: threads that outlive it would not survive a fork.
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(run, jobs))
         return bills if by_session else bills[0]
 
     def bills_key(self, policy: Policy, values: Values) -> tuple[Any, ...]:
@@ -304,22 +305,6 @@ class Replayer:
 
 class Infeasible(LabError):
     """The policy cannot be carried out on this work."""
-
-
-def _run_all(run: Callable[..., None], jobs: Iterator[tuple[Any, ...]], threads: int) -> None:
-    """The next job is prepared while others run, but no further ahead."""
-    if threads == 1:
-        deque(starmap(run, jobs), maxlen=0)
-        return
-    # A pool of this call's own: threads that outlive it would not survive a fork.
-    with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[None]] = deque()
-        for job in jobs:
-            running.append(pool.submit(run, *job))
-            if len(running) > threads:
-                running.popleft().result()
-        for future in running:
-            future.result()
 
 
 def _sum_of_shares(bills: Array, shares: Array) -> Array:
