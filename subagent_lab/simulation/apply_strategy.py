@@ -127,13 +127,13 @@ def _in_parents_place(
     steps: Columns, agents: Columns, is_inline: Array, is_fork: Array, stays: Array
 ) -> None:
     """A fork runs on its parent's model. Inline work also has its parent's TTL."""
-    for n in np.flatnonzero(is_inline | is_fork):
-        own, dispatch = slice(agents["first"][n], agents["end"][n]), agents["dispatch"][n]
-        steps["slot"][own] = steps["slot"][dispatch]
-        if stays[n]:
-            steps["recorded_model"][own] = steps["recorded_model"][dispatch]
-        if is_inline[n]:
-            steps["ttl"][own] = steps["ttl"][dispatch]
+    moves, lengths = is_inline | is_fork, agents["end"] - agents["first"]
+    for name, chosen in (("slot", moves), ("recorded_model", moves & stays), ("ttl", is_inline)):
+        outermost = np.flatnonzero(chosen)  # of the ancestors that are in their parents' places too
+        while (is_nested := chosen[agents["parent"][outermost]]).any():
+            outermost[is_nested] = agents["parent"][outermost[is_nested]]
+        inherited = steps[name][agents["dispatch"][outermost]]
+        steps[name][np.repeat(chosen, lengths)] = np.repeat(inherited, lengths[chosen])
 
 
 def _inline(steps: Columns, skipped: Array, jobs: Columns, delegated: Columns) -> None:

@@ -154,11 +154,11 @@ def _build_layout(workload: WorkloadTables, kinds: Array, values: Values) -> Lay
 
 def _records(steps: Columns) -> Array:
     """A block at a time, since writing a whole column would pass over all the memory for each."""
-    records = np.zeros(steps.size, STEP)
+    records = np.empty(steps.size, STEP)
     for start in range(0, steps.size, _BLOCK):
         block = records[start : start + _BLOCK]
-        for name, column in steps.items():
-            block[name] = column[start : start + _BLOCK]
+        for name in STEP.names:
+            block[name] = steps[name][start : start + _BLOCK]
     return records
 
 

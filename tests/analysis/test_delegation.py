@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import subagent_lab as sl
-from subagent_lab.analysis.delegation import delegation_headline, savings
+from subagent_lab.analysis.delegation import brief_delegation, delegation_headline, most_expensive, savings
 from tests.simulation.bills import agent_requests, child, ledger, tool
 
 FIGURES = ["saving_usd", "saving_low_usd", "saving_high_usd"]
@@ -219,3 +219,11 @@ def test_names_stay_text_in_a_notebook():
     rows = one_run().facts("requests").replace({"role": {"job": "<script>"}})
     html = sl.delegation(ledger(rows, agents=[child("job-1", "main:0", 119)]))._repr_html_()
     assert "&lt;script&gt;" in html and "<script>" not in html
+
+
+def test_a_brief_delegation_has_the_same_totals_and_most_expensive_runs(real):
+    whole, brief = sl.delegation(real()), brief_delegation(real(), 8)
+    assert (brief.headline, brief.together) == (whole.headline, whole.together)
+    pd.testing.assert_frame_equal(brief.by_role, whole.by_role)
+    pd.testing.assert_frame_equal(most_expensive(brief.to_frame(), 8), most_expensive(whole.to_frame(), 8))
+    pd.testing.assert_series_equal(brief["saving_usd"], whole["saving_usd"])

@@ -20,7 +20,7 @@ from ...simulation.workload import Workload
 from .configuration import Configuration
 from .coverage import Coverage
 
-KEPT_STEPS = 500_000
+KEPT_STEPS = 200_000
 
 Row = dict[Any, Any]  # of a sweep, or of `spend`
 

@@ -35,10 +35,26 @@ def delegation(source: Any, *, assumptions: Assumed = None, prices_on: Day = Non
     replayed with only the runs near it, and the totals use them all. The saving in `by_role` covers only the
     judged runs, so set it against their cost, `judged_usd`.
     """
-    ledger = recorded_ledger(source)
+    return _delegation(recorded_ledger(source), None, assumptions, prices_on)
+
+
+def brief_delegation(ledger: Ledger, count: int) -> Delegation:
+    """The same totals in less time: only the `count` most expensive runs get a range and a verdict."""
+    return _delegation(ledger, count, None, None)
+
+
+def most_expensive(runs: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Of the runs that are in sight, with their unlogged spend."""
+    dollars = (runs["cost_usd"] + runs["unlogged_usd"])[runs["in_sight"]]
+    return runs.loc[dollars.sort_values(ascending=False, kind="stable").index[:count]]
+
+
+def _delegation(ledger: Ledger, count: int | None, assumptions: Assumed, prices_on: Day) -> Delegation:
     runs, savings = _runs(ledger), None
     if not nothing_to_replay(ledger):
-        savings = _judge(runs, ledger, Replayer(Workload.of(ledger), assumptions, prices_on=prices_on))
+        in_full = runs.index if count is None else most_expensive(runs, count).index
+        replayer = Replayer(Workload.of(ledger), assumptions, prices_on=prices_on)
+        savings = _judge(runs, ledger, replayer, in_full.to_numpy())
     runs["inline_usd"] = runs["cost_usd"] + runs["unlogged_usd"] + runs["saving_usd"]
     result = Delegation(runs[list(COLUMNS)])
     result.by_role = _by_role(runs, savings)
@@ -112,7 +128,7 @@ def _runs(ledger: Ledger) -> pd.DataFrame:
     )
 
 
-def _judge(runs: pd.DataFrame, ledger: Ledger, replayer: Replayer) -> Savings:
+def _judge(runs: pd.DataFrame, ledger: Ledger, replayer: Replayer, in_full: Array) -> Savings:
     """Fills in the runs that can be replayed inline, and says of the others why not."""
     workload, misses = replayer.workload, ledger.tables.misses
     agents, names = workload.agents, _names(replayer)
@@ -124,10 +140,10 @@ def _judge(runs: pd.DataFrame, ledger: Ledger, replayer: Replayer) -> Savings:
     runs.loc[row[is_linked & ~_is_priced(replayer)], "reason"] = reasons.UNPRICED
 
     chosen = _replayable(replayer, is_inline=False)
-    savings = savings_of(replayer, chosen, "inline")
+    savings = savings_of(replayer, chosen, "inline", in_full=np.isin(row[chosen], in_full))
     expired = misses["request"][np.asarray(misses["cause"] == "expired")]
     judged = savings.each.join(reasons.facts_of(replayer, chosen, expired))
-    judged["reason"] = [reasons.reason(run) for run in judged.itertuples()]
+    judged["reason"] = [reasons.reason(run) if run.verdict else "" for run in judged.itertuples()]
     for name in (*SAVING, "reason") if len(chosen) else ():
         runs.loc[row[chosen], name] = judged[name].to_numpy()
     # A fork in a run is known to the simulator by its subtask's role.

@@ -42,8 +42,13 @@ class Savings(NamedTuple):
     left_out: int  # sessions whose subtasks cannot all move, and that `together` leaves out
 
 
-def savings_of(replayer: Replayer, chosen: Array, strategy: str, *, only_together: bool = False) -> Savings:
-    """`chosen` are rows of the workload's agents, and `strategy` is the one that they did not run under."""
+def savings_of(
+    replayer: Replayer, chosen: Array, strategy: str, *, in_full: Array = True, only_together: bool = False
+) -> Savings:
+    """`chosen` are rows of the workload's agents, and `strategy` is the one that they did not run under.
+
+    `in_full` marks those of them whose own savings need a range and a verdict, which take most of the time.
+    """
     workload, policy = replayer.workload, Policy(strategy=strategy)
     role, roles = workload.agents["role"][chosen].factorize()
     sessions, session = session_agents(workload), workload.agents["session"][chosen]
@@ -58,16 +63,21 @@ def savings_of(replayer: Replayer, chosen: Array, strategy: str, *, only_togethe
         together.append(Case(len(chosen) + len(roles), agents, policy, chosen[own]))
     cases = together if only_together else [*alone, *by_role, *together]
     count = len(chosen) + len(roles) + 1
-    found = WhatIfs(replayer, cases, count)
+    found = ranged = WhatIfs(replayer, cases, count)
+    has_range = np.ones(count, bool)
+    has_range[: len(chosen)] = in_full
+    if not has_range.all():
+        ranged = WhatIfs(replayer, [case for case in cases if has_range[case.question]], count)
 
-    extra, question = found.extra_usd, found.question
+    extra, question = ranged.extra_usd, found.question
     is_answered = np.bincount(question, found.possible, count) > 0
     sign = np.where(is_answered, 1 if strategy == "inline" else -1, np.nan)
-    central, (low, high) = sign * extra.central, np.sort([sign * extra.low, sign * extra.high], axis=0)
+    central = sign * np.bincount(question, found.case_usd * found.possible, count)
+    low, high = np.where(has_range, np.sort([sign * extra.low, sign * extra.high], axis=0), np.nan)
 
     # Inline work can bring a compaction forward, and so make all that follows cheaper. A smaller window
     # would do the same, so the range of a loss reaches to what it is without that.
-    is_loss = (central < 0) & (strategy == "inline")
+    is_loss = (central < 0) & has_range & (strategy == "inline")
     losses = [
         case
         for case, possible in zip(cases, found.possible, strict=True)
@@ -78,13 +88,13 @@ def savings_of(replayer: Replayer, chosen: Array, strategy: str, *, only_togethe
     high = np.maximum(high, unmoved)
     compactions = (found.changed["compactions"] - found.recorded["compactions"]) * found.possible
     avoided = np.nan_to_num(sign * np.bincount(question, compactions, count))
-    from_misses = _misses_usd(replayer, cases, found, (central > 0) & (strategy == "inline"))
+    from_misses = _misses_usd(replayer, cases, found, (central > 0) & has_range & (strategy == "inline"))
     frame = pd.DataFrame(
         {
             "saving_usd": central,
             "saving_low_usd": low,
             "saving_high_usd": high,
-            "verdict": verdicts(low, high),
+            "verdict": np.where(has_range | ~is_answered, verdicts(low, high), ""),
             "matters_most": most,
             WITHOUT_MISSES: central - from_misses,
             "compacts_sooner": unmoved > central + ROUNDING_USD,

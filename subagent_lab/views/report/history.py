@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from ...analysis.advice import Advice, advise
-from ...analysis.delegation import delegation
+from ...analysis.delegation import brief_delegation
 from ...clients import profile_of
 from ...errors import LabError
 from ...ledger.bill import total_usd
@@ -45,7 +45,7 @@ def history_report(
         )
         return Report(title, f"Time zone: {bill.zone}", nothing, [], [], [closing])
     with ThreadPoolExecutor(1) as pool:  # replays release the GIL
-        judging = pool.submit(delegation, bill.ledger)
+        judging = pool.submit(brief_delegation, bill.ledger, spending.MAX_ROWS)
         first_steps, advised = _advice(bill, anonymous)
     judged = judging.result()
     finding = joined(_cost(bill, subject), outcome, judged.headline)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from ...analysis.delegation import Delegation
+from ...analysis.delegation import Delegation, most_expensive
 from ...text.document import Aside, Block, Table, Text, table
 from ...text.words import counted, joined
 from .bill import Bill
@@ -20,7 +20,7 @@ def what_delegating_saved(bill: Bill, judged: Delegation) -> Iterator[Block]:
     )
     yield _roles(bill, judged.by_role)
     if judged["in_sight"].any():
-        yield _runs(bill, judged.to_frame()[judged["in_sight"]])
+        yield _runs(bill, most_expensive(judged.to_frame(), MAX_ROWS))
     yield Aside(joined("Savings say nothing of quality or speed.", *judged.caveats()))
 
 
@@ -48,8 +48,7 @@ def _roles(bill: Bill, roles: pd.DataFrame) -> Table:
     )
 
 
-def _runs(bill: Bill, runs: pd.DataFrame) -> Table:
-    rows = runs.loc[_cost(runs).sort_values(ascending=False, kind="stable").index[:MAX_ROWS]]
+def _runs(bill: Bill, rows: pd.DataFrame) -> Table:
     names = [f"{rank}. {role_name(role)}" for rank, role in enumerate(rows["role"], 1)]
     caption = joined(_basis(bill), f"Start times are in {bill.zone}." if bill.has_clock else "")
     columns = {"Run": names, **_dollars(bill, rows)}
