@@ -105,7 +105,7 @@ class Replayer:
 
         def run(job: Array) -> None:
             check()
-            layout = self._lay_out(policies[job[0]], values[job[0]])
+            layout = self.layout(policies[job[0]], values[job[0]])
             totals = np.zeros((count, len(job)), BILL)
             self._replay(layout, policy_rows[job], distinct, slots[np.append(job, -1)], totals)
             is_whole = by_session or shares is None
@@ -119,7 +119,7 @@ class Replayer:
         else:
             self.assignment.models(values[0])  # looked up now, so that threads only read them
             if len(alike) == 1:
-                self._lay_out(policies[0], values[0])  # or each thread would make it
+                self.layout(policies[0], values[0])  # or each thread would make it
             # A pool of this call's own: threads that outlive it would not survive a fork.
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(run, jobs))
@@ -141,7 +141,7 @@ class Replayer:
         """At the central assumptions."""
         values = self.assumptions.central
         layout, policy_rows = (
-            self._lay_out(policy, values),
+            self.layout(policy, values),
             policy_rows_of([policy], [values], np.zeros(1, int)),
         )
         slots = self.assignment.rows([policy, _UNCHANGED])
@@ -194,7 +194,7 @@ class Replayer:
         replay(layout.work, state, models, assumed, policies, slots, bills)
         return state
 
-    def _lay_out(self, policy: Policy, values: Values) -> Layout:
+    def layout(self, policy: Policy, values: Values) -> Layout:
         layout, shares = lay_out(self.workload, policy, values, self._central), self.workload.shares
         if shares is None:
             return layout

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...ledger.arrays import release_memory
 from ...policy import Policy
 from ..dtypes import COMPACTION, TURN, Array
 from ..replay import Replayer
@@ -19,7 +20,7 @@ def with_residuals(workload: WorkloadTables, recorded_reads: Array, automatic: A
     What a request leaves in the cache does not depend on what it read, so one pass finds them all.
     `automatic` marks the steps whose cache is, where the rules give only a mean.
     """
-    rows = Replayer(replace(workload)).play(Policy()).rows  # the copy takes its layout with it
+    rows = _by_the_rules(workload)
     missed_calls = workload.steps["compaction"][rows["step"][(rows["purpose"] == COMPACTION) & ~rows["hit"]]]
     compactions = workload.compactions.assign(
         missed=np.isin(np.arange(workload.compactions.size), missed_calls)
@@ -48,6 +49,14 @@ def with_residuals(workload: WorkloadTables, recorded_reads: Array, automatic: A
     steps["warm_opening"] = _warm_openings(workload, rows, read)
     steps["warm_opening"][at[missed | (read == rows["read"]) & ~rows["hit"]]] = 0
     return replace(workload, steps=steps, compactions=compactions)
+
+
+def _by_the_rules(workload: WorkloadTables) -> Array:
+    """This is when a large history takes the most memory, so each stage frees what the one before used."""
+    replayer = Replayer(replace(workload))  # the copy takes its layout with it
+    replayer.layout(Policy(), replayer.assumptions.central)
+    release_memory()
+    return replayer.play(Policy()).rows
 
 
 def _warm_openings(workload: WorkloadTables, rows: Array, read: Array) -> Array:
