@@ -177,7 +177,9 @@ class Ledger(Displayable):
         what it inherits, in the proportions of its parent's context. A branched session's copied conversation
         counts as `system and tools`, and so does an instruction file that the client does not log.
         """
-        return self._frame("profile", self.tables.profile.rows)
+        rows = self.tables.profile.rows
+        agents = self.tables.whole.requests.select("session", "agent").take(rows["request"])
+        return self._frame("profile", rows.assign(**agents))
 
     @cached_property
     def breakdown(self) -> pd.DataFrame:

@@ -97,7 +97,10 @@ class Profile:
 
     @cached_property
     def rows(self) -> Columns:
-        """The rows of `ledger.profile`, the most expensive first. `request` is one of each row's requests."""
+        """The rows of `ledger.profile`, the most expensive first.
+
+        `request` is one of each row's requests. It gives the session and agent, which are large as text.
+        """
         context, requests = self._context, self._context.sequence.requests
         tools = concat([context.tools, text(["web search"])])
         targets = concat([context.targets, self._misses["cause"].unique()])
@@ -114,7 +117,7 @@ class Profile:
         target, tool, part = np.unravel_index(rows.pop("label"), shape)
         release_memory()
         return (
-            requests.select("session", "prompt", "agent")
+            requests.select("prompt")
             .take(rows["request"])
             .assign(
                 part=text(CONTEXT_PARTS)[part],

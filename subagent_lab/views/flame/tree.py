@@ -55,7 +55,8 @@ class Tree:
             codes, values = pd.factorize(self.rows[level])
             return codes, values.tolist()
         codes, values = Labels(self.ledger.tables.whole, "requests")[level].factorize()
-        return codes[self.rows["request"]], values.tolist()
+        codes, present = pd.factorize(codes[self.rows["request"]])
+        return codes, values[present].tolist()
 
     def value(self, level: str, row: int) -> Any:
         codes, values = self.codes(level)
@@ -73,7 +74,7 @@ class Tree:
 
     def _says_something(self, level: str) -> bool:
         if level == "project":
-            return bool(np.count_nonzero(np.bincount(self.codes(level)[0])) > 1)
+            return len(self.codes(level)[1]) > 1
         return level != "prompt" or any(self.codes(level)[1])
 
     def within(self, box: Box, level: str, value: Any) -> Box:
