@@ -13,13 +13,13 @@ from ..ledger.columns import MAIN
 from . import estimates
 from .inputs import Inputs
 from .links import LinkedAgent
-from .requests import Requests
+from .requests import CALL_DELAY_SECONDS, Requests
 from .row_tables import as_columns, best_of_each, group_numbers
 from .rows import Compaction, Retry, ToolResult
 
 FrameRow = dict[str, Any]
 
-_CALL_GAP_SECONDS = (-5, 600)  # from a summarising call's response to its compaction
+_CALL_GAP_SECONDS = (-CALL_DELAY_SECONDS, 600)  # from a summarising call's response to its compaction
 
 
 class Frames:

@@ -24,6 +24,7 @@ from .reader import Reader
 from .row_tables import RowTables, as_columns, best_of_each, completeness, group_numbers
 from .rows import LoggedRequest
 
+CALL_DELAY_SECONDS = 5  # a summarising call's response can be logged after the compaction that it served
 _MADE_UP = r"/\d{4}-\d\d-\d\dT\d\d/\d"  # a gateway's one id, with the hour and the size of the prompt
 _OF_THE_AGENT = ("session", "agent", "kind", "role", "person", "project")
 
@@ -118,14 +119,21 @@ class Requests:
         return [ordered[start:end] for start, end in pairwise([0, *ends])]
 
     def _give_calls_an_owner(self, owner: Any, time: Any) -> None:
-        """A logged call that names no agent served the one whose compaction comes next."""
-        agents = self.agents
+        """A logged call that names no agent served the one whose compaction is nearest, or comes next."""
+        agents, served = self.agents, set()
         nameless = [number for number, agent in enumerate(agents.all) if not agent.agent]
         for row in np.flatnonzero(np.isin(owner, nameless)):
             session = agents.all[owner[row]].session
-            later = (each for each in agents.compactions.get(session, ()) if each.time >= time[row])
-            served = next((agents.owner(each).agent for each in later), MAIN)
-            owner[row] = agents.numbers.get((session, served), owner[row])
+            possible = [
+                each
+                for each in agents.compactions.get(session, ())
+                if each.time >= time[row] - CALL_DELAY_SECONDS and each.id not in served
+            ]
+            nearest = min(possible, key=lambda each: abs(each.time - time[row]), default=None)
+            if nearest and abs(nearest.time - time[row]) <= CALL_DELAY_SECONDS:
+                served.add(nearest.id)
+            agent = agents.owner(nearest).agent if nearest else MAIN
+            owner[row] = agents.numbers.get((session, agent), owner[row])
 
 
 def _logged_requests(rows: RowTables) -> tuple[pa.Table, Any, int]:

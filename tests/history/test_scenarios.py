@@ -7,7 +7,7 @@ import pytest
 
 import subagent_lab as sl
 
-from .writing import write
+from .writing import MODEL, record, reply, usage, write
 
 SCENARIOS = (
     "plain forks nested-forks parallel-background parallel-foreground subagent-compaction main-compaction "
@@ -88,6 +88,25 @@ def test_a_call_that_names_no_agent_served_the_next_compaction(scenario, shared_
     write(calls, *records)
     changed, original = sl.load(tmp_path / "copy"), scenario("subagent-compaction")[0]
     assert changed.requests.equals(original.requests) and changed.agents.equals(original.agents)
+
+
+@pytest.mark.parametrize("delay", [-0.5, 0, 0.011, 0.2])
+def test_the_calls_of_two_forks_that_compact_at_once_are_counted_once(tmp_path, delay):
+    """A fork's call names no agent, and the client can log its response after the compaction."""
+    folder, calls = tmp_path / "projects/p/s1/subagents", []
+    write(tmp_path / "projects/p/s1.jsonl", reply("m1"))
+    for agent, second in (("a1", 10), ("a2", 10.3)):
+        own = {"agentId": agent, "isSidechain": True}
+        compacted = record("system", second, subtype="compact_boundary", **own)
+        write(folder / f"agent-{agent}.jsonl", reply(agent, 5, usage(written=90_000), **own), compacted)
+        sent = {"type": "model_call", "source": "compact", "sent": {"model": MODEL, "from": {"runs": []}}}
+        calls.append(record("attachment", 6, attachment=sent))
+        came = {"type": "model_call", "source": "compact", "came": {"usage": usage(read=90_000)}}
+        calls.append(record("attachment", second + delay, attachment=came, parentUuid=calls[-1]["uuid"]))
+    write(folder / "model-calls/calls.jsonl.record", *calls)
+    ledger = sl.load(tmp_path)
+    assert sorted(ledger.requests.query("purpose == 'compaction'")["agent"]) == ["a1", "a2"]
+    assert ledger.compactions["cost_usd"].notna().tolist() == [True, True] and ledger.unlogged.empty
 
 
 def test_a_branch_alone_invents_no_side_calls_from_the_total_it_inherited(shared_data):

@@ -217,3 +217,14 @@ def test_the_whole_block_saves_what_the_advice_says(play, agent):
     after = play(agent, files | {USER: merge_entries([files[USER], advice.settings])})
     bill = advice.baseline_usd - advice["together_usd"].max()
     assert bill == pytest.approx(after.bill_usd, rel=TOLERANCE)
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name.partition(",")[0] in FOR_ALL])
+def test_verify_finds_the_change_and_what_it_saved(play, name):
+    agent, change, settings = CASES[name]
+    before = play(agent, set_up(**settings))
+    after = play(agent, advised(before, change, set_up(**settings)))
+    assert after.ledger.bill.total_usd == pytest.approx(after.bill_usd, abs=1e-6)
+    found = sl.before_after(before.ledger, after.ledger, assumptions=AS_SCRIPTED)
+    assert {field: pair[1] for field, pair in found.changes.items()} == {change.field: change.value}
+    assert found.saving_usd == pytest.approx(before.bill_usd - after.bill_usd, abs=TOLERANCE * after.bill_usd)
