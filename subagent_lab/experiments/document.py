@@ -30,6 +30,7 @@ def short_document(result: Results) -> Document:
         ("Cut short", cut_short_note(result)),
         ("Waited", waiting_note(result)),
         ("Models", models_note(result)),
+        ("Windows", windows_note(result)),
         *(("Assumes", text) for text in result.assumes[:MOST_NOTES]),
         ("Rereading", result.rereading),
         ("Intervals", pairing_note(result)),
@@ -125,6 +126,17 @@ def models_note(result: Results) -> str:
         arms.setdefault(listed(models), []).append(label)
     clauses = [f"{listed(labels)} ran on {models}" for models, labels in arms.items()]
     return "; ".join(clauses) + "." if len(clauses) > 1 else ""
+
+
+def windows_note(result: Results) -> str:
+    windows = {(one.compact_window, one.subagent_compact_window) for one in result.policies.values()}
+    runs = result.summarized
+    if len(windows) == 1 or runs.empty or runs["compactions"].any():
+        return ""
+    return (
+        "No run compacted, so this does not test the compact windows. The largest context held "
+        f"{format_tokens(runs['peak_context_tokens'].max())} tokens, and only a longer task would reach them."
+    )
 
 
 def pairing_note(result: Results) -> str:

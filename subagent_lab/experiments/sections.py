@@ -25,6 +25,7 @@ from .document import (
     simulator_note,
     span,
     waiting_note,
+    windows_note,
     with_span,
 )
 from .results import Results
@@ -43,8 +44,8 @@ def key_points(result: Results) -> list[str]:
     cut = len(result.attempts) - len(result.summarized)
     why = "cut off, or of a task that not every arm has reached"
     left_out = f"Counted in the spend but in no mean: {counted(cut, 'attempt')} ({why})." if cut else ""
-    points = [left_out, basis_note(result), cut_short_note(result), models_note(result), result.rereading]
-    return list(filter(None, points))
+    notes = (note(result) for note in (basis_note, cut_short_note, models_note, windows_note))
+    return list(filter(None, [left_out, *notes, result.rereading]))
 
 
 def costs(result: Results, basis: str, bars: Callable[[pd.DataFrame], dict[str, Any]]) -> Iterator[Block]:

@@ -253,3 +253,11 @@ def test_an_arm_may_be_named_after_a_field_of_a_policy(policy):
 def test_tasks_that_each_share_a_cache_have_their_own_message_ids():
     twins = [sl.Task("Look.", script="reader", name=name) for name in "ab"]
     assert sl.compare(twins, ["inline"], share_cache=True).ledger.requests["message_id"].is_unique
+
+
+def test_it_says_when_no_run_reached_the_windows_that_it_compares(three_ways):
+    windows = [sl.Policy(compact_window=window) for window in ("100k", "200k")]
+    assert "No run compacted" in str(sl.compare("one-liner", windows))
+    assert "No run compacted" not in str(three_ways)
+    reached = sl.compare("log-triage", [sl.Policy("inline", compact_window=size) for size in ("50k", "200k")])
+    assert reached.runs["compactions"].any() and "No run compacted" not in str(reached)
