@@ -358,3 +358,8 @@ def test_the_command_prints_the_same_advice(history, cli, tmp_path):
     assert [sl.Policy.of(row["policy"]) for row in rows] == list(expected["policy"])
     assert cli(*arguments).stdout == repr(expected) + "\n"
     assert expected["where"][0] == "the project's .claude/settings.json"
+
+
+def test_a_saving_of_under_a_dollar_in_months_of_work_is_not_mentioned(shared_data):
+    advice = sl.advise(sl.load(shared_data / "clients" / "opencode"))
+    assert "Nothing is worth changing" in words(advice) and "Not advised" not in words(advice)

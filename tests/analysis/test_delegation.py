@@ -117,9 +117,8 @@ def test_a_saving_stands_beside_the_cost_of_the_runs_that_it_covers(real):
     role = found.by_role.set_index("role").loc["explorer"]
     assert role["judged_usd"] == pytest.approx(judged.eval("cost_usd + unlogged_usd").sum())
     assert role["judged_usd"] < 0.1 * role["cost_usd"]
-    assert (
-        f"cost ${judged['cost_usd'].sum():.2f} of the ${found['cost_usd'].sum():.2f} logged" in found.headline
-    )
+    spent = real("clients/codex").subagent_bill[0].total_usd
+    assert f"cost ${role['judged_usd']:.2f} of the ${spent:.2f} spent on subagents" in found.headline
 
 
 def test_a_saving_that_comes_from_the_parents_cache_misses_says_so():

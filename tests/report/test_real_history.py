@@ -30,7 +30,8 @@ def test_its_totals_equal_those_of_the_cost_command(real_report, shared_data, cl
     assert f"Unlogged {unlogged} estimated · {ends}" in page.text
     assert re.search(r"Covers (.*?)\.", done.stderr)[1] + " (Asia/Tokyo)" in page.text
     shown = page.table("Project")
-    assert [row["Cost"] for row in shown[:8]] == [format_usd(row["total_usd"]) for row in rows[:8]]
+    largest = sorted((row["total_usd"] for row in rows), reverse=True)[:8]
+    assert [row["Cost"] for row in shown[:8]] == list(map(format_usd, largest))
     for head in ("Month", "Project", "Branch", "Agent and model", "Use"):
         costs = [dollars(row["Cost"]) for row in page.table(head)]
         assert sum(costs) == pytest.approx(dollars(total), abs=0.05)

@@ -20,6 +20,7 @@ from .context import AdviceContext, Row
 from .coverage import MONTH_DAYS, Coverage, CoveredPeriod
 from .levers import TRIM_TOKENS
 from .plan import Plan
+from .ranking import is_too_few_dollars
 from .text import title
 
 FEW_SESSIONS = 10
@@ -243,23 +244,23 @@ def _changed_prefixes(context: AdviceContext) -> str:
 
 def _rejected_changes(plan: Plan) -> Iterator[Block]:
     """The levers that people ask about and, where no setting is advised, the nearest change."""
-    context = plan.context
-
-    def point(change: Change, saving_usd: float, why_not: str) -> str:
-        amount = context.coverage.period.amount(saving_usd)
-        return f"{title(context, change)}: saves a simulated {amount}, but {why_not}."
-
+    context, amount = plan.context, plan.context.coverage.period.amount
     refused = [t for t in plan.trials if t.why_not and not changes_model(context, t.change)]
     levers = [t.change for t in refused if t.change == LONG_BREAK or t.change.role == STRETCH]
-    points = [
-        point(Change(one.field, one.value), one.saving_usd, _SOURCES[one.source].format(context.client.title))
+    rejected = [
+        (Change(one.field, one.value), one.saving_usd, _SOURCES[one.source].format(context.client.title))
         for one in plan.in_force
         if one.saving_usd
     ]
     for n, trial in enumerate(refused):
         row = trial.alone
         if (trial.change in levers or (n == 0 and not plan.settings)) and row["saving_share"] >= TIE_SHARE:
-            points.append(point(trial.change, row["saving_usd"], trial.why_not))
+            rejected.append((trial.change, row["saving_usd"], trial.why_not))
+    points = [
+        f"{title(context, change)}: saves a simulated {amount(saving_usd)}, but {why_not}."
+        for change, saving_usd, why_not in rejected
+        if not is_too_few_dollars(context, saving_usd)
+    ]
     if points:
         yield Step("Not advised, and not counted", [Points(points)])
 

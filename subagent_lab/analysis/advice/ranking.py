@@ -104,8 +104,11 @@ def why_too_little(context: AdviceContext, row: Row, least_share: float = TIE_SH
         return "it costs more"
     if row["saving_share"] < least_share:
         return f"it changes the bill by less than {least_share:.1%}"
-    is_small = row["saving_usd"] < LEAST_USD and context.coverage.period.days >= FEWEST_DAYS
-    return f"that is under ${LEAST_USD} in all" if is_small else ""
+    return f"that is under ${LEAST_USD} in all" if is_too_few_dollars(context, row["saving_usd"]) else ""
+
+
+def is_too_few_dollars(context: AdviceContext, saving_usd: float) -> bool:
+    return saving_usd < LEAST_USD and context.coverage.period.days >= FEWEST_DAYS
 
 
 def _why_unsure(row: Row) -> str:

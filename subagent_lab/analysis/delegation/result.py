@@ -147,11 +147,12 @@ def headline(runs: pd.DataFrame, judged: pd.DataFrame, together: Mapping[Any, An
     misses = on_parent_misses(together["saving_usd"], together[WITHOUT_MISSES], "the parents'")
     if not why:
         return joined(_together(together, counts), misses)
-    own, logged = (format_usd(rows["cost_usd"].sum()) for rows in (judged, runs))
+    own, spent = (format_usd(rows["cost_usd"].sum() + rows["unlogged_usd"].sum()) for rows in (judged, runs))
+    estimates = ", with estimates for what the logs lack" if runs["unlogged_usd"].any() else ""
     return joined(
         _together(together, f"{len(judged):,} of {counts}"),
         misses,
-        f"The judged runs cost {own} of the {logged} logged for subagents.",
+        f"The judged runs cost {own} of the {spent} spent on subagents{estimates}.",
         f"The others are not judged, because {why}.",
     )
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...ledger import Ledger
 from ...ledger.display import basis_with_dollars
+from ...ledger.grouping import PERIODS
 from ...simulation import nothing_to_replay
 from ...text.words import (
     between,
@@ -39,8 +40,11 @@ class Bill:
         self._views: dict[tuple[str, ...], pd.DataFrame] = {}
 
     def by(self, *views: str) -> pd.DataFrame:
+        """Periods are in the order of time, and other rows in that of the cost that a report shows."""
         if views not in self._views:
             rows = self.ledger.by(*views, tz=self.zone)
+            if views[0] not in PERIODS:
+                rows = rows.sort_values("total_usd", ascending=False, kind="stable")
             self._views[views] = rows[(rows["requests"] > 0) | (rows["unlogged_usd"] > 0)]
         return self._views[views]
 
