@@ -77,6 +77,8 @@ def switch(value: object, what: str) -> bool:
 
 def parse_tokens(value: object, what: str) -> int:
     """150000, "150,000", "150k", "1.5e5" or "1M" as a whole number of tokens."""
+    if type(value) is int and 0 <= value <= MAX_TOKENS:  # a sweep checks thousands of these
+        return value
     written = str(value).strip().lower()
     match = _COUNT.fullmatch(written)
     # "150.000" is 150 to some people and 150,000 to others.
