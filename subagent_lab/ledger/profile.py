@@ -112,7 +112,9 @@ class Profile:
             return rows.select("request", *_SUMS).assign(label=label).take(is_paid)
 
         served, _ = Columns(agent=context.index.of_request, prompt=requests["prompt"]).groups()
-        rows = _added_up(Columns.join(*map(with_one_label, self._costs())), served)
+        rows = Columns.join(*map(with_one_label, self._costs()))
+        release_memory()
+        rows = _added_up(rows, served)
         rows = rows.take(np.argsort(-rows["cost_usd"], kind="stable"))
         target, tool, part = np.unravel_index(rows.pop("label"), shape)
         release_memory()

@@ -34,7 +34,9 @@ def build_from_ledger(
     """`reads` says which recorded cache reads may be used: all, each agent's first, or none."""
     unfinished = _before_residuals(ledger, stretches, reads)
     release_memory()
-    return with_residuals(*unfinished)
+    workload = with_residuals(*unfinished)
+    release_memory()
+    return workload
 
 
 def _before_residuals(

@@ -1,13 +1,14 @@
 """The report of a history or of one run: the finding, what to change, the detail and the method."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ...analysis.advice import Advice, advise
-from ...analysis.delegation import brief_delegation
+from ...analysis.delegation import Delegation, brief_delegation
 from ...clients import profile_of
 from ...errors import LabError
 from ...ledger.bill import total_usd
@@ -24,6 +25,7 @@ from .subagents import what_delegating_saved
 if TYPE_CHECKING:
     from ...runtime.run import Run
 
+_MOST_REQUESTS_AT_ONCE = 100_000  # with more, delegation waits for advice, to save memory
 _ENDINGS = {
     "running": "It is still running, so these figures are not final.",
     "budget": "Its budget stopped it before the end.",
@@ -44,10 +46,12 @@ def history_report(
             joined(f"{subject} made no request.", outcome) if outcome else "There is no request to report on."
         )
         return Report(title, f"Time zone: {bill.zone}", nothing, [], [], [closing])
+    judge: Callable[[], Delegation] = partial(brief_delegation, bill.ledger, spending.MAX_ROWS)
     with ThreadPoolExecutor(1) as pool:  # replays release the GIL
-        judging = pool.submit(brief_delegation, bill.ledger, spending.MAX_ROWS)
+        if bill.requests <= _MOST_REQUESTS_AT_ONCE:
+            judge = pool.submit(judge).result
         first_steps, advised = _advice(bill, anonymous)
-    judged = judging.result()
+    judged = judge()
     finding = joined(_cost(bill, subject), outcome, judged.headline)
     scope, figures = _scope(bill), list(_figures(bill))
     sections = [
