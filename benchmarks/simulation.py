@@ -52,6 +52,7 @@ def speed():
         "ccusage daily": lambda: common.ccusage_daily(folder),
         "from_ledger": lambda: sl.Workload.from_ledger(ledger),
         "sweep, 1,000 policies": lambda: sl.sweep(_fresh(workload), **GRID),
+        "the same, if every model takes the same steps": lambda: sl.sweep(workload.assuming(steps=1), **GRID),
         UNSHARED_JOB: lambda: sl.sweep(_fresh(workload), **UNSHARED),
         TENFOLD: lambda: sl.sweep(_fresh(larger), **GRID),
         "sweep, one policy": lambda: sl.sweep(workload, policy),
