@@ -1,14 +1,12 @@
 """`load`: from paths to one ledger."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import copy
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import LabError
+from ..garbage import collection_paused
 from ..inputs import switch
 from .archive import read_tables
 from .cache import Cache
@@ -51,20 +49,9 @@ def load(
     Gemini's and OpenTelemetry's it includes them. Any other token column is an error. A row without a cache
     count has `cache_unknown` set, and a time without a zone is in UTC.
     """
-    with _without_garbage_collection():
+    # Reading makes many objects and hardly any cycles. Looking for them slows a load by a tenth.
+    with collection_paused():
         return _load(Sources(source, client), prices, switch(cache, "cache"), executor, progress, tools)
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Reading makes many objects and hardly any cycles. Looking for them slows a load by a tenth."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _load(

@@ -1,9 +1,10 @@
 """Work in the background on which only the newest call of `ask` counts."""
 
-import gc
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+
+from ...garbage import collection_paused
 
 REST_SECONDS = 0.2
 
@@ -69,7 +70,8 @@ class Debouncer:
         """Until the calls rest. The next one then starts another thread."""
         while True:
             number = self._asked
-            with _collection_paused():
+            # A full garbage collection of a notebook's kernel takes longer than a move may.
+            with collection_paused():
                 self._quick()
             with self._changed:
                 self._shown = number
@@ -78,15 +80,3 @@ class Debouncer:
                 if self._asked == number:
                     self._is_busy = False
                     return number
-
-
-@contextmanager
-def _collection_paused() -> Iterator[None]:
-    """A full garbage collection of a notebook's kernel takes longer than a move may, so it has to wait."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
