@@ -7,10 +7,9 @@ from typing import Any, BinaryIO, Generic, TypeVar
 
 import msgspec
 
-from .log_file import CHUNK_BYTES
-
 T = TypeVar("T")
 
+CHUNK_BYTES = 1 << 19
 MAX_LINE_BYTES = 200_000_000
 DECODE_ERRORS = (ValueError, msgspec.DecodeError, RecursionError)
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 HEAD_BYTES = 4096
-CHUNK_BYTES = 1 << 19
+_SEARCH_BYTES = 1 << 19
 _WAL_FLAG = 18  # where the header of a SQLite file says that it has a write-ahead log
 
 
@@ -69,7 +69,7 @@ class LogFile:
             return True
         with self.open() as file:
             tail = b""
-            while chunk := file.read(CHUNK_BYTES):
+            while chunk := file.read(_SEARCH_BYTES):
                 if re.search(pattern, tail + chunk):
                     return True
                 tail = chunk[-HEAD_BYTES:]

@@ -9,18 +9,18 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..catalog import Catalog
-from ..ledger.arrays import arrow, text
+from ..ledger.arrays import Columns, arrow, text
 from ..ledger.columns import MAIN, TOKENS
 from . import estimates
 from .agents import Agents
-from .reader import Reader
+from .links import LinkedAgent
 from .row_tables import RowTables, as_columns, best_of_each, completeness, group_numbers
 from .rows import LoggedRequest
 
@@ -29,10 +29,20 @@ _MADE_UP = r"/\d{4}-\d\d-\d\dT\d\d/\d"  # a gateway's one id, with the hour and 
 _OF_THE_AGENT = ("session", "agent", "kind", "role", "person", "project")
 
 
+class ClientRules(Protocol):
+    """What is needed of a `Reader`, which cannot be imported here because it uses these requests."""
+
+    pending_statuses: tuple[str, ...]
+
+    def classify(self, agent: LinkedAgent) -> None: ...
+
+    def mark_placeholders(self, requests: Columns) -> Columns: ...
+
+
 class Requests:
     """`table` has a row a request, in order of time. Its `owner` is a place in `agents.all`."""
 
-    def __init__(self, rows: RowTables, reader: Reader, catalog: Catalog) -> None:
+    def __init__(self, rows: RowTables, reader: ClientRules, catalog: Catalog) -> None:
         with ThreadPoolExecutor(1) as thread:  # Arrow releases the interpreter lock, and linking needs it
             logged = thread.submit(_logged_requests, rows)
             agents = Agents(rows, reader.pending_statuses, reader.classify)
