@@ -6,8 +6,10 @@ import os
 import time
 import traceback
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields
+from functools import partial
 from typing import Any
 from uuid import uuid4
 from weakref import WeakKeyDictionary, WeakSet
@@ -67,9 +69,14 @@ def run(task: TaskLike, policy: Policy | str | None = None, *, client: Any = Non
 def start(task: TaskLike, policy: Policy | str | None = None, *, client: Any = None, **options: Any) -> Run:
     """Like `run`, but returns at once. The Run shows as the live panel, and can be steered meanwhile."""
     _warn_of_others(options)
-    handle = _begin(_prepare(task, policy, client, options, attended=True))
+    handle = prepare(task, policy, client=client, **options)()
     _in_background.add(handle)
     return handle
+
+
+def prepare(task: TaskLike, policy: Any, *, client: Any = None, **options: Any) -> Callable[[], Run]:
+    """All of `start` that can refuse or take long. Nothing is sent until the result is called."""
+    return partial(_begin, _prepare(task, policy, client, options, attended=True))
 
 
 async def arun(
@@ -229,7 +236,11 @@ def _own_emulator(task: Task, salt: str, options: dict[str, Any]) -> Emulator:
 
 def _begin(execution: Execution) -> Run:
     handle = _register(Run(execution))
-    execution.clock.submit(handle.execute())
+    try:
+        execution.clock.submit(handle.execute())
+    except KeyboardInterrupt:  # the run may have begun, and its caller will never get it
+        handle.stop()
+        raise
     return handle
 
 

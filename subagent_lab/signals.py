@@ -9,18 +9,34 @@ _NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGAL
 _ENDING = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
 
 
-@contextmanager
-def handled_by(handler: Callable[[int], object]) -> Iterator[None]:
+def handled_by(handler: Callable[[int], object]) -> AbstractContextManager[None]:
     """Call `handler` with the number of any such signal.
 
-    A signal that is ignored, as under `nohup`, or that has a handler already is left alone. So are all of
-    them outside the main thread, where Python cannot set a handler.
+    A signal that is ignored, as under `nohup`, or that has a handler already is left alone.
     """
+    return _replacing(lambda present: present in (signal.SIG_DFL, signal.default_int_handler), handler)
+
+
+@contextmanager
+def postponed() -> Iterator[None]:
+    """The handlers of these signals are called only when the block has ended."""
+    received: list[int] = []
+    try:
+        with _replacing(callable, received.append):
+            yield
+    finally:
+        for number in received:
+            signal.raise_signal(number)
+
+
+@contextmanager
+def _replacing(is_replaced: Callable[[object], bool], handler: Callable[[int], object]) -> Iterator[None]:
+    """Outside the main thread Python cannot set a handler, so nothing changes there."""
     is_main = threading.current_thread() is threading.main_thread()
     previous = {
         number: signal.signal(number, lambda received, _: handler(received))
         for number in _ENDING
-        if is_main and signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler)
+        if is_main and is_replaced(signal.getsignal(number))
     }
     try:
         yield

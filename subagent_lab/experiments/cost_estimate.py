@@ -120,7 +120,8 @@ def _emulate_run(task: Task, policy: Policy, design: Design, options: dict[str, 
 
     def emulate(limit: Money) -> tuple[Ledger, bool]:
         limits = {"budget_usd": limit.usd, "budget_tokens": limit.tokens, "session": "estimate"}
-        with closing(RUNNERS[design.runner].start(scripted, policy, live=False, **options | limits)) as run:
+        start = RUNNERS[design.runner].prepare(scripted, policy, live=False, **options | limits)
+        with closing(start()) as run:
             return run.wait().ledger, run.status == "budget"
 
     ledger, is_cut = emulate(design.share)

@@ -1,7 +1,7 @@
 """What carries out an experiment's runs: the lab's own agent, or the user's Claude Code."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,8 @@ from ..runtime.run import Run
 from ..text.words import counted, format_usd
 from ..workspace.task import Task
 from .design import LAB
+
+Start = Callable[[], Run | ClientRun]  # nothing is sent until it is called
 
 
 class LabRunner:
@@ -34,8 +36,8 @@ class LabRunner:
             replace(task, check=None, copy=bool(task.setup)), policy, client=client, **options | nothing
         ).close()
 
-    def start(self, task: Task, policy: Policy, *, live: bool, **options: Any) -> Run | ClientRun:
-        return launch.start(task, policy, **options)
+    def prepare(self, task: Task, policy: Policy, *, live: bool, **options: Any) -> Start:
+        return launch.prepare(task, policy, **options)
 
     def overshoot(self, expected: Ledger, arms: Iterable[tuple[Task, Policy]], **options: Any) -> str:
         """How far a live run could pass its budget. This runner sends no request that it could not pay."""
@@ -52,9 +54,9 @@ class ClaudeCodeRunner(LabRunner):
     def check(self, task: Task, policy: Policy, *, needs_script: bool, **options: Any) -> None:
         _unstarted(task, policy, task.script if needs_script else "reader", options)
 
-    def start(self, task: Task, policy: Policy, *, live: bool, **options: Any) -> ClientRun:
+    def prepare(self, task: Task, policy: Policy, *, live: bool, **options: Any) -> Start:
         options.pop("client", None)
-        return ClientRun(task, policy, live=live, **options).start()
+        return ClientRun(task, policy, live=live, **options).start
 
     def overshoot(self, expected: Ledger, arms: Iterable[tuple[Task, Policy]], **options: Any) -> str:
         agents = 1 + max(_unstarted(task, policy, "reader", options).concurrency for task, policy in arms)

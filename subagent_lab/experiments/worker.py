@@ -8,6 +8,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
@@ -23,11 +24,11 @@ from ..policy import Policy
 from ..privacy.secrets import masked
 from ..real_client.run import ClientRun
 from ..runtime.run import Run
-from ..signals import as_interrupt
+from ..signals import as_interrupt, postponed
 from ..workspace.task import Task
 from .attempt import Attempt
 from .evidence import Evidence, map_text
-from .runners import RUNNERS
+from .runners import RUNNERS, Start
 from .store import Store
 
 POLL_SECONDS = 0.05
@@ -84,13 +85,18 @@ def _carry_out(spec: RunSpec) -> None:
     attempt, store = msgspec.structs.replace(spec.attempt), spec.store
     if not store.claim(attempt):
         return
+    signals = ExitStack()
     try:
         client = make_client(spec.client)
-        run = _start(spec, client)
+        start = _prepare(spec, client)
+        signals.enter_context(postponed())  # until there is a run to stop and save
+        run = start()
     except BaseException:
         store.abandon(attempt)  # a run refuses before it sends anything
+        signals.close()
         raise
     try:
+        signals.close()
         _wait(run, store)
         _save(attempt, run, client, spec)
     except KeyboardInterrupt:
@@ -109,7 +115,7 @@ def emulator_of(client: Any) -> Emulator | None:
     return client if isinstance(client, Emulator) else Emulator.behind(client)
 
 
-def _start(spec: RunSpec, client: Any) -> Run | ClientRun:
+def _prepare(spec: RunSpec, client: Any) -> Start:
     attempt, task = spec.attempt, spec.task
     if seeded := getattr(task.script, "seeded", None):
         task = replace(task, script=seeded(int(_digest(spec.seed, attempt.cell), 16)))
@@ -117,7 +123,7 @@ def _start(spec: RunSpec, client: Any) -> Run | ClientRun:
     if client is not None and not spec.share_cache:  # with no client, each run has an emulator to itself
         clock = emulator.clock if (emulator := emulator_of(client)) else Clock()
         salt = _digest(spec.seed, attempt.session, clock.now())
-    return RUNNERS[spec.runner].start(
+    return RUNNERS[spec.runner].prepare(
         task,
         spec.policy,
         live=spec.live,

@@ -5,6 +5,7 @@ import random
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import anthropic
@@ -166,6 +167,30 @@ def test_an_interrupt_raises_with_the_comparison_so_far(tmp_path):
     assert list(resumed.runs["status"]) == ["completed"] * 2
     assert resumed.ledger.cost_usd > resumed.runs["cost_usd"].sum()
     assert resumed.ledger.bill.total_usd == pytest.approx(resumed.attempts["cost_usd"].sum())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+def test_an_interrupt_while_a_run_is_starting_keeps_what_it_was_billed(tmp_path, monkeypatch):
+    clock, has_billed = type(sl.Emulator().clock), threading.Event()
+    submit = clock.submit
+
+    def script(request):
+        if request.turn:
+            has_billed.set()
+        return sl.Call("LS", path=".")
+
+    def interrupted_submit(self, coroutine):
+        future = submit(self, coroutine)
+        if any(tmp_path.rglob("*.started")):
+            assert has_billed.wait(30)
+            signal.raise_signal(signal.SIGINT)
+        return future
+
+    monkeypatch.setattr(clock, "submit", interrupted_submit)
+    with pytest.raises(sl.Interrupted) as stopped:
+        sl.compare(single_task(script), [MEDIUM, HIGH], store=tmp_path)
+    assert list(stopped.value.result.runs["status"]) == ["interrupted"]
+    assert stopped.value.ledger.cost_usd > 0 and not sl.running()
 
 
 def test_measured_runs_have_the_simulators_prediction_beside_them(home):
