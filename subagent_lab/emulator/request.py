@@ -63,10 +63,12 @@ class Request:
 
     @property
     def system(self) -> str:
+        """The text of the system prompt."""
         return text_in(self._body.system.sent)
 
     @property
     def tools(self) -> list[str]:
+        """The names of the tools that the request offers."""
         return [tool.content.get("name", tool.type) for tool in self._body.tools.blocks]
 
     @property

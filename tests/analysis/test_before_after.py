@@ -275,3 +275,20 @@ def test_the_command(cli, tmp_path, changed_on_the_eighth):
     assert "No change of model" in cli("verify", path, "--at", "2026-12-08", "--field", "model").stdout
     (row,) = json.loads(cli("verify", path, "--at", "2026-12-08", "--tz", "UTC", "--json").stdout)
     assert row["saving_usd"] == pytest.approx(sl.before_after(changed_on_the_eighth).saving_usd)
+
+
+def test_an_expensive_model_in_too_few_sessions_is_named_and_not_judged():
+    rare = history([30], model="claude-opus-5-5", requests=40)
+    result = sl.before_after(history(range(8)), joined(history(range(8, 28), ttl="1h"), rare))
+    assert result.changes == {"cache_ttl": ("5m", "1h")}
+    [row] = result.rare_values.to_dict("records")
+    assert (row["value"], row["sessions"]) == ("claude-opus-5-5", 1)
+    assert row["bill_usd"] == pytest.approx(rare.cost_usd)
+    assert "model claude-opus-5-5 is new in 1 later session" in " ".join(str(result).split())
+
+
+def test_it_says_how_many_earlier_sessions_had_the_later_value_too():
+    earlier = joined(history(range(20)), history(range(20, 24), ttl="1h"))
+    result = sl.before_after(earlier, history(range(24, 44), ttl="1h"))
+    assert result.moves["earlier_sessions"].tolist() == [4] and result.rare_values.empty
+    assert "4 earlier sessions had it too" in " ".join(str(result).split())

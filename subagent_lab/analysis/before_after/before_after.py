@@ -24,7 +24,7 @@ from ..whatifs import recorded_ledger
 from .changes import find_adoptions
 from .checks import checks_of
 from .dates import change_times
-from .earlier import count_moves, earlier_setups
+from .earlier import count_moves, earlier_setups, rare_values
 from .result import BeforeAfter, settings_named
 from .saving import Savings
 from .setups import setups_of, unset_windows
@@ -69,7 +69,8 @@ def before_after(
         earlier = Side(earlier.ledger.priced(later.ledger.catalog), "earlier")
     was, now = setups_of([earlier.workload_with_setups, later.workload_with_setups])
     unset = unset_windows([earlier.workload, later.workload])
-    setups = earlier_setups(was, now, find_adoptions(was, now), _same_sessions(earlier, later), unset)
+    is_adopted = find_adoptions(was, now)
+    setups = earlier_setups(was, now, is_adopted, _same_sessions(earlier, later), unset)
     savings = Savings(earlier, later, assumptions)
     changes = {field: pair for field, pair in setups.changes.items() if field in (asked or FIELDS)}
     moves = setups.moves[setups.moves["field"].isin(changes)]
@@ -84,9 +85,11 @@ def before_after(
         Counter(side.ledger.tables.sessions["client"].tolist()) for side in (earlier, later)
     )
     client = _client_to_check(earlier, later, set(moves["client"]))
+    rare = rare_values(was, now[~is_adopted], setups.moves, later.total_usd)
     return BeforeAfter(
         changes=changes,
-        moves=count_moves(moves, clients),
+        moves=count_moves(moves, clients, was),
+        rare_values=rare[rare["field"].isin(asked or FIELDS)].reset_index(drop=True),
         saving_usd=central,
         saving_low_usd=low,
         saving_high_usd=high,

@@ -214,8 +214,9 @@ def _changes(moves: pd.DataFrame, after: pd.DataFrame) -> dict[str, tuple[Any, A
     return changes
 
 
-def count_moves(moves: pd.DataFrame, sessions: Counter[str]) -> pd.DataFrame:
+def count_moves(moves: pd.DataFrame, sessions: Counter[str], before: pd.DataFrame) -> pd.DataFrame:
     """A row for each client, field and later value. `sessions` counts the later sessions of each client."""
+    earlier_users = _sessions_by_value(before)
 
     def commonest_first(rows: pd.DataFrame, name: str) -> list[Any]:
         totals = rows.groupby(name, sort=False)["requests"].sum()
@@ -230,9 +231,36 @@ def count_moves(moves: pd.DataFrame, sessions: Counter[str]) -> pd.DataFrame:
             tuple(role for role in commonest_first(own, "role") if role != ANY_ROLE),
             own["session"].nunique(),
             sessions[str(client)],
+            len(earlier_users.get((client, field, value), ())),
         )
-        for (client, field, _), own in moves.groupby(["client", "field", moves["after"].map(str)])
+        for (client, field, value), own in moves.groupby(["client", "field", moves["after"].map(str)])
     ]
-    rows.sort(key=lambda row: (list(FIELDS).index(str(row[1])), -row[-2]))
-    columns = ["client", "field", "before", "after", "roles", "sessions", "client_sessions"]
-    return pd.DataFrame(rows, columns=columns, dtype=object).astype(dict.fromkeys(columns[-2:], int))
+    rows.sort(key=lambda row: (list(FIELDS).index(str(row[1])), -row[-3]))
+    counts = ["sessions", "client_sessions", "earlier_sessions"]
+    columns = ["client", "field", "before", "after", "roles", *counts]
+    return pd.DataFrame(rows, columns=columns, dtype=object).astype(dict.fromkeys(counts, int))
+
+
+def rare_values(before: pd.DataFrame, after: pd.DataFrame, moves: pd.DataFrame, bills: Array) -> pd.DataFrame:
+    """The values that are new to a client, but in too few sessions to count as a change.
+
+    `after` has the later set-ups that are no new habit, and `bills` the cost of each later session.
+    """
+    known = _sessions_by_value(before)
+    fields = {(client, field) for client, field, _ in known}
+    counted = {*known, *zip(moves["client"], moves["field"], moves["after"].map(str), strict=True)}
+    values = dict(zip(after["value"].map(str), after["value"], strict=True))
+    rows = [
+        (client, field, values[value], len(sessions), bills[sessions].sum())
+        for (client, field, value), sessions in _sessions_by_value(after).items()
+        if (client, field) in fields and (client, field, value) not in counted
+    ]
+    frame = pd.DataFrame(rows, columns=["client", "field", "value", "sessions", "bill_usd"], dtype=object)
+    frame = frame.astype({"sessions": int, "bill_usd": float})
+    return frame.sort_values("bill_usd", ascending=False, kind="stable", ignore_index=True)
+
+
+def _sessions_by_value(setups: pd.DataFrame) -> dict[Any, Array]:
+    """By client, field and value as text, the sessions that had it as a whole."""
+    own = setups[setups["role"] == ANY_ROLE]
+    return own.groupby(["client", "field", own["value"].map(str)])["session"].unique().to_dict()

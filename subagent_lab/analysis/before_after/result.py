@@ -43,6 +43,7 @@ from .saving import MIX
 from .setups import UNSEEN_FIELDS
 
 MAX_ROWS = 10
+NOTABLE_SHARE = 0.05  # of the later bill, from which a rare value is named
 _DOUBTS = ASSUMPTION_NAMES | {MIX: "which of the earlier set-ups each session would have had"}
 
 
@@ -51,7 +52,8 @@ class BeforeAfter(Displayable):
     """`changes` maps each Policy field that changed to its earlier and its later value.
 
     Where a field moved in several ways, that is the largest move. `moves` has them all, with a row for each
-    client, field and later value. `by_field` has the saving of each field alone.
+    client, field and later value. `by_field` has the saving of each field alone. `rare_values` has the values
+    that are new but in too few sessions to count as a change, which the saving leaves out.
 
     `saving_usd` is the later work under the earlier set-up, less its bill, `bill_usd`. `adoption` counts the
     later sessions of each person and project that took up each change. `checks` tests whether the work itself
@@ -60,6 +62,7 @@ class BeforeAfter(Displayable):
 
     changes: dict[str, tuple[Any, Any]]
     moves: pd.DataFrame
+    rare_values: pd.DataFrame
     saving_usd: float
     saving_low_usd: float
     saving_high_usd: float
@@ -196,16 +199,27 @@ class BeforeAfter(Displayable):
                     if is_by_role and move["roles"]
                     else ""
                 )
-                client = "" if self.checked_client is None else f" of {_title(move['client'])}"
-                lines.append(
-                    f"{field} went from {earlier} to {_format_value(move['after'])}{roles}, in "
-                    f"{move['sessions']:,} of {counted(move['client_sessions'], 'later session')}{client}."
-                )
+                later = counted(move["client_sessions"], "later session") + self._of_client(move["client"])
+                line = f"{field} went from {earlier} to {_format_value(move['after'])}{roles}, in "
+                line += f"{move['sessions']:,} of {later}."
+                if count := move["earlier_sessions"]:
+                    line += f" {counted(count, 'earlier session')} had it too, so only the rise counts."
+                lines.append(line)
             if len(moves) > MAX_ROWS:
                 lines.append(f"Not listed: {counted(len(moves) - MAX_ROWS, 'rarer move')} of {field}.")
         if self.unjudged_fields:
             lines.append(f"Also changed, and left out of the saving: {listed(self.unjudged_fields)}.")
-        return lines
+        notable = self.rare_values[self.rare_values["bill_usd"] >= NOTABLE_SHARE * self.bill_usd]
+        return lines + [
+            f"{rare['field']} {_format_value(rare['value'])} is new in "
+            f"{counted(rare['sessions'], 'later session')}{self._of_client(rare['client'])}, costing "
+            f"{format_usd(rare['bill_usd'])}. That is too few to count as a change, so no saving includes it."
+            for rare in notable.head(MAX_ROWS).to_dict("records")
+        ]
+
+    def _of_client(self, client: str | None) -> str:
+        """Nothing, unless there are several clients."""
+        return f" of {_title(client)}" if client and self.checked_client else ""
 
     def _fields_table(self) -> Table:
         rows = self.by_field
@@ -251,7 +265,7 @@ class BeforeAfter(Displayable):
         }
         replayed = "Replayed is the later work under the earlier set-up. The difference is from Before to it."
         tested = rows[REQUESTS]
-        client = "" if self.checked_client is None else f" of {_title(self.checked_client)}"
+        client = self._of_client(self.checked_client)
         caption = joined(
             replayed if self._is_replayed else "",
             f"Only sessions{client} with a user prompt count here: {tested['sessions_before']:,} of the "
