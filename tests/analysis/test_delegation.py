@@ -226,3 +226,9 @@ def test_a_brief_delegation_has_the_same_totals_and_most_expensive_runs(real):
     pd.testing.assert_frame_equal(brief.by_role, whole.by_role)
     pd.testing.assert_frame_equal(most_expensive(brief.to_frame(), 8), most_expensive(whole.to_frame(), 8))
     pd.testing.assert_series_equal(brief["saving_usd"], whole["saving_usd"])
+
+
+def test_a_sweep_of_strategies_names_as_many_fixed_runs_as_are_not_judged(real, shared_data, cli):
+    unjudged = sl.delegation(real("clients/codex"))["saving_usd"].isna().sum()
+    done = cli("sweep", shared_data / "clients/codex", "--strategy", "inline", "--no-ranges")
+    assert f"{unjudged} subagent runs keep their strategy" in done.stdout

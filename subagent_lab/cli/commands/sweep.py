@@ -42,7 +42,7 @@ def command(
 
     import pandas as pd
 
-    from ...simulation import sweep
+    from ...simulation import Workload, sweep
     from ...simulation.studies.result import left_out, steps_break_even
 
     terms: dict[str, Any] = {"ranges": ranges, "prices_on": prices_on}
@@ -56,6 +56,7 @@ def command(
             + (f" It {pays}." if (pays := steps_break_even(row)) else "")
             for row in rows[rows["assumed_steps"].notna() & rows["feasible"]].to_dict("records")
         ),
+        *(Workload.of(ledger).notes if "strategy" in grid else ()),
         f"Simulated, at {baseline.attrs['prices']} of {baseline.attrs['prices_on']}. "
         f"The baseline is the work unchanged.{left_out(rows)}",
         "This says nothing of quality.",

@@ -4,8 +4,9 @@ from typing import Literal
 
 import numpy as np
 
-from ...ledger import MAIN, Ledger
+from ...ledger import Ledger
 from ...ledger.arrays import Columns, release_memory
+from ...ledger.totals import is_subagent
 from .. import workload_columns
 from ..dtypes import ASSUMED_SIZES, NONE, Array
 from ..workload_tables import WorkloadTables
@@ -104,6 +105,7 @@ def _declared_columns(rows: Columns, columns: dict[str, object]) -> Columns:
 
 def _notes(builder: WorkloadBuilder) -> tuple[str, ...]:
     agents, is_priced = builder.agents, builder.of_model("context", 0) > 0
-    fixed = np.asarray(agents["kind"] != MAIN) & ~agents["movable"]
-    marks = fixed, ~is_priced & is_priced.any(), builder.steps["cache_unknown"]
-    return tuple(f"{rows.sum():,} {note}" for note, rows in zip(_NOTES, marks, strict=True) if rows.any())
+    moving = np.sum(agents["movable"] & np.asarray(agents["kind"] != "inline"))
+    fixed = np.sum(is_subagent(builder.tables.agents)) - moving  # some have no step, and so no row here
+    counts = fixed, np.sum(~is_priced & is_priced.any()), np.sum(builder.steps["cache_unknown"])
+    return tuple(f"{count:,} {note}" for note, count in zip(_NOTES, counts, strict=True) if count > 0)
