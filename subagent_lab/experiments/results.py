@@ -242,9 +242,12 @@ class Results:
         if not cut["charged_usd"].sum():
             return ""
         logged = (cut["cost_usd"] - cut["unlogged_usd"]).sum()
+        said = f"{counted(len(cut), 'attempt')} cut off, with {format_usd(logged)} logged."
+        if self._design.budget.usd is None:
+            return said
         return (
-            f"{counted(len(cut), 'attempt')} cut off, with {format_usd(logged)} logged "
-            f"and {format_usd(cut['charged_usd'].sum())} counted as spent."
+            f"{said} The budget is charged {format_usd(cut['charged_usd'].sum())}, since a request that was "
+            "cut off counts as the most that it could have cost."
         )
 
 

@@ -77,8 +77,13 @@ def _reason(winner: Row, rival: Row, subject: str) -> str:
     saved = {part: rival[part] - winner[part] for part in parts}
     if not saved or max(saved.values()) <= 0:
         return ""
-    most, least = max(saved, key=saved.__getitem__), min(saved, key=saved.__getitem__)
-    reason = f", mainly because {subject} spends {format_usd(saved[most])} less on {PART_NAMES[most]}"
+    most, *others = sorted(saved, key=lambda part: -saved[part])
+    least, named = min(saved, key=saved.__getitem__), [most]
+    for part in others:  # as many savings as it takes to outweigh the part that costs more
+        if saved[part] > 0 and sum(saved[one] for one in named) <= -saved[least]:
+            named.append(part)
+    savings = listed(f"{format_usd(saved[part])} less on {PART_NAMES[part]}" for part in named)
+    reason = f", mainly because {subject} spends {savings}"
     if -saved[least] > 0.1 * saved[most]:
         reason += f", though {format_usd(-saved[least])} more on {PART_NAMES[least]}"
     return reason

@@ -363,3 +363,9 @@ def test_the_command_prints_the_same_advice(history, cli, tmp_path):
 def test_a_saving_of_under_a_dollar_in_months_of_work_is_not_mentioned(shared_data):
     advice = sl.advise(sl.load(shared_data / "clients" / "opencode"))
     assert "Nothing is worth changing" in words(advice) and "Not advised" not in words(advice)
+
+
+def test_advice_to_cache_says_that_the_work_did_not_cache():
+    uncached = sl.run("review", sl.Policy("inline", cache_ttl="off")).ledger
+    count = len(uncached.requests)
+    assert f"{count} of {count} requests did not use the cache at all" in words(sl.advise(uncached))

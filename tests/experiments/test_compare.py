@@ -261,3 +261,10 @@ def test_it_says_when_no_run_reached_the_windows_that_it_compares(three_ways):
     assert "No run compacted" not in str(three_ways)
     reached = sl.compare("log-triage", [sl.Policy("inline", compact_window=size) for size in ("50k", "200k")])
     assert reached.runs["compactions"].any() and "No run compacted" not in str(reached)
+
+
+def test_the_savings_that_a_verdict_names_outweigh_the_extra_cost_that_it_names():
+    windows = [sl.Policy("inline", compact_window=size) for size in ("100k", "200k")]
+    verdict = sl.compare("log-triage", windows).verdict
+    less, more = (list(map(float, re.findall(rf"\$([\d.]+) {way} on", verdict))) for way in ("less", "more"))
+    assert max(less) < sum(more) < sum(less)

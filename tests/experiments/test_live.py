@@ -191,6 +191,7 @@ def test_an_interrupt_while_a_run_is_starting_keeps_what_it_was_billed(tmp_path,
         sl.compare(single_task(script), [MEDIUM, HIGH], store=tmp_path)
     assert list(stopped.value.result.runs["status"]) == ["interrupted"]
     assert stopped.value.ledger.cost_usd > 0 and not sl.running()
+    assert "1 attempt cut off" in str(stopped.value.result) and "budget" not in str(stopped.value.result)
 
 
 def test_measured_runs_have_the_simulators_prediction_beside_them(home):

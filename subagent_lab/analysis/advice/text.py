@@ -129,9 +129,13 @@ def _pauses(context: AdviceContext, field: str) -> str:
     chosen = (rows["purpose"] == TURN) & rows["logged"]
     if field != "keep_alive":
         chosen &= (context.study.workload.kinds == MAIN)[rows["agent"]] == (field == "cache_ttl")
+    requests = counted(int(chosen.sum()), "request")
+    cached = (rows["read"] + rows["write_5m"] + rows["write_1h"])[chosen]
+    if 2 * (uncached := int((cached == 0).sum())) > len(cached):
+        return f"{uncached:,} of {requests} did not use the cache at all."
     gaps = np.diff(rows["time"][chosen])[np.diff(rows["agent"][chosen]) == 0]
     paused = int(((TTL_SECONDS["5m"] <= gaps) & (gaps <= TTL_SECONDS["1h"])).sum())
-    return f"{paused:,} of {counted(int(chosen.sum()), 'request')} came 5 to 60 minutes after the one before."
+    return f"{paused:,} of {requests} came 5 to 60 minutes after the one before."
 
 
 def _spread(context: AdviceContext, trial: Trial) -> str:
