@@ -18,7 +18,7 @@ def handled_by(handler: Callable[[int], object]) -> AbstractContextManager[None]
 
 
 @contextmanager
-def postponed() -> Iterator[None]:
+def postpone_signals() -> Iterator[None]:
     """The handlers of these signals are called only when the block has ended."""
     received: list[int] = []
     try:

@@ -24,7 +24,7 @@ from ..policy import Policy
 from ..privacy.secrets import masked
 from ..real_client.run import ClientRun
 from ..runtime.run import Run
-from ..signals import as_interrupt, postponed
+from ..signals import as_interrupt, postpone_signals
 from ..workspace.task import Task
 from .attempt import Attempt
 from .evidence import Evidence, map_text
@@ -89,7 +89,7 @@ def _carry_out(spec: RunSpec) -> None:
     try:
         client = make_client(spec.client)
         start = _prepare(spec, client)
-        signals.enter_context(postponed())  # until there is a run to stop and save
+        signals.enter_context(postpone_signals())  # until there is a run to stop and save
         run = start()
     except BaseException:
         store.abandon(attempt)  # a run refuses before it sends anything

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import LabError
-from ..garbage import collection_paused
+from ..garbage import pause_collection
 from ..inputs import switch
 from .archive import read_tables
 from .cache import Cache
@@ -50,7 +50,7 @@ def load(
     count has `cache_unknown` set, and a time without a zone is in UTC.
     """
     # Reading makes many objects and hardly any cycles. Looking for them slows a load by a tenth.
-    with collection_paused():
+    with pause_collection():
         return _load(Sources(source, client), prices, switch(cache, "cache"), executor, progress, tools)
 
 

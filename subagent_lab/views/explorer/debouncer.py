@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from ...garbage import collection_paused
+from ...garbage import pause_collection
 
 REST_SECONDS = 0.2
 
@@ -71,7 +71,7 @@ class Debouncer:
         while True:
             number = self._asked
             # A full garbage collection of a notebook's kernel takes longer than a move may.
-            with collection_paused():
+            with pause_collection():
                 self._quick()
             with self._changed:
                 self._shown = number
