@@ -140,10 +140,8 @@ class Replayer:
     def play(self, policy: Policy) -> ReplayResult:
         """At the central assumptions."""
         values = self.assumptions.central
-        layout, policy_rows = (
-            self.layout(policy, values),
-            policy_rows_of([policy], [values], np.zeros(1, int)),
-        )
+        layout = self.layout(policy, values)
+        policy_rows = policy_rows_of([policy], [values], np.zeros(1, int))
         slots = self.assignment.rows([policy, _UNCHANGED])
         # Room for compaction calls, pings and another model's requests. What stays unused is never touched.
         room = len(layout.work.steps) * 2 + 16

@@ -77,10 +77,8 @@ def advise(
     advice.body = body + (message.check(plans, paths) if rows and is_history else [])
     advice.notes = tuple(message.notes(plans, coverage))
     advice.baseline_usd = sum(context.unchanged["total_usd"] for context in contexts)
-    advice.recorded_usd, advice.months = (
-        coverage.ledger.cost_usd if coverage.ledger else None,
-        coverage.period.months,
-    )
+    advice.recorded_usd = coverage.ledger.cost_usd if coverage.ledger else None
+    advice.months = coverage.period.months
     advice.considered = pd.DataFrame([row for plan in plans for row in _trial_rows(plan)])
     advice.present_policy, advice.combined_policy = plans[0].present, plans[0].policy
     advice.settings_by_client = {

@@ -53,12 +53,8 @@ class AdviceContext:
     """One client's work."""
 
     def __init__(self, coverage: Coverage, study: CachingStudy, configuration: Configuration) -> None:
-        self.coverage, self.study, self.configuration, self.client = (
-            coverage,
-            study,
-            configuration,
-            study.client,
-        )
+        self.coverage, self.configuration = coverage, configuration
+        self.study, self.client = study, study.client
         self._movable: dict[str | None, pd.DataFrame] = {}
         [self.unchanged] = _rows(Sweeper(study, Policy()).savings([Policy()], ranges=False))
 

@@ -228,10 +228,8 @@ def _changed_prefixes(context: AdviceContext) -> str:
     if (ledger := context.coverage.ledger) is None:
         return ""
     misses = ledger.tables.misses  # without their triggers, which take a while to find
-    if (
-        not np.nansum(misses["lost_usd"][misses["cause"] == "prefix changed"])
-        > NOTABLE_MISSES * ledger.bill.total_usd
-    ):
+    lost_usd = np.nansum(misses["lost_usd"][misses["cause"] == "prefix changed"])
+    if not lost_usd > NOTABLE_MISSES * ledger.bill.total_usd:
         return ""
     lost = ledger.misses[ledger.misses["cause"] == "prefix changed"].groupby("trigger")["lost_usd"].sum()
     trigger = f', most of it after "{lost.idxmax()}"' if lost.idxmax() and lost.max() > lost.sum() / 2 else ""
