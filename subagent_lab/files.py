@@ -113,7 +113,7 @@ def read_yaml(path: PathLike) -> Any:
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
+def atomic_write(path: PathLike) -> Iterator[Path]:
     """A scratch path to write to, which replaces `path` in one step if the block ends well."""
     target = typed_path(path).resolve()
     if target.is_dir():

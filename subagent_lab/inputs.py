@@ -32,7 +32,7 @@ def invalid(value: object, what: str, expected: str) -> LabError:
     return LabError(f"{what} must be {expected}, not {value!r:.60}.")
 
 
-def typed(value: object, kind: Any, what: str) -> Any:
+def convert(value: object, kind: Any, what: str) -> Any:
     """`value` as `kind`, which is any type that msgspec knows."""
     try:
         return msgspec.convert(value, kind, strict=False)

@@ -7,6 +7,7 @@ from typing import Any
 import re2
 
 from .errors import LabError
+from .utf8 import valid_utf8
 
 _GLOB_PIECE = re.compile(
     r"""(?P<folders>(?<![^/])\*\*+/) | (?P<inside>(?<![^/])\*\*+\Z) | (?P<name>(?<![^/])\*\Z) | (?P<part>\*+)
@@ -15,16 +16,6 @@ _GLOB_PIECE = re.compile(
 )
 _WILDCARDS = {"folders": "(?:.*/)?", "inside": ".*[^/]", "name": "[^/]+", "part": "[^/]*", "one": "[^/]"}
 _BRACES = {"{": "(?:", ",": "|", "}": ")"}
-
-
-def printable(text: str) -> str:
-    """A file name or text without the stray bytes that UTF-8 cannot carry."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
-
-
-def is_plain_text(text: str) -> bool:
-    """Whether the operating system can take it as a path or a command."""
-    return "\0" not in text and printable(text) == text
 
 
 def _options() -> Any:
@@ -49,11 +40,11 @@ def glob_matcher(glob: str) -> Callable[[str], bool]:
     """Tells whether a name fits a glob in which `{a,b}` is a choice."""
     globs = re2.Set.FullMatchSet(_options())  # from Python, a set matches quicker than a single pattern
     try:
-        globs.Add(_glob_regex(printable(glob), braces=True))
+        globs.Add(_glob_regex(valid_utf8(glob), braces=True))
         globs.Compile()
     except re2.error:
         raise LabError(f"The pattern is not valid: {glob:.200}") from None
-    return lambda name: bool(globs.Match(printable(name).encode()))
+    return lambda name: bool(globs.Match(valid_utf8(name).encode()))
 
 
 def _glob_regex(glob: str, *, braces: bool = False) -> str:
@@ -96,13 +87,13 @@ class Patterns:
 
     def _add(self, line: str) -> None:
         if line and not line.startswith("#"):
-            pattern = printable(line).removeprefix("!")
+            pattern = valid_utf8(line).removeprefix("!")
             self._set.Add(_glob_regex(pattern.removesuffix("/")) + ("/" if pattern.endswith("/") else "/?"))
             self._selects.append(not line.startswith("!"))
 
     def verdict(self, name: str) -> bool | None:
         """What the last pattern that matches this very name says, or None if none does."""
-        matches = self._set.Match(printable(name))
+        matches = self._set.Match(valid_utf8(name))
         return self._selects[max(matches)] if matches else None
 
     def nearest_verdict(self, name: str) -> bool | None:

@@ -9,12 +9,12 @@ SUMMARIZE = "summarize"  # the compaction call
 SUMMARY = "summary"  # what stands in for the history afterwards
 
 
-def tagged(tag: str, text: str) -> str:
+def wrap_in_tag(tag: str, text: str) -> str:
     return f"<{tag}>\n{text}\n</{tag}>"
 
 
-def untagged(tag: str, block: str) -> str | None:
-    """The text inside a block that `tagged` made, or None for any other block."""
+def text_in_tag(tag: str, block: str) -> str | None:
+    """The text inside a block that `wrap_in_tag` made, or None for any other block."""
     opening, closing = f"<{tag}>\n", f"\n</{tag}>"
     return (
         block[len(opening) : -len(closing)] if block.startswith(opening) and block.endswith(closing) else None

@@ -9,12 +9,12 @@ _NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGAL
 _ENDING = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
 
 
-def handled_by(handler: Callable[[int], object]) -> AbstractContextManager[None]:
+def handle_signals(handler: Callable[[int], object]) -> AbstractContextManager[None]:
     """Call `handler` with the number of any such signal.
 
     A signal that is ignored, as under `nohup`, or that has a handler already is left alone.
     """
-    return _replacing(lambda present: present in (signal.SIG_DFL, signal.default_int_handler), handler)
+    return _replace_handlers(lambda present: present in (signal.SIG_DFL, signal.default_int_handler), handler)
 
 
 @contextmanager
@@ -22,7 +22,7 @@ def postpone_signals() -> Iterator[None]:
     """The handlers of these signals are called only when the block has ended."""
     received: list[int] = []
     try:
-        with _replacing(callable, received.append):
+        with _replace_handlers(callable, received.append):
             yield
     finally:
         for number in received:
@@ -30,7 +30,9 @@ def postpone_signals() -> Iterator[None]:
 
 
 @contextmanager
-def _replacing(is_replaced: Callable[[object], bool], handler: Callable[[int], object]) -> Iterator[None]:
+def _replace_handlers(
+    is_replaced: Callable[[object], bool], handler: Callable[[int], object]
+) -> Iterator[None]:
     """Outside the main thread Python cannot set a handler, so nothing changes there."""
     is_main = threading.current_thread() is threading.main_thread()
     previous = {
@@ -54,4 +56,4 @@ def as_interrupt() -> AbstractContextManager[None]:
         if len(received) == 1 or number == signal.SIGINT:
             raise KeyboardInterrupt
 
-    return handled_by(interrupt)
+    return handle_signals(interrupt)

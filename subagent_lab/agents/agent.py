@@ -12,7 +12,7 @@ import yaml
 from .. import inputs
 from ..clients.claude_code import SMALLEST_WINDOW
 from ..errors import LabError
-from ..files import replacing
+from ..files import atomic_write
 from ..paths import PathLike, typed_path
 from ..policy import SMALLEST_TYPED_WINDOW
 from . import values
@@ -170,7 +170,7 @@ class Agent:
         header = yaml.dump(
             self._header(), Dumper=_OneLineDumper, sort_keys=False, allow_unicode=True, width=1e9
         )
-        with replacing(target) as scratch:
+        with atomic_write(target) as scratch:
             scratch.write_text(f"---\n{header}---\n\n{self.prompt}\n", encoding="utf-8", newline="\n")
         return target
 

@@ -62,7 +62,7 @@ class _Manifest(msgspec.Struct):
 
 
 @cache
-def _built_in() -> tuple[Agent, ...]:
+def _built_in_agents() -> tuple[Agent, ...]:
     paths = [Path(__file__).with_name("built_in") / f"{name}.md" for name in _BUILT_IN]
     return tuple(replace(require_agent(path), source="built-in", scope="built-in") for path in paths)
 
@@ -70,7 +70,7 @@ def _built_in() -> tuple[Agent, ...]:
 def discover(
     plugins: Iterable[Plugin], scopes: list[Scope], given: GivenAgents, diagnostics: list[Diagnostic]
 ) -> list[Definition | Unloaded]:
-    found: list[Definition | Unloaded] = list(_built_in())
+    found: list[Definition | Unloaded] = list(_built_in_agents())
     for plugin in plugins:
         for path in plugin.agent_paths:
             found += (_in_plugin(agent, plugin, path) for agent in _under(path, plugin.scope, diagnostics))
@@ -79,7 +79,7 @@ def discover(
             found += _under(folder / "agents", scope, diagnostics)
             if folder.name == ".veai":
                 found += _under(folder / "models", scope, diagnostics, "profile")
-    return [*found, *_given(given, diagnostics)]
+    return [*found, *_load_given(given, diagnostics)]
 
 
 def _in_plugin(found: Definition | Unloaded, plugin: Plugin, folder: Path) -> Definition | Unloaded:
@@ -144,7 +144,7 @@ def _names_in(path: Path) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name.lower() for name in names))
 
 
-def _given(given: GivenAgents, diagnostics: list[Diagnostic]) -> Iterator[Definition | Unloaded]:
+def _load_given(given: GivenAgents, diagnostics: list[Diagnostic]) -> Iterator[Definition | Unloaded]:
     if isinstance(given, Agent | Profile):
         yield given
     elif isinstance(given, Mapping):
@@ -161,7 +161,7 @@ def _given(given: GivenAgents, diagnostics: list[Diagnostic]) -> Iterator[Defini
             yield require_agent(path)
     elif isinstance(given, Iterable) and not isinstance(given, bytes):
         for item in given:
-            yield from _given(item, diagnostics)
+            yield from _load_given(item, diagnostics)
     elif given is not None:
         raise LabError(
             f"agents takes Agents, Profiles, paths, JSON text or a mapping, not {type(given).__name__}."
@@ -194,7 +194,7 @@ def _applies(install: _Install, root: Path | None) -> bool:
 def _read_json(path: Path, kind: type, diagnostics: list[Diagnostic]) -> Any:
     try:
         data = parse_json(read_text(path), str(path), diagnostics) if os.path.lexists(path) else {}
-        return inputs.typed(data, kind, str(path))
+        return inputs.convert(data, kind, str(path))
     except LabError as error:
         diagnostics.append(load_error(path, error, "plugin"))
         return None

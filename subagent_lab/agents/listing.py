@@ -99,7 +99,7 @@ def disable(name: str, folder: PathLike | None = ".", *, profile: bool = False) 
     A project's own definition is disabled in that project, any other everywhere.
     """
     project = Project(folder)
-    found = _named(project, name, profile)
+    found = _find(project, name, profile)
     here = str(project.root)
     place = here if found.scope == "project" else EVERYWHERE
     set_switches(kind_of(found), found.name, {here: None, place: False})
@@ -109,7 +109,7 @@ def disable(name: str, folder: PathLike | None = ".", *, profile: bool = False) 
 def enable(name: str, folder: PathLike | None = ".", *, profile: bool = False) -> "pd.DataFrame":
     """Undo `disable`. For this project it also overrides `disabledAgents`, but never a deny rule."""
     project = Project(folder)
-    found = _named(project, name, profile)
+    found = _find(project, name, profile)
     state, cause = project.state(found)
     if state == "denied":
         raise LabError(f"{found.name} is denied {cause}. Take that rule out of your settings.")
@@ -120,5 +120,5 @@ def enable(name: str, folder: PathLike | None = ".", *, profile: bool = False) -
     return list_agents(folder)
 
 
-def _named(project: Project, name: str, is_profile: bool) -> Definition:
+def _find(project: Project, name: str, is_profile: bool) -> Definition:
     return project.find(Profile, name) if is_profile else project.find(Agent, name)

@@ -169,7 +169,7 @@ class Project:
             raise LabError(f"The {word} {name!r} did not load. {found.reason}")
         raise unknown(word, name, [other.name for other in self.in_force(kind)] or ["(there are none)"])
 
-    def _enabled(self, kind: type[_Kind], name: str) -> _Kind:
+    def _find_enabled(self, kind: type[_Kind], name: str) -> _Kind:
         found = self.find(kind, name)
         state, cause = self.state(found)
         if state != "enabled":
@@ -180,7 +180,7 @@ class Project:
         return [agent for agent in self.in_force(Agent) if self.state(agent)[0] == "enabled"]
 
     def agent(self, name: str) -> Agent:
-        return self._enabled(Agent, name)
+        return self._find_enabled(Agent, name)
 
     @property
     def profiles(self) -> dict[str, Profile]:
@@ -276,7 +276,7 @@ class Project:
         """`resolve_model` with this project's settings. A LabError means that the launch fails."""
         policy = Policy.of(policy)
         if isinstance(profile, str):
-            profile = self._enabled(Profile, profile) if profile else None
+            profile = self._find_enabled(Profile, profile) if profile else None
         choice = resolve_model(
             main_model,
             agent and replace(agent, effort=None),  # the level is chosen below, once the model is known

@@ -63,12 +63,12 @@ def _model_settings(value: object, what: str) -> dict[str, dict[str, Any]]:
             for key, (name, clean) in fields.items()
             if key in own
         }
-        for model, own in inputs.typed(value, dict[str, dict[str, Any]], what).items()
+        for model, own in inputs.convert(value, dict[str, dict[str, Any]], what).items()
     }
 
 
 def _plugins(value: object, what: str) -> dict[str, bool]:
-    return {name: bool(on) for name, on in inputs.typed(value, dict[str, bool | list[str]], what).items()}
+    return {name: bool(on) for name, on in inputs.convert(value, dict[str, bool | list[str]], what).items()}
 
 
 def _clamped_window(value: object, what: str) -> int:
@@ -151,7 +151,7 @@ _RULE_LIKE = re.compile(r"(?:Read|Edit|Write|Bash|Grep|Glob|Agent|Task)(?:\(.*)?
 
 def read_layers(data: object, where: str, scope: str, diagnostics: list[Diagnostic]) -> tuple[Layer, Layer]:
     """A settings mapping as two layers: its own keys, and its `env` block."""
-    entries = list(_flattened(data, where))
+    entries = list(_flatten(data, where))
     keys = [(key, value) for key, value in entries if not key.lower().startswith("env.")]
     env = [(key[4:], value) for key, value in entries if key.lower().startswith("env.")]
     return (
@@ -160,7 +160,7 @@ def read_layers(data: object, where: str, scope: str, diagnostics: list[Diagnost
     )
 
 
-def _flattened(data: object, where: str) -> Iterator[tuple[str, Any]]:
+def _flatten(data: object, where: str) -> Iterator[tuple[str, Any]]:
     if not isinstance(data, Mapping):
         raise LabError(f'{where} must be a JSON object, such as {{"permissions": {{"deny": []}}}}.')
     for key, value in data.items():

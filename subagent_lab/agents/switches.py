@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from ..errors import LabError
-from ..files import read_text, replacing
+from ..files import atomic_write, read_text
 
 EVERYWHERE = "*"
 
@@ -49,5 +49,5 @@ def set_switches(kind: str, name: str, by_place: dict[str, bool | None]) -> None
                 switches.get(place, {}).get(kind, {}).pop(name.lower(), None)
             else:
                 switches.setdefault(place, {}).setdefault(kind, {})[name.lower()] = is_on
-        with replacing(path) as scratch:
+        with atomic_write(path) as scratch:
             scratch.write_bytes(msgspec.json.format(msgspec.json.encode(switches)))

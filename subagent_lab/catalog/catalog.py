@@ -46,18 +46,18 @@ class Catalog:
         if isinstance(prices, Catalog):
             return prices
         if prices is None:
-            return _built_in()
+            return _built_in_catalog()
         if isinstance(prices, Mapping):
-            return Catalog(parse_overrides(prices, _built_in().table, "prices"), OWN_PRICES)
+            return Catalog(parse_overrides(prices, _built_in_catalog().table, "prices"), OWN_PRICES)
         if not isinstance(prices, str | os.PathLike):
             raise LabError(f"prices must be a file or a mapping, not {type(prices).__name__}.")
-        overrides = parse_overrides(read_yaml(prices), _built_in().table, str(prices))
+        overrides = parse_overrides(read_yaml(prices), _built_in_catalog().table, str(prices))
         return Catalog(overrides, f"{OWN_PRICES} ({Path(prices).name})", str(prices))
 
     @staticmethod
     def from_saved(table: Mapping[str, Any], source: str) -> "Catalog":
         """The `overrides` that a file kept. Before models named a cache scheme, all had Anthropic's."""
-        return Catalog(parse_overrides(table, _built_in().table, "prices", is_saved=True), source)
+        return Catalog(parse_overrides(table, _built_in_catalog().table, "prices", is_saved=True), source)
 
     def resolve(self, name: str) -> str:
         """The one id under which the ledger lists a model. An unknown name stays as written."""
@@ -66,7 +66,7 @@ class Catalog:
     @staticmethod
     def is_public(name: str) -> bool:
         """Whether a model's name is one that its provider published, and so is safe to share."""
-        return name in _built_in().models or is_published_name(name)
+        return name in _built_in_catalog().models or is_published_name(name)
 
     def api_id(self, name: str) -> str:
         """What to send as `model`: an alias resolved, a platform's own spelling untouched."""
@@ -137,5 +137,5 @@ def _built_in_data() -> Any:
 
 
 @cache
-def _built_in() -> Catalog:
+def _built_in_catalog() -> Catalog:
     return Catalog({}, "API list prices")

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from ..errors import LabError, unknown
-from ..inputs import dollars, known_fields, one_of, parse_tokens, seconds, typed
+from ..inputs import convert, dollars, known_fields, one_of, parse_tokens, seconds
 from .cache import CacheScheme
 from .fields import Factor, Price
 from .model import LongPrompt, Model
@@ -121,7 +121,7 @@ def merge_table(base: Mapping[str, Any], overrides: Mapping[str, Any], where: st
         for name in base["caches"] | own_caches
     }
     date = overrides.get("date", base["date"])
-    table: PriceTable = typed({"date": date, "models": {}, **sections}, PriceTable, where)
+    table: PriceTable = convert({"date": date, "models": {}, **sections}, PriceTable, where)
     for model_id, entry in entries.items():
         table.models[model_id] = periods_of(model_id, entry, table.caches, f"{where}, {model_id}")
     return table
@@ -188,5 +188,5 @@ def _model(entry: dict[str, Any], caches: Mapping[str, CacheScheme], where: str)
         cache = caches[one_of(entry.get("cache") or "anthropic", "cache", caches)]
     except LabError as error:
         raise LabError(f"{where}: {error}") from None
-    model: Model = typed({"min_cache": cache.min_tokens, **entry, "cache": cache}, Model, where)
+    model: Model = convert({"min_cache": cache.min_tokens, **entry, "cache": cache}, Model, where)
     return model

@@ -28,12 +28,12 @@ def at_most_one(*names: str) -> Decorator:
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @wraps(command)
-        def checked(**values: Any) -> None:
+        def check_and_run(**values: Any) -> None:
             if sum(values[name] not in (None, (), False) for name in names) > 1:
                 raise LabError(f"Choose one of {', '.join(others)} and {last}.")
             command(**values)
 
-        return checked
+        return check_and_run
 
     return decorate
 
@@ -161,7 +161,7 @@ def _select(ledger: "Ledger", days: str | None = None, **selection: Any) -> "Led
     """The part of a ledger that the options `days` and `selection` name."""
     from ..ledger.days import day_count, start_of_last_days, time_zone
 
-    chosen, count = given(**selection), day_count(days, "--days")
+    chosen, count = typed_options(**selection), day_count(days, "--days")
     zone = time_zone(chosen.pop("tz", None)) if count or "tz" in chosen else None
     if chosen:
         ledger = ledger.select(tz=zone, **chosen)
@@ -169,6 +169,6 @@ def _select(ledger: "Ledger", days: str | None = None, **selection: Any) -> "Led
     return ledger.select(since=first, tz=zone) if first else ledger
 
 
-def given(**values: Any) -> dict[str, Any]:
+def typed_options(**values: Any) -> dict[str, Any]:
     """The options that were typed, so that the others keep the library's defaults."""
     return {name: value for name, value in values.items() if value not in (None, ())}

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 
-def bundled(name: str) -> Path:
+def bundled_folder(name: str) -> Path:
     """A top-level folder of the project. It is inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).resolve().parents[1]
     return package / "bundled" / name if (package / "bundled").is_dir() else package.parent / name
 
 
-DATASETS = bundled("datasets")
+DATASETS = bundled_folder("datasets")
 
 
 def task_files(name: str) -> dict[str, str]:

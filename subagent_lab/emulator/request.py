@@ -103,7 +103,7 @@ class Request:
         last = self._body.messages[-1].blocks[-1]
         return (
             last.type == "text"
-            and prompt_tags.untagged(prompt_tags.SUMMARIZE, last.content["text"]) is not None
+            and prompt_tags.text_in_tag(prompt_tags.SUMMARIZE, last.content["text"]) is not None
         )
 
     @cached_property
@@ -118,7 +118,7 @@ class Request:
     def tagged(self, tag: str) -> list[str]:
         """The text of each user block that has this tag."""
         return [
-            inner for _, text in self._user_texts if (inner := prompt_tags.untagged(tag, text)) is not None
+            inner for _, text in self._user_texts if (inner := prompt_tags.text_in_tag(tag, text)) is not None
         ]
 
     @cached_property
@@ -205,7 +205,7 @@ class Request:
         own = [(index, text) for index, text in self._user_texts if not _has_tag(text, _ASIDES)]
         for index, text in reversed(own):
             for tag in _ASSIGNMENTS:
-                if (inner := prompt_tags.untagged(tag, text)) is not None:
+                if (inner := prompt_tags.text_in_tag(tag, text)) is not None:
                     later = [one for one in own if one[0] > index and not self._body.messages[one[0]].answers]
                     if not later:
                         return index, Assignment(tag, inner)
@@ -229,7 +229,7 @@ class Request:
 
 
 def _has_tag(text: str, tags: tuple[str, ...]) -> bool:
-    return any(prompt_tags.untagged(tag, text) is not None for tag in tags)
+    return any(prompt_tags.text_in_tag(tag, text) is not None for tag in tags)
 
 
 def _step(tool: str, target: str) -> str:

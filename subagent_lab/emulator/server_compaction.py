@@ -28,7 +28,7 @@ def trigger_tokens(settings: Settings, model: Model) -> float:
 
 
 def summary_message(summary: str) -> Part:
-    return read_message({"role": "user", "content": prompt_tags.tagged(prompt_tags.SUMMARY, summary)})
+    return read_message({"role": "user", "content": prompt_tags.wrap_in_tag(prompt_tags.SUMMARY, summary)})
 
 
 def since_compaction(body: Body) -> Body:

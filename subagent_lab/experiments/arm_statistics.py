@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..policy import Policy
-from ..text.words import joined
+from ..text.words import join_text
 from . import intervals
 from .design import Design
 from .intervals import Interval, Units
@@ -39,11 +39,11 @@ def ends(measure: str) -> tuple[str, str]:
     return f"{measure}_low", f"{measure}_high"
 
 
-def bounded(bound: str, figure: str) -> str:
+def with_bound(bound: str, figure: str) -> str:
     """A figure as it must read, given the summary's `cost_bound`, `seconds_bound` or `difference_bound`."""
     if bound == UNKNOWN:
         return UNKNOWN
-    return joined(bound, figure) if figure else ""
+    return join_text(bound, figure) if figure else ""
 
 
 def level_for(arms: int) -> float:
@@ -74,7 +74,7 @@ class Arm:
     def take(self, rows: Any) -> "Arm":
         return Arm({name: column[rows] for name, column in self.runs.items()}, self.design)
 
-    def checked(self) -> "Arm":
+    def with_checks(self) -> "Arm":
         """The runs of the tasks that have a check. Only they say how often the arm succeeds."""
         has_check = np.array([self.design.tasks[task].checked for task in self.runs["task"]], bool)
         return self if has_check.all() else self.take(has_check)
@@ -192,7 +192,7 @@ def _figures(arm: Arm) -> dict[str, Any]:
     if means["cached_share"].high > 1:
         means["cached_share"] = means["cached_share"]._replace(high=1.0)
     rate = per_success = Interval(math.nan)
-    if (checked := arm.checked()).size:
+    if (checked := arm.with_checks()).size:
         rate = intervals.rate_interval(checked.by_unit("success"), checked.runs_in_unit)
         if arm.is_exact:
             rate = Interval(rate.value)
@@ -222,7 +222,7 @@ def _figures(arm: Arm) -> dict[str, Any]:
 
 
 def _against(arm: Arm, baseline: Arm) -> dict[str, Any]:
-    pairs, checked = Pairing(arm, baseline), Pairing(arm.checked(), baseline.checked())
+    pairs, checked = Pairing(arm, baseline), Pairing(arm.with_checks(), baseline.with_checks())
     gaps = {f"difference_{name.removeprefix('cost_')}": pairs.difference(name) for name in MEASURES}
     success = checked.success_difference()
     gaps["difference_success_rate"] = Interval(success.value) if arm is baseline else success

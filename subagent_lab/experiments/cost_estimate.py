@@ -17,7 +17,7 @@ from ..ledger import Ledger
 from ..policy import Policy
 from ..text.display import Displayable
 from ..text.document import Document, Text, frame_table
-from ..text.words import counted, format_tokens, format_usd, joined, listed, quoted_name
+from ..text.words import count_of, format_tokens, format_usd, join_text, list_of, quoted_name
 from ..workspace.task import Task
 from .arm_statistics import level_for
 from .attempt import Attempt, Money, ledger_of, total
@@ -57,9 +57,10 @@ class Estimate(Displayable, pd.DataFrame):
         amount = f"cost about {format_usd(self.total_usd)}"
         if math.isnan(self.total_usd):
             amount = f"use about {format_tokens(self['tokens'].sum())} tokens (unpriced)"
-        runs, sources = counted(int(self["runs"].sum()), "live run"), sorted(set(self["basis"]))
+        runs, sources = count_of(int(self["runs"].sum()), "live run"), sorted(set(self["basis"]))
         caution = "" if sources == [_EARLIER] else "A real model may take several times that."
-        return joined(f"{runs}, expected to {amount}, as {listed(sources)}.", caution, *self.attrs["remarks"])
+        expected = f"{runs}, expected to {amount}, as {list_of(sources)}."
+        return join_text(expected, caution, *self.attrs["remarks"])
 
     def require_enough_budget(self) -> None:
         if self["cut_short"].any() or self.attrs["cannot_finish"]:
@@ -81,7 +82,7 @@ def estimate_of(
     for attempt in final:
         earlier.setdefault(attempt.cell[:2], []).append(attempt)
     ledgers, arms = [], []
-    rows, left = [], Counter(cell[:2] for cell in design.unfinished(attempts))
+    rows, left = [], Counter(cell[:2] for cell in design.unfinished_cells(attempts))
     for task, label in product(design.tasks, design.arms):
         if not (runs := left[task, label]):
             continue
@@ -102,7 +103,7 @@ def estimate_of(
     spent = total(attempt.charged for attempt in attempts)
     affordable = _affordable_runs(estimate, design, spent)
     share, detection = _detection(estimate, design, final, affordable)
-    limits = _cut_short(estimate, design) or joined(_unaffordable(estimate, affordable), detection)
+    limits = _cut_short(estimate, design) or join_text(_unaffordable(estimate, affordable), detection)
     options = options | {"budget_tokens": design.share.tokens}
     over = RUNNERS[design.runner].overshoot(Ledger.concat(ledgers), arms, **options) if arms else ""
     estimate.attrs = {
@@ -148,7 +149,7 @@ def _cut_short(estimate: Estimate, design: Design) -> str:
     size = size if math.isnan(worst["run_usd"]) else f"{format_usd(worst['run_usd'])} and {size}"
     tokens = "" if design.share.tokens is None else ", or budget_tokens (--budget-tokens)"
     return (
-        f"That would cut {counted(int(cut['runs'].sum()), 'run')} short, and such runs decide nothing: "
+        f"That would cut {count_of(int(cut['runs'].sum()), 'run')} short, and such runs decide nothing: "
         f"{quoted_name(worst['label'])} needs about {size} on {quoted_name(worst['task'])}, and room for one "
         f"more request. Raise budget_usd (--budget-usd) or run_budget_usd (--run-budget-usd){tokens}."
     )
@@ -189,10 +190,10 @@ def _detection(
         sizes, unit, variation = sizes[:each], "task", variation / math.sqrt(max(each // len(sizes), 1))
     share = detectable_share(sizes, variation, level_for(len(design.arms)))
     if math.isnan(share):
-        return share, f"With {counted(len(sizes), unit)}, it is unlikely to detect any difference in cost."
+        return share, f"With {count_of(len(sizes), unit)}, it is unlikely to detect any difference in cost."
     return (
         share,
-        f"With {counted(len(sizes), unit)}, it can detect a saving of about {share:.0%} or more, {source}.",
+        f"With {count_of(len(sizes), unit)}, it can detect a saving of about {share:.0%} or more, {source}.",
     )
 
 

@@ -63,7 +63,7 @@ class Design(msgspec.Struct, kw_only=True):
         ranked = sorted(attempts, key=lambda attempt: (attempt.is_final(self.share), attempt.order))
         return {attempt.cell: attempt for attempt in ranked}
 
-    def unfinished(self, attempts: list[Attempt]) -> list[Cell]:
+    def unfinished_cells(self, attempts: list[Attempt]) -> list[Cell]:
         done = {attempt.cell for attempt in attempts if attempt.is_final(self.share)}
         return [cell for cell in self.cells() if cell not in done]
 

@@ -68,7 +68,7 @@ class Dispatcher:
         self._design, self._store, self._executor, self._spec_for = design, store, executor, spec_for
         self.attempts = store.attempts()
         self.budget = BudgetShares(design.budget, design.share, self.attempts)
-        self.queue = deque(design.unfinished(self.attempts))
+        self.queue = deque(design.unfinished_cells(self.attempts))
         self._numbers = {attempt.cell: attempt.number for attempt in self.attempts}
         self._order = max((attempt.order for attempt in self.attempts), default=0)
         self._running: dict[str, Attempt] = {}

@@ -6,8 +6,8 @@ from typing import Any
 
 from ..clients import profile_of
 from ..text.document import Document, Notes, Table, Text, Verdict, table
-from ..text.words import counted, format_tokens, format_usd, joined, listed, signed
-from .arm_statistics import UNKNOWN, bounded, ends
+from ..text.words import count_of, format_signed, format_tokens, format_usd, join_text, list_of
+from .arm_statistics import UNKNOWN, ends, with_bound
 from .design import LAB
 from .results import Results
 from .run_table import LOGGED_PARTS, PARTS
@@ -80,9 +80,9 @@ def extent(result: Results) -> tuple[str, str, str]:
 
     def of(least: int, most: int, planned: int, noun: str) -> str:
         if least >= planned:
-            return counted(planned, noun)
+            return count_of(planned, noun)
         had = f"{least:,} to {most:,}" if least < most else f"{most:,}"
-        return f"{had} of {counted(planned, noun)}"
+        return f"{had} of {count_of(planned, noun)}"
 
     runs = result.summarized
     tasks, arms = runs["task"].nunique(), runs["label"].nunique()
@@ -101,7 +101,7 @@ def basis_note(result: Results) -> str:
         return f"Nothing was spent. {SCRIPTED} {prices}"
     limit = f" of a budget of {format_usd(result.budget_usd)}" if result.budget_usd is not None else ""
     unpriced = result.ledger.unpriced_requests
-    besides = f", and {counted(unpriced, 'request')} without a price" if unpriced else ""
+    besides = f", and {count_of(unpriced, 'request')} without a price" if unpriced else ""
     spent = format_usd(result.ledger.requests["cost_usd"].sum())
     if unlogged := result.ledger.unlogged_usd:
         spent += f", plus an estimated {format_usd(unlogged)} that the logs lack,"
@@ -123,8 +123,8 @@ def waiting_note(result: Results) -> str:
 def models_note(result: Results) -> str:
     arms: dict[str, list[object]] = {}
     for label, models in result.models.items():
-        arms.setdefault(listed(models), []).append(label)
-    clauses = [f"{listed(labels)} ran on {models}" for models, labels in arms.items()]
+        arms.setdefault(list_of(models), []).append(label)
+    clauses = [f"{list_of(labels)} ran on {models}" for models, labels in arms.items()]
     return "; ".join(clauses) + "." if len(clauses) > 1 else ""
 
 
@@ -144,20 +144,22 @@ def pairing_note(result: Results) -> str:
     if not kinds & {"95%", "95%, approximate"}:
         return ""
     few = f"Intervals are approximate below ten {unit}s." if "95%, approximate" in kinds else ""
-    return joined(f"Differences are paired by {unit}, against {result.baseline}.", few)
+    return join_text(f"Differences are paired by {unit}, against {result.baseline}.", few)
 
 
 def simulator_note(result: Results) -> str:
     sources = result.summary["predicted_from"].dropna().unique() if "predicted_from" in result.summary else []
     steps = " It assumes that another model takes other steps." if models_note(result) else ""
-    return joined(*(f"The work of {label}, replayed under each arm's policy.{steps}" for label in sources))
+    return join_text(*(f"The work of {label}, replayed under each arm's policy.{steps}" for label in sources))
 
 
 def _among(result: Results, marked: Any) -> str:
     if not marked.any():
         return ""
     counts = marked.groupby(result.summarized["label"], sort=False).agg(["sum", "size"]).query("sum > 0")
-    return listed(f"{some} of {counted(size, 'run')} of {label}" for label, some, size in counts.itertuples())
+    return list_of(
+        f"{some} of {count_of(size, 'run')} of {label}" for label, some, size in counts.itertuples()
+    )
 
 
 def _table(arms: list[Row], columns: Columns) -> Table:
@@ -174,11 +176,11 @@ def _bill(result: Results) -> Columns:
         return lambda arm: _dollars(arm[name], digits)
 
     return {
-        "cost": lambda arm: bounded(arm["cost_bound"], _dollars(arm["cost_usd"], digits)),
+        "cost": lambda arm: with_bound(arm["cost_bound"], _dollars(arm["cost_usd"], digits)),
         **{part.removesuffix("_usd").replace("_", " "): dollars(part) for part in shown_parts(result)},
         "requests": lambda arm: f"{arm['requests']:,.1f}".removesuffix(".0"),
         "peak main context": lambda arm: format_tokens(arm["peak_main_context_tokens"]),
-        "elapsed time": lambda arm: bounded(arm["seconds_bound"], _duration(arm["seconds"])),
+        "elapsed time": lambda arm: with_bound(arm["seconds_bound"], _duration(arm["seconds"])),
         "check": lambda arm: _outcome(arm, result),
         "score": lambda arm: "" if math.isnan(arm.get("score", math.nan)) else f"{arm['score']:.4g}",
     }
@@ -192,7 +194,7 @@ def _dollars(amount: float, digits: int) -> str:
 
 def _spread(result: Results) -> Columns:
     def against(arm: Row) -> str:
-        gap = bounded(arm["difference_bound"], signed(arm["difference_usd"]))
+        gap = with_bound(arm["difference_bound"], format_signed(arm["difference_usd"]))
         return "" if arm["label"] == result.baseline else gap
 
     columns: Columns = {
@@ -233,7 +235,7 @@ def _duration(seconds: float) -> str:
 
 
 def _title(result: Results) -> str:
-    models = f" on {listed(used)}" if (used := result.provenance["models"]) else ""
+    models = f" on {list_of(used)}" if (used := result.provenance["models"]) else ""
     tasks, arms, repeats = extent(result)
     parts = [tasks] if len(result.tasks) > 1 else []
     parts.append(f"{arms}{models}")

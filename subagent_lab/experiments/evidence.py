@@ -50,11 +50,11 @@ class SavedRun:
 
     @property
     def check_output(self) -> str:
-        return self._kept().check_output
+        return self._load_evidence().check_output
 
     def transcript(self, agent: str = MAIN) -> list[Message]:
         """The agent's messages, each with the `message_id` and `purpose` of its request in the ledger."""
-        transcripts = self._kept().transcripts
+        transcripts = self._load_evidence().transcripts
         if agent not in transcripts:
             raise unknown("agent", agent, list(transcripts))
         return transcripts[agent].copy()
@@ -63,10 +63,10 @@ class SavedRun:
         """What the run changed, as a patch for `git apply`."""
         if self._patch and self._patch.is_file():
             return self._patch.read_bytes().decode()
-        self._kept()
+        self._load_evidence()
         return ""
 
-    def _kept(self) -> Evidence:
+    def _load_evidence(self) -> Evidence:
         if self._evidence is None:
             raise LabError(NOT_KEPT)
         return self._evidence

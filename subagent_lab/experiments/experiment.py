@@ -21,7 +21,7 @@ from ..paths import PathLike, typed_path
 from ..signals import as_interrupt
 from ..text.as_text import as_text
 from ..text.document import Text
-from ..text.words import joined
+from ..text.words import join_text
 from ..workspace.fingerprint import digest
 from ..workspace.task import Task
 from . import cost_estimate
@@ -152,7 +152,7 @@ class Experiment:
                 record.assumes, record.seeded = emulator.assumes, hasattr(emulator.script, "seeded")
         self._check_arms(design, options, needs_script=client is None and not live)
         store = Store(kept) if kept else Store.temporary()
-        with as_interrupt(), store.locked():
+        with as_interrupt(), store.lock():
             if is_store(store.folder):
                 self._require_same(store, design)
             if live:
@@ -268,7 +268,7 @@ class Experiment:
         estimate = cost_estimate.estimate_of(design, store.attempts(), self.tasks, options)
         if not estimate.empty:
             estimate.require_enough_budget()
-            text = as_text(Text(joined(estimate.headline, "" if design.evidence else NO_EVIDENCE)))
+            text = as_text(Text(join_text(estimate.headline, "" if design.evidence else NO_EVIDENCE)))
             print(text, f"Saving to {store.folder}", sep="\n", file=sys.stderr, flush=True)
 
 

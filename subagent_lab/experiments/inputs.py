@@ -68,16 +68,16 @@ def _tasks(given: object) -> list[Task]:
 def tasks_by_name(given: Any) -> dict[str, Task]:
     """Each run works on a copy, whatever the task says: otherwise one arm would do the next one's work."""
     tasks = [task for one in _some(given, "task") for task in _tasks(one)]
-    named = _numbered((task.name, task) for task in tasks)
+    named = _number_repeats((task.name, task) for task in tasks)
     return {name: dataclasses.replace(task, name=name, copy=True) for name, task in named.items()}
 
 
 def policies_by_label(given: Any) -> dict[str, Policy]:
     """From policies, or a mapping from labels to them. By default, the three strategies."""
     if isinstance(given, Mapping) and given and not _is_one_policy(given):
-        return _numbered((str(label), Policy.of(policy)) for label, policy in given.items())
+        return _number_repeats((str(label), Policy.of(policy)) for label, policy in given.items())
     policies = map(Policy.of, _some(STRATEGIES if given is None else given, "policy"))
-    return _numbered((policy.label, policy) for policy in policies)
+    return _number_repeats((policy.label, policy) for policy in policies)
 
 
 def _is_one_policy(given: object) -> bool:
@@ -103,7 +103,7 @@ def _some(given: Any, what: str) -> list[Any]:
     return items
 
 
-def _numbered(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
+def _number_repeats(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
     """Two of one name stay apart, as when an arm is compared with itself to see the noise."""
     named: dict[str, T] = {}
     numbers: dict[str, int] = {}

@@ -7,8 +7,8 @@ import pandas as pd
 from ..inputs import one_of
 from ..text.as_markdown import as_markdown
 from ..text.document import Document, Table, table
-from ..text.words import format_usd, joined, percent, short, signed
-from .arm_statistics import bounded
+from ..text.words import format_signed, format_usd, join_text, percent, short
+from .arm_statistics import with_bound
 from .document import SCRIPTED, cost_per_success, extent, models_note, pairing_note, rows_with_runs, with_span
 from .results import Results
 
@@ -40,20 +40,21 @@ def _short_table(result: Results) -> Table:
         "Runs": [f"{arm['runs']:,}" for arm in arms],
         "Success": [with_span(arm, "success_rate", percent) for arm in arms],
         "Cost": [
-            bounded(arm["cost_bound"], with_span(arm, "cost_usd") or format_usd(arm["cost_usd"]))
+            with_bound(arm["cost_bound"], with_span(arm, "cost_usd") or format_usd(arm["cost_usd"]))
             for arm in arms
         ],
         "Cost per success": [cost_per_success(arm, with_span(arm, "cost_per_success_usd")) for arm in arms],
         "Difference in cost": [
             "baseline"
             if arm["label"] == result.baseline
-            else bounded(arm["difference_bound"], with_span(arm, "difference_usd", signed)) or "unknown"
+            else with_bound(arm["difference_bound"], with_span(arm, "difference_usd", format_signed))
+            or "unknown"
             for arm in arms
         ],
     }
     tasks, _, repeats = extent(result)
     pairing = pairing_note(result)
-    caption = joined(
+    caption = join_text(
         result.not_done,
         f"{result.basis.title()} means of a run, over {tasks} and {repeats},",
         f"at {result.provenance['price_source']}.",

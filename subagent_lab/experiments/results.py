@@ -11,7 +11,7 @@ from ..ledger import Ledger
 from ..policy import Policy
 from ..simulation.assumptions import Assumed, Assumptions
 from ..text.ranking import MOST_NAMED
-from ..text.words import counted, format_usd, joined, listed, quoted_name
+from ..text.words import count_of, format_usd, join_text, list_of, quoted_name
 from .arm_statistics import arm_table, arms_of, difference_table
 from .attempt import Attempt, Cell, ledger_of, total
 from .design import Design
@@ -113,21 +113,21 @@ class Results:
     @property
     def verdict(self) -> str:
         """The finding in words, after any runs that are not done."""
-        return joined(self.not_done, self.finding)
+        return join_text(self.not_done, self.finding)
 
     @property
     def finding(self) -> str:
         """Which arm won and why, and whether it ran on other models than the rest."""
         winner, text = self._finding
-        text = joined(text, self.unchecked)
+        text = join_text(text, self.unchecked)
         own = self.models.get(winner or "")
         others = [label for label in self.policies if self.models.get(label, own) != own]
         if not (own and others):
             return text
         theirs = sorted({model for label in others for model in self.models[label]})
         return (
-            f"{text} The models differ: {quoted_name(winner)} ran on {listed(own)}, and "
-            f"{listed(others, most=MOST_NAMED)} on {listed(theirs, most=MOST_NAMED)}."
+            f"{text} The models differ: {quoted_name(winner)} ran on {list_of(own)}, and "
+            f"{list_of(others, most=MOST_NAMED)} on {list_of(theirs, most=MOST_NAMED)}."
         )
 
     @property
@@ -148,12 +148,13 @@ class Results:
         """Which runs ended without a result, or have still to be made. Empty if there are none."""
         runs = self.runs
         own = runs[runs["finished"] | (runs["status"] == "failed")]
-        left = f"Not finished: {counted(self.remaining, 'run')}." if self.remaining else ""
+        left = f"Not finished: {count_of(self.remaining, 'run')}." if self.remaining else ""
         if faults := int((runs["status"] == "fault").sum()):
             left += (
                 f" The account, network or disk failed in {faults:,} of them, which counts against no arm."
             )
-        return joined("" if own["done"].all() else f"Not done: {describe_failures(own, ~own['done'])}.", left)
+        not_done = "" if own["done"].all() else f"Not done: {describe_failures(own, ~own['done'])}."
+        return join_text(not_done, left)
 
     @property
     def winner(self) -> str | None:
@@ -168,7 +169,7 @@ class Results:
     @cached_property
     def remaining(self) -> int:
         """The runs that resuming would make."""
-        return len(self._design.unfinished(self._attempts))
+        return len(self._design.unfinished_cells(self._attempts))
 
     @property
     def charged_usd(self) -> float:
@@ -208,7 +209,7 @@ class Results:
     def notes(self) -> list[str]:
         """What is unfinished or was cut off, why runs failed, and what the runs themselves noted."""
         failed = self.runs[self.runs["reason"] != ""].drop_duplicates(["label", "status"])
-        reasons = [f"{listed(own['label'])}: {why}" for why, own in failed.groupby("reason", sort=False)]
+        reasons = [f"{list_of(own['label'])}: {why}" for why, own in failed.groupby("reason", sort=False)]
         said = ("Emulated:", *self.assumes)
         noted = [note for one in self._results.values() for note in one.notes if not note.startswith(said)]
         notes = [
@@ -228,7 +229,7 @@ class Results:
     def _on_unfinished(self) -> str:
         if not self.remaining:
             return ""
-        left = f"{self.remaining:,} of {counted(len(self._design.cells()), 'run')} did not finish."
+        left = f"{self.remaining:,} of {count_of(len(self._design.cells()), 'run')} did not finish."
         resume = "To resume, run it again with the same store." if self.store else ""
         return f"{self._reason} {left} {resume}".strip()
 
@@ -242,7 +243,7 @@ class Results:
         if not cut["charged_usd"].sum():
             return ""
         logged = (cut["cost_usd"] - cut["unlogged_usd"]).sum()
-        said = f"{counted(len(cut), 'attempt')} cut off, with {format_usd(logged)} logged."
+        said = f"{count_of(len(cut), 'attempt')} cut off, with {format_usd(logged)} logged."
         if self._design.budget.usd is None:
             return said
         return (

@@ -13,7 +13,7 @@ from ..ledger import Ledger
 from ..policy import Policy
 from ..real_client.run import ClientRun
 from ..runtime.run import Run
-from ..text.words import counted, format_usd
+from ..text.words import count_of, format_usd
 from ..workspace.task import Task
 from .design import LAB
 
@@ -52,14 +52,14 @@ class ClaudeCodeRunner(LabRunner):
             raise LabError("share_cache is for the lab's own runner. Claude Code decides what runs share.")
 
     def check(self, task: Task, policy: Policy, *, needs_script: bool, **options: Any) -> None:
-        _unstarted(task, policy, task.script if needs_script else "reader", options)
+        _make_run(task, policy, task.script if needs_script else "reader", options)
 
     def prepare(self, task: Task, policy: Policy, *, live: bool, **options: Any) -> Start:
         options.pop("client", None)
         return ClientRun(task, policy, live=live, **options).start
 
     def overshoot(self, expected: Ledger, arms: Iterable[tuple[Task, Policy]], **options: Any) -> str:
-        agents = 1 + max(_unstarted(task, policy, "reader", options).concurrency for task, policy in arms)
+        agents = 1 + max(_make_run(task, policy, "reader", options).concurrency for task, policy in arms)
         requests, catalog = expected.requests, expected.catalog
         models = list(filter(None, map(catalog.find, set(requests["model"]))))
         largest = [
@@ -68,7 +68,7 @@ class ClaudeCodeRunner(LabRunner):
         ]
         warning = (
             "Claude Code is stopped only once a response has passed the budget, so a run can go over it by "
-            f"one request for each of its agents at work, which is at most {counted(agents, 'request')}."
+            f"one request for each of its agents at work, which is at most {count_of(agents, 'request')}."
         )
         if not largest or math.isnan(usual := requests["cost_usd"].max()):
             return warning
@@ -78,7 +78,7 @@ class ClaudeCodeRunner(LabRunner):
         )
 
 
-def _unstarted(task: Task, policy: Policy, script: Any, options: dict[str, Any]) -> ClientRun:
+def _make_run(task: Task, policy: Policy, script: Any, options: dict[str, Any]) -> ClientRun:
     """A run that is only made, which refuses whatever the client could not follow."""
     run = ClientRun(replace(task, copy=bool(task.setup), script=script), policy, **options)
     run.close()

@@ -9,8 +9,18 @@ import pandas as pd
 
 from ..text.document import Block, KeyFigure, Table, Text, table
 from ..text.ranking import PART_NAMES
-from ..text.words import capital, counted, duration, format_tokens, format_usd, joined, percent, signed, whole
-from .arm_statistics import bounded, ends
+from ..text.words import (
+    capital,
+    count_of,
+    duration,
+    format_signed,
+    format_tokens,
+    format_usd,
+    join_text,
+    percent,
+    whole,
+)
+from .arm_statistics import ends, with_bound
 from .design import LAB
 from .document import (
     Columns,
@@ -43,7 +53,7 @@ def key_figures(result: Results) -> list[KeyFigure]:
 def key_points(result: Results) -> list[str]:
     cut = len(result.attempts) - len(result.summarized)
     why = "cut off, or of a task that not every arm has reached"
-    left_out = f"Counted in the spend but in no mean: {counted(cut, 'attempt')} ({why})." if cut else ""
+    left_out = f"Counted in the spend but in no mean: {count_of(cut, 'attempt')} ({why})." if cut else ""
     notes = (note(result) for note in (basis_note, cut_short_note, models_note, windows_note))
     return list(filter(None, [left_out, *notes, result.rereading]))
 
@@ -52,7 +62,7 @@ def costs(result: Results, basis: str, bars: Callable[[pd.DataFrame], dict[str, 
     """`bars` gives the parts of the summary's rows under the names that the report's colours have."""
     if not (arms := rows_with_runs(result)):
         return
-    caption, frame = joined(basis, _interval_note(arms)), result.summary[result.summary["runs"] > 0]
+    caption, frame = join_text(basis, _interval_note(arms)), result.summary[result.summary["runs"] > 0]
     has_failures = any(arm["successes"] < arm["runs"] for arm in arms)
     failed = "Failed and stopped runs stay in." if has_failures else ""
     means = _table(
@@ -67,12 +77,12 @@ def costs(result: Results, basis: str, bars: Callable[[pd.DataFrame], dict[str, 
     yield _table("By part", arms, parts, basis)
     columns: Columns = {
         "Difference": lambda arm: (
-            bounded(arm["difference_bound"], signed(arm["difference_usd"])) or "unknown"
+            with_bound(arm["difference_bound"], format_signed(arm["difference_usd"])) or "unknown"
         ),
-        "Interval": lambda arm: span(arm, "difference_usd", signed),
+        "Interval": lambda arm: span(arm, "difference_usd", format_signed),
         "Distinguishable": lambda arm: {True: "yes", False: "no"}.get(arm["distinguishable"], ""),
-        "Repeats to tell": lambda arm: _needed(arm["repeats_to_tell"]),
-        "Tasks to tell": lambda arm: _needed(arm["tasks_to_tell"]),
+        "Repeats to tell": lambda arm: _format_needed(arm["repeats_to_tell"]),
+        "Tasks to tell": lambda arm: _format_needed(arm["tasks_to_tell"]),
     }
     if others := [arm for arm in arms if arm["label"] != result.baseline]:
         yield _table(f"Against {result.baseline}", others, columns, caption, pairing_note(result))
@@ -82,7 +92,7 @@ def outcomes(result: Results) -> Iterator[Block]:
     if not (arms := rows_with_runs(result)):
         return
     has_intervals = any(arm["interval"].startswith("95%") for arm in arms)
-    caption = joined(f"{capital(result.basis)}.", "Intervals are in brackets." if has_intervals else "")
+    caption = join_text(f"{capital(result.basis)}.", "Intervals are in brackets." if has_intervals else "")
     columns: Columns = {
         "Runs": _runs,
         "Success rate": lambda arm: with_span(arm, "success_rate", percent),
@@ -94,13 +104,13 @@ def outcomes(result: Results) -> Iterator[Block]:
     scripted = "The script decides what passes, so this says nothing of a model."
     yield _table("", arms, columns, caption, scripted if result.basis == "emulated" else "")
 
-    def marked(bound: str, measure: str, show: Callable[[float], str]) -> Callable[[Row], str]:
-        return lambda arm: bounded(arm[bound], with_span(arm, measure, show))
+    def cell_of(bound: str, measure: str, show: Callable[[float], str]) -> Callable[[Row], str]:
+        return lambda arm: with_bound(arm[bound], with_span(arm, measure, show))
 
     columns = {
-        "Time": marked("seconds_bound", "seconds", duration),
-        "Agent-minutes": marked("seconds_bound", "agent_minutes", "{:,.1f}".format),
-        "Peak context": marked("cost_bound", "peak_context_tokens", format_tokens),
+        "Time": cell_of("seconds_bound", "seconds", duration),
+        "Agent-minutes": cell_of("seconds_bound", "agent_minutes", "{:,.1f}".format),
+        "Peak context": cell_of("cost_bound", "peak_context_tokens", format_tokens),
         "Cached share": lambda arm: with_span(arm, "cached_share", percent),
     }
     yield _table("", arms, columns, caption, "Means of a run.", waiting_note(result))
@@ -115,17 +125,19 @@ def by_task(result: Results, basis: str) -> Iterator[Block]:
         rows = [row for row in result.by_task.reset_index().to_dict("records") if row["runs"]]
         columns = {
             "Task and arm": [f"{row['task']} · {row['label']}" for row in rows],
-            "Mean cost": [bounded(row["cost_bound"], with_span(row, "cost_usd")) for row in rows],
+            "Mean cost": [with_bound(row["cost_bound"], with_span(row, "cost_usd")) for row in rows],
             "Runs": list(map(_runs, rows)),
         }
-        yield table("", columns, joined(basis, _interval_note(rows)))
+        yield table("", columns, join_text(basis, _interval_note(rows)))
 
 
 def predictions(result: Results) -> Iterator[Block]:
     columns: Columns = {
         "Measured": _cost,
         "Simulated": lambda arm: format_usd(arm["predicted_usd"]),
-        "Error": lambda arm: "" if arm["cost_bound"] else signed(arm["predicted_usd"] - arm["cost_usd"]),
+        "Error": lambda arm: (
+            "" if arm["cost_bound"] else format_signed(arm["predicted_usd"] - arm["cost_usd"])
+        ),
     }
     arms = [
         arm
@@ -151,17 +163,17 @@ def method(result: Results) -> list[str]:
         f"Models: {', '.join(known['models'])}." if known["models"] else "",
         f"Versions: {'; '.join(versions)}." if versions else "",
         f"All runs together: {format_usd(result.ledger.cost_usd)} for "
-        f"{counted(result.ledger.tables.requests.size, 'request')} ({result.basis}){besides}.",
+        f"{count_of(result.ledger.tables.requests.size, 'request')} ({result.basis}){besides}.",
     ]
 
 
 def _table(title: str, arms: list[Row], columns: Columns, *caption: str) -> Table:
     cells = {head: list(map(cell, arms)) for head, cell in columns.items()}
-    return table(title, {"Arm": [arm["label"] for arm in arms], **cells}, joined(*caption))
+    return table(title, {"Arm": [arm["label"] for arm in arms], **cells}, join_text(*caption))
 
 
 def _cost(arm: Row, column: str = "cost_usd") -> str:
-    return bounded(arm["cost_bound"], format_usd(arm[column]))
+    return with_bound(arm["cost_bound"], format_usd(arm[column]))
 
 
 def _runs(arm: Row) -> str:
@@ -175,7 +187,7 @@ def _points(share: float) -> str:
     return f"{share * 100:+.0f} points"
 
 
-def _needed(count: float) -> str:
+def _format_needed(count: float) -> str:
     if math.isnan(count):
         return ""
     return whole(count) if count <= 1000 else "over 1,000"
@@ -191,4 +203,4 @@ def _interval_note(arms: list[Row]) -> str:
     elif "95%" in kinds:
         notes.append("Intervals are 95%.")
     why = "every run comes out the same" if kinds == {"none: deterministic"} else "one run shows no spread"
-    return joined(*notes) or f"Costs have no interval, since {why}."
+    return join_text(*notes) or f"Costs have no interval, since {why}."

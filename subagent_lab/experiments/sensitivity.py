@@ -6,7 +6,7 @@ from ..ledger import MAIN, Ledger
 from ..simulation.dtypes import NONE
 from ..simulation.from_ledger.rereading import subjects
 from ..text.ranking import TIE_SHARE
-from ..text.words import format_tokens, format_usd, listed
+from ..text.words import format_tokens, format_usd, list_of
 from .arm_statistics import Pairing, arms_of
 from .design import Design
 
@@ -30,7 +30,7 @@ def rereading_margin(arms: pd.DataFrame, runs: pd.DataFrame, ledger: Ledger, des
     subagents = independent[independent["session"].isin(sessions)]
     own = tools.merge(subagents)
     others = arms.loc[~has_independent, "cost_usd"]
-    label, rival = listed([label]), listed(others.index[others - others[rival] <= TIE_SHARE * others])
+    label, rival = list_of([label]), list_of(others.index[others - others[rival] <= TIE_SHARE * others])
     again = _read_again(own, tools)
     tokens, carried = (
         float(own.loc[again, name].sum()) / len(sessions) for name in ("result_tokens", "cost_usd")

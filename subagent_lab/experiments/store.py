@@ -28,7 +28,7 @@ import msgspec
 import psutil
 
 from ..errors import LabError
-from ..files import replacing
+from ..files import atomic_write
 from ..paths import PathLike, typed_path
 from .attempt import FORMAT, Attempt
 from .design import Design
@@ -105,7 +105,7 @@ class Store:
                 rules.write_text("*\n")
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def lock(self) -> Iterator[None]:
         """Hold the store, so that no second process pays for the same runs. Workers go on only meanwhile."""
         self._create()
         # SQLite's lock, unlike flock, is not kept alive by forked workers that outlive a killed parent.
@@ -209,7 +209,7 @@ class Store:
         return self._runs / f"{attempt.name}.{state}"
 
     def _write(self, path: Path, content: bytes) -> None:
-        with replacing(path) if self.kept else _replacing_unsynced(path) as scratch:
+        with atomic_write(path) if self.kept else _replacing_unsynced(path) as scratch:
             scratch.write_bytes(content + b"\n")
 
     def _create(self) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..text.ranking import TIE_SHARE
 from ..text.ranking import verdict as why_cheapest
-from ..text.words import counted, format_usd, joined, listed, quoted_name
+from ..text.words import count_of, format_usd, join_text, list_of, quoted_name
 from . import intervals
 from .arm_statistics import Arm, Pairing, arm_table, arms_of, level_for
 from .design import Design
@@ -57,7 +57,7 @@ def judge(runs: pd.DataFrame, design: Design) -> Finding:
         return Finding(None, "There is no winner yet: not every arm has finished a run.")
     winner, text = _judge(whole, design)
     if len(whole) < len(design.cells()):
-        text = f"So far, over {counted(len(whole) // len(design.arms), 'run')} of each arm: {text}"
+        text = f"So far, over {count_of(len(whole) // len(design.arms), 'run')} of each arm: {text}"
     return Finding(winner, text)
 
 
@@ -71,7 +71,7 @@ def describe_failures(runs: pd.DataFrame, marked: "pd.Series[bool]") -> str:
         if sizes[label] > 1:
             how += f" in {len(own)} of {sizes[label]} runs"
         labels.setdefault(how, []).append(label)
-    return "; ".join(f"{listed(names)} {how}" for how, names in labels.items())
+    return "; ".join(f"{list_of(names)} {how}" for how, names in labels.items())
 
 
 def _judge(runs: pd.DataFrame, design: Design) -> Finding:
@@ -80,21 +80,22 @@ def _judge(runs: pd.DataFrame, design: Design) -> Finding:
     arms = arms_of(runs, design)
     table = arm_table(arms, design)
     failed = runs["done"] & ~runs["success"]
-    rest = joined(f"Checks: {describe_failures(runs, failed)}." if failed.any() else "", _lower_bounds(table))
+    checks = f"Checks: {describe_failures(runs, failed)}." if failed.any() else ""
+    rest = join_text(checks, _lower_bounds(table))
     eligible = [label for label, arm in arms.items() if arm.runs["done"].all() and arm.runs["success"].any()]
     if not eligible:
         why = "each has runs that are not done, or no success" if runs["success"].any() else "none succeeded"
-        return Finding(None, joined(f"No arm wins, since {why}.", rest))
+        return Finding(None, join_text(f"No arm wins, since {why}.", rest))
     if len(arms) == 1:
-        return Finding(None, joined(why_cheapest(table), rest))
+        return Finding(None, join_text(why_cheapest(table), rest))
     per_success = table["cost_usd"] * table["runs"] / table["successes"]
     leader, *others = per_success[eligible].sort_values(kind="stable").index
     for label in others:  # if any arm beats all the others, it is the one left here
         leader = label if _way_to_win(arms[label], arms[leader]) else leader
     ways = {label: _way_to_win(arms[leader], arm) for label, arm in arms.items() if label != leader}
     if unbeaten := [label for label, way in ways.items() if not way]:
-        return Finding(None, joined(_why_no_winner(leader, unbeaten, arms, table), rest))
-    return Finding(leader, joined(_why_it_wins(leader, ways, arms, table), rest))
+        return Finding(None, join_text(_why_no_winner(leader, unbeaten, arms, table), rest))
+    return Finding(leader, join_text(_why_it_wins(leader, ways, arms, table), rest))
 
 
 def _samples(ours: Arm, theirs: Arm) -> tuple[Sample, Sample]:
@@ -127,10 +128,10 @@ def _why_it_wins(winner: str, ways: dict[str, str], arms: dict[str, Arm], table:
     uncut = table.loc[[label for label in by_cost if not arms[label].bound()], "cost_usd"]
     sentences = []
     if by_success:
-        sentences.append(f"{name} wins, at {cost} a run: it succeeds more often than {listed(by_success)}.")
+        sentences.append(f"{name} wins, at {cost} a run: it succeeds more often than {list_of(by_success)}.")
     if by_cost and (by_success or uncut.empty):
         opening = "It" if by_success else f"{name} wins, at {cost} a run: it"
-        sentences.append(f"{opening} costs less than {listed(by_cost)}.")
+        sentences.append(f"{opening} costs less than {list_of(by_cost)}.")
     elif by_cost:
         sentences.append(why_cheapest(table.loc[[winner, *uncut.index]]))
     if not uncut.empty:
@@ -140,8 +141,8 @@ def _why_it_wins(winner: str, ways: dict[str, str], arms: dict[str, Arm], table:
             sentences.append(f"Its lead over {quoted_name(runner_up)} is {_span(pairs)}.")
     has_failures = any(not arms[one].runs["success"].all() for one in (winner, *by_cost))
     if by_cost and has_failures and not arms[winner].is_exact:
-        sentences.append(f"Its success rate is not distinguishable from that of {listed(by_cost)}.")
-    return joined(*sentences)
+        sentences.append(f"Its success rate is not distinguishable from that of {list_of(by_cost)}.")
+    return join_text(*sentences)
 
 
 def _why_no_winner(leader: str, unbeaten: list[str], arms: dict[str, Arm], table: pd.DataFrame) -> str:
@@ -150,7 +151,7 @@ def _why_no_winner(leader: str, unbeaten: list[str], arms: dict[str, Arm], table
     arm, level = arms[leader], level_for(len(arms))
     needed = {label: _units_to_settle(*_samples(arm, arms[label]), level) for label in unbeaten}
     label = max(needed, key=needed.__getitem__)
-    pairs, names = Pairing(arms[label], arm), listed([leader, label])
+    pairs, names = Pairing(arms[label], arm), list_of([leader, label])
     if arms[label].bound() and (pairs.is_exact or (arm.units > 1 and math.isinf(needed[label]))):
         return f"There is no winner: {names} cannot be ranked."
     successes = table["successes"]
@@ -169,11 +170,12 @@ def _why_no_winner(leader: str, unbeaten: list[str], arms: dict[str, Arm], table
         seen.append(f"cost more by {_span(Pairing(arm, arms[label]))}")
     if successes[leader] != successes[label]:
         seen.append(
-            f"succeeded in {successes[leader]} of {counted(arm.size, 'run')} against {successes[label]}"
+            f"succeeded in {successes[leader]} of {count_of(arm.size, 'run')} against {successes[label]}"
         )
     is_cheaper = pairs.tells_apart and pairs.cost.value > 0
     extent = "in success " if is_cheaper and successes[leader] < successes[label] else ""
-    opening = f"There is no winner. {names} are not distinguishable {extent}at {counted(arm.units, arm.unit)}"
+    size = count_of(arm.units, arm.unit)
+    opening = f"There is no winner. {names} are not distinguishable {extent}at {size}"
     opening += f": {quoted_name(leader)} {', and '.join(seen)}." if seen else "."
     return f"{opening} {_advice(arm, needed[label], len(arms))}"
 
@@ -196,7 +198,7 @@ def _advice(arm: Arm, needed: float, arms: int) -> str:
     if arm.units > 1 and needed > MOST_SUGGESTED:
         return f"Not even {MOST_SUGGESTED:,} {arm.unit}s would settle a difference that small."
     units = FIRST_TRY if arm.units < 2 else int(needed)
-    runs = counted((units - arm.units) * arm.runs_in_unit * arms, "more run")
+    runs = count_of((units - arm.units) * arm.runs_in_unit * arms, "more run")
     if arm.units < 2:
         return f"One {arm.unit} shows no spread, so start with {runs} ({units} {arm.unit}s in all)."
     return f"About {runs} ({units:,} {arm.unit}s in all) would settle a difference of that size."

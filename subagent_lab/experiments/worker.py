@@ -21,10 +21,11 @@ from ..clock import Clock
 from ..emulator import Emulator
 from ..errors import LabError
 from ..policy import Policy
-from ..privacy.secrets import masked
+from ..privacy.secrets import mask_keys
 from ..real_client.run import ClientRun
 from ..runtime.run import Run
 from ..signals import as_interrupt, postpone_signals
+from ..utf8 import valid_utf8
 from ..workspace.task import Task
 from .attempt import Attempt
 from .evidence import Evidence, map_text
@@ -150,8 +151,8 @@ def _save(attempt: Attempt, run: Run | ClientRun, client: Any, spec: RunSpec) ->
     key = key or os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN") or ""
 
     def without_key(text: str) -> str:
-        text = text.encode(errors="replace").decode()  # JSON cannot hold half of a surrogate pair
-        return masked(text.replace(key, "[key]") if len(key) >= SHORTEST_KEY else text)
+        text = valid_utf8(text)
+        return mask_keys(text.replace(key, "[key]") if len(key) >= SHORTEST_KEY else text)
 
     attempt.status, attempt.passed, attempt.score = run.status, run.passed, run.score
     attempt.reason = without_key(run.reason)

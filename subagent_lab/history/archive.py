@@ -208,9 +208,9 @@ def _read_index(folder: Path) -> Index:
 
 
 def _write_index(folder: Path, index: Index) -> None:
-    from ..files import replacing
+    from ..files import atomic_write
 
-    with replacing(folder / ARCHIVE_INDEX) as scratch:
+    with atomic_write(folder / ARCHIVE_INDEX) as scratch:
         scratch.write_text(json.dumps(index), encoding="ascii")
 
 
@@ -257,11 +257,11 @@ def _read_table(folder: Path, kind: type["Row"]) -> "pa.Table":
 
 def _write_tables(folder: Path, rows: "RowTables") -> int:
     """Store each row once. Returns how many requests there are."""
-    from ..files import replacing
+    from ..files import atomic_write
     from .rows import ROW_TYPES, LoggedRequest
 
     for kind in ROW_TYPES:
-        with replacing(_table_path(folder, kind.table)) as scratch:
+        with atomic_write(_table_path(folder, kind.table)) as scratch:
             write_table(
                 rows.without_repeats(kind), kind, scratch, compression="zstd", write_page_checksum=True
             )

@@ -9,7 +9,7 @@ from ..catalog import Catalog, Prices
 from ..errors import LabError
 from ..ledger import MAIN, Ledger
 from ..ledger.arrays import Columns, text
-from ..text.words import counted
+from ..text.words import count_of
 from .estimates import output_parts
 from .frames import Frames
 from .reader import Reader
@@ -83,21 +83,21 @@ def _counting_notes(by_client: list[Requests]) -> list[str]:
     notes = []
     if merged := sum(requests.merged for requests in by_client):
         notes.append(
-            f"Counted once: {counted(merged, 'request')} that the loaded history logs more than once."
+            f"Counted once: {count_of(merged, 'request')} that the loaded history logs more than once."
         )
     lines, responses = np.sum([requests.merged_lines for requests in by_client], axis=0)
     if lines:
         notes.append(
-            f"Merged: {lines:,} lines became {counted(responses, 'request')} in the loaded history, "
+            f"Merged: {lines:,} lines became {count_of(responses, 'request')} in the loaded history, "
             "since one response is logged on several lines."
         )
     if streamed := sum(int(requests["early_output"].sum()) for requests in by_client):
         notes.append(
-            f"Only a stream shows {counted(streamed, 'request')} of the loaded history. It lacks their final "
-            "output, and a line without a time is dated by its file. Prefer the saved transcripts."
+            f"Only a stream shows {count_of(streamed, 'request')} of the loaded history. It lacks their "
+            "final output, and a line without a time is dated by its file. Prefer the saved transcripts."
         )
     if orphans := sum(first.agent != MAIN for each in by_client for first in each.agents.sessions.values()):
-        sessions = counted(orphans, "session")
+        sessions = count_of(orphans, "session")
         notes.append(f"For {sessions} of the loaded history, only the subagents' logs were found.")
     if teammates := [agent.session for agent in agents if agent.teammate]:
         notes.append(f"Teammates with their own process count as sessions: {_examples(teammates)}.")
@@ -108,11 +108,11 @@ def file_notes(rows: RowTables) -> list[str]:
     files: list[File] = list({file.name: file for file in rows.objects(File)}.values())
     notes = []
     if damaged := [file for file in files if file.unreadable_lines]:
-        lines = counted(sum(file.unreadable_lines for file in damaged), "unreadable line")
+        lines = count_of(sum(file.unreadable_lines for file in damaged), "unreadable line")
         places = _examples([f"{file.name} line {file.first_unreadable}" for file in damaged])
-        notes.append(f"Skipped {lines} in {counted(len(damaged), 'file')}: {places}.")
+        notes.append(f"Skipped {lines} in {count_of(len(damaged), 'file')}: {places}.")
     if failed := [f"{file.name} ({file.error})" for file in files if file.error]:
-        notes.append(f"Could not read {counted(len(failed), 'file')}: {_examples(failed)}.")
+        notes.append(f"Could not read {count_of(len(failed), 'file')}: {_examples(failed)}.")
     return notes
 
 

@@ -112,7 +112,7 @@ class Cache:
             for segment in replaced:  # first, so that a full disk cannot keep a deleted log's rows
                 self._files[segment].unlink(missing_ok=True)
             if kept:
-                _save(fresh if kept == _places_in(fresh) else _joined(kept), self._folder)
+                _save(fresh if kept == _places_in(fresh) else _join(kept), self._folder)
 
     def _to_replace(self, fresh: Segment, in_use: Counter[Segment]) -> set[Segment]:
         """Those that hold a deleted log or are half out of date, and those of about the new one's size.
@@ -165,7 +165,7 @@ def _table(runs: list[list[Any]], kind: type[Row], decoded: Decoded) -> "pa.Tabl
     return pa.concat_tables(parts or [schema(kind).empty_table()])
 
 
-def _joined(places: Sequence[CachedLog]) -> Segment:
+def _join(places: Sequence[CachedLog]) -> Segment:
     width = array("q").itemsize * len(ROW_TYPES)
     counts = b"".join(segment.counts[number * width : (number + 1) * width] for segment, number in places)
     runs = _runs(places)

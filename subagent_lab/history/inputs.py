@@ -28,12 +28,12 @@ class Inputs:
         self._number = np.arange(len(opens)) - latest_marked(opens) + 1
 
     def prompt_rows(self) -> Columns:
-        rows = self._named(self._is_prompt)
+        rows = self._with_agent_names(self._is_prompt)
         return rows.assign(prompt=self._number, prompt_id=rows["id"])
 
     def input_rows(self) -> Columns:
         """A subagent's prompt is its brief, which `agents` has."""
-        rows = self._named(np.asarray(self._rows["kind"] != "prompt"))
+        rows = self._with_agent_names(np.asarray(self._rows["kind"] != "prompt"))
         return rows.assign(source=rows["kind"], what=rows["name"], path_hash=rows["path"])
 
     def of_requests(self) -> Array:
@@ -59,7 +59,7 @@ class Inputs:
         found = np.searchsorted(_key(self._owner, self._time), _key(mains, times), "right") - 1
         return np.where(take_or_blank(self._owner, found, -1) == mains, take_or_blank(self._number, found), 0)
 
-    def _named(self, wanted: Array) -> Columns:
+    def _with_agent_names(self, wanted: Array) -> Columns:
         rows = self._rows.take(wanted)
         tokenizers = np.ones(len(self._agents.all))
         tokenizers[self._requests["owner"]] = self._requests["tokenizer"]

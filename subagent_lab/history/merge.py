@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..clients import clients_with
 from ..ledger import AGENT_KEY, TOKENS, Ledger
-from ..text.words import counted
+from ..text.words import count_of
 
 Mask: TypeAlias = "pd.Series[bool]"
 
@@ -73,7 +73,7 @@ def combine(ledgers: Sequence[Ledger]) -> Ledger:
         )
     notes = list(whole.notes)
     if len(repeats):
-        notes.append(f"Counted once: {counted(len(repeats), 'request')} in more than one ledger.")
+        notes.append(f"Counted once: {count_of(len(repeats), 'request')} in more than one ledger.")
     return Ledger(recorded, prices=whole.catalog, notes=notes, logs=whole.logs)
 
 

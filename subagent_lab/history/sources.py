@@ -71,9 +71,9 @@ class Sources:
         self._add(source, "")
         self.logs = [log for log in self.logs if log.path not in self._side_files]
         if unknown := sorted(self._unknown - self._seen - self._side_files):
-            from ..text.words import counted, listed
+            from ..text.words import count_of, list_of
 
-            files, names = counted(len(unknown), "file"), listed(unknown, most=4)
+            files, names = count_of(len(unknown), "file"), list_of(unknown, most=4)
             self.skipped.insert(0, f"Skipped {files} in a format that no reader knows: {names}.")
         if self.logs or self.archives or self.named_ledgers or self.found_ledgers or self.in_memory:
             self.skipped += self._empty
@@ -84,10 +84,10 @@ class Sources:
 
     def nothing_found(self) -> NoHistoryError:
         from ..clients import profile_of
-        from ..text.words import listed
+        from ..text.words import list_of
 
         names = self.clients or dict.fromkeys(reader.client for reader in self.readers)
-        clients = listed(sorted(profile_of(name).title for name in names), "or")
+        clients = list_of(sorted(profile_of(name).title for name in names), "or")
         message = f"No {clients} history found. Looked in {self.places}."
         return NoHistoryError(" ".join([message, *self.skipped[:2]]))
 

@@ -35,7 +35,7 @@ class Columns(dict[str, Array]):
     """
 
     @classmethod
-    def filled(cls, **columns: Array) -> "Columns":
+    def of_numbers(cls, **columns: Array) -> "Columns":
         """Columns of numbers, in which a single number stands for every row."""
         return cls(zip(columns, np.broadcast_arrays(*columns.values()), strict=True))
 
@@ -115,7 +115,7 @@ def where(condition: Array, chosen: Array | str, other: Array) -> Array:
     return text(pc.if_else(condition, chosen if isinstance(chosen, str) else arrow(chosen), arrow(other)))
 
 
-def prefixed(prefix: str, values: Array, otherwise: Array | str) -> Array:
+def add_prefix(prefix: str, values: Array, otherwise: Array | str) -> Array:
     """Each text behind `prefix`, or `otherwise` where it is blank."""
     joined = pc.binary_join_element_wise(pa.scalar(prefix, _EMPTY.type), arrow(values), _EMPTY)
     return where(np.asarray(values == ""), otherwise, text(joined))

@@ -18,7 +18,7 @@ class Column(NamedTuple):
     derived: bool = False
 
 
-def _derived(name: str, dtype: str, meaning: str) -> Column:
+def _derived_column(name: str, dtype: str, meaning: str) -> Column:
     return Column(name, dtype, meaning, derived=True)
 
 
@@ -49,10 +49,10 @@ _PRICING = (
     Column("prices_on", TIME, "Date of the prices used; empty for the request's own date"),
 )
 _TOTALS = (
-    _derived("requests", COUNT, "Number of billed requests"),
-    _derived("unpriced_requests", COUNT, "Number of requests to a model that has no price"),
-    _derived("peak_context_tokens", COUNT, "Size of the largest prompt"),
-    _derived("cost_usd", NUMBER, "Cost of the priced requests; empty if none has a price"),
+    _derived_column("requests", COUNT, "Number of billed requests"),
+    _derived_column("unpriced_requests", COUNT, "Number of requests to a model that has no price"),
+    _derived_column("peak_context_tokens", COUNT, "Size of the largest prompt"),
+    _derived_column("cost_usd", NUMBER, "Cost of the priced requests; empty if none has a price"),
 )
 
 REQUESTS = (
@@ -63,13 +63,13 @@ REQUESTS = (
     Column("time", TIME, "When it was sent; in a history, when its response was first logged"),
     Column("model", TEXT, "Model that answered, under its catalog id"),
     *_TOKENS,
-    _derived("context_tokens", COUNT, "The whole prompt: input, writes and reads"),
-    _derived("cost_usd", NUMBER, "Whole cost of the request; empty for a model without a price"),
-    _derived("input_usd", NUMBER, "Cost of uncached input"),
-    _derived("cache_write_usd", NUMBER, "Cost of cache writes"),
-    _derived("cache_read_usd", NUMBER, "Cost of cache reads"),
-    _derived("output_usd", NUMBER, "Cost of output"),
-    _derived("web_search_usd", NUMBER, "Cost of web searches"),
+    _derived_column("context_tokens", COUNT, "The whole prompt: input, writes and reads"),
+    _derived_column("cost_usd", NUMBER, "Whole cost of the request; empty for a model without a price"),
+    _derived_column("input_usd", NUMBER, "Cost of uncached input"),
+    _derived_column("cache_write_usd", NUMBER, "Cost of cache writes"),
+    _derived_column("cache_read_usd", NUMBER, "Cost of cache reads"),
+    _derived_column("output_usd", NUMBER, "Cost of output"),
+    _derived_column("web_search_usd", NUMBER, "Cost of web searches"),
     Column(
         "basis", TEXT, "`measured`, `emulated` or `simulated`; `estimated` if part of the usage is unknown"
     ),
@@ -88,7 +88,7 @@ REQUESTS = (
     Column("miss_diagnosis", TEXT, "The API's own reason for a cache miss"),
     *_PRICING,
     *_WHERE,
-    _derived("client", TEXT, "Program that sent it, such as `claude-code`"),
+    _derived_column("client", TEXT, "Program that sent it, such as `claude-code`"),
     Column("system_tokens", NUMBER, "Estimated tokens of system prompt in the context (runs only)"),
     Column("tools_tokens", NUMBER, "Estimated tokens of tool definitions (runs only)"),
     Column("history_tokens", NUMBER, "Estimated tokens of prompts and replies (runs only)"),
@@ -104,18 +104,18 @@ AGENTS = (
     *_WHO,
     _PROMPT,
     Column("model_asked", TEXT, "Model that its parent asked for"),
-    _derived("model", TEXT, "Model of its last request of work"),
+    _derived_column("model", TEXT, "Model of its last request of work"),
     Column("model_reason", TEXT, "Why it got that model"),
     Column(
         "status", TEXT, "How it ended, such as `completed`, `failed`, `stopped`, `max_turns` or `cut_off`"
     ),
     Column("started", TIME, "When it started"),
     Column("ended", TIME, "When it ended"),
-    _derived("seconds", NUMBER, "Time from its start to its end"),
+    _derived_column("seconds", NUMBER, "Time from its start to its end"),
     *_TOTALS,
-    _derived("unlogged_usd", NUMBER, "Estimated cost that the logs lack, on top of `cost_usd`"),
+    _derived_column("unlogged_usd", NUMBER, "Estimated cost that the logs lack, on top of `cost_usd`"),
     Column("transcript_missing", FLAG, "True if only its parent's log shows it, so `cost_usd` is empty"),
-    _derived("first_cached_share", NUMBER, "Share of its first prompt that was read from the cache"),
+    _derived_column("first_cached_share", NUMBER, "Share of its first prompt that was read from the cache"),
     Column("brief_tokens", NUMBER, "Estimated size of what it was told to do"),
     Column("report_tokens", NUMBER, "Estimated size of its report"),
     Column("background", FLAG, "True if its parent kept working while it ran"),
@@ -130,11 +130,11 @@ SESSIONS = (
     Column("client", TEXT, "Program that ran the agents, such as `claude-code` or `lab`"),
     Column("client_version", TEXT, "Version of that client"),
     Column("policy", TEXT, "Label of the policy of a run or simulation"),
-    _derived("started", TIME, "When its first agent started"),
-    _derived("ended", TIME, "When its last agent ended"),
-    _derived("seconds", NUMBER, "Elapsed time"),
-    _derived("agent_minutes", NUMBER, "Sum of the time that each agent ran"),
-    _derived("subagents", COUNT, "Number of subagent runs"),
+    _derived_column("started", TIME, "When its first agent started"),
+    _derived_column("ended", TIME, "When its last agent ended"),
+    _derived_column("seconds", NUMBER, "Elapsed time"),
+    _derived_column("agent_minutes", NUMBER, "Sum of the time that each agent ran"),
+    _derived_column("subagents", COUNT, "Number of subagent runs"),
     *_TOTALS,
 )
 
@@ -146,7 +146,7 @@ COMPACTIONS = (
     Column("after_tokens", NUMBER, "Size of the next prompt, if there was one"),
     Column("summary_tokens", NUMBER, "Size of the summary"),
     Column("message_id", TEXT, "Id of the summarising request, where it was logged"),
-    _derived("cost_usd", NUMBER, "Cost of the summarising request; empty where it was not logged"),
+    _derived_column("cost_usd", NUMBER, "Cost of the summarising request; empty where it was not logged"),
 )
 
 TOOLS = (
@@ -159,8 +159,8 @@ TOOLS = (
     _PATH,
     Column("command_hash", TEXT, "Hash of the command, search pattern or address, where there is one"),
     Column("is_error", FLAG, "True if the tool failed or was refused"),
-    _derived("carried_requests", COUNT, "Number of later requests whose prompt held the result"),
-    _derived("cost_usd", NUMBER, "Estimated cost of the result in all those prompts"),
+    _derived_column("carried_requests", COUNT, "Number of later requests whose prompt held the result"),
+    _derived_column("cost_usd", NUMBER, "Estimated cost of the result in all those prompts"),
 )
 
 PROMPTS = (
@@ -169,8 +169,8 @@ PROMPTS = (
     Column("time", TIME, "When the user sent it"),
     Column("tokens", COUNT, "Estimated size of its text"),
     Column("prompt_id", TEXT, "Its id in the log, by which its text can be found again"),
-    _derived("requests", COUNT, "Number of requests that served it, those of subagents included"),
-    _derived("cost_usd", NUMBER, "Cost of those requests"),
+    _derived_column("requests", COUNT, "Number of requests that served it, those of subagents included"),
+    _derived_column("cost_usd", NUMBER, "Cost of those requests"),
 )
 
 INPUTS = (
@@ -201,7 +201,7 @@ MISSES = (
     Column("diagnosis", TEXT, "The API's own reason, where it was logged"),
     Column("idle_seconds", NUMBER, "Time since the request that last used these cached tokens"),
     Column("tokens", COUNT, "Tokens that were paid for again instead of being read"),
-    _derived("lost_usd", NUMBER, "Their cost, less what reading them would have cost"),
+    _derived_column("lost_usd", NUMBER, "Their cost, less what reading them would have cost"),
 )
 
 UNLOGGED = (
@@ -214,10 +214,10 @@ UNLOGGED = (
     *_PRICING,
     Column("low_factor", NUMBER, "The low estimate as a multiple of `cost_usd`"),
     Column("high_factor", NUMBER, "The high estimate as a multiple of `cost_usd`"),
-    _derived("tokens", COUNT, "Sum of its tokens"),
-    _derived("cost_usd", NUMBER, "Estimated cost"),
-    _derived("low_usd", NUMBER, "Low end of the estimate"),
-    _derived("high_usd", NUMBER, "High end of the estimate"),
+    _derived_column("tokens", COUNT, "Sum of its tokens"),
+    _derived_column("cost_usd", NUMBER, "Estimated cost"),
+    _derived_column("low_usd", NUMBER, "Low end of the estimate"),
+    _derived_column("high_usd", NUMBER, "High end of the estimate"),
 )
 
 # In the order in which they lie in a prompt. The last two are no part of it.

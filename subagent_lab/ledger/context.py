@@ -7,7 +7,7 @@ in characters. So the estimated items are scaled to fit the measured growth.
 import numpy as np
 
 from .agent_index import AgentIndex, RequestSequence, latest_marked
-from .arrays import Array, Columns, concat, index_in, prefixed, ratio, take_or_blank, text
+from .arrays import Array, Columns, add_prefix, concat, index_in, ratio, take_or_blank, text
 from .columns import CONTEXT_PARTS
 from .misses import prefix_sources
 
@@ -50,7 +50,7 @@ class Context:
         targets = [
             text(_FIXED_TARGETS),
             target_of(tools),
-            prefixed("file:", inputs["path_hash"], inputs["what"]),
+            add_prefix("file:", inputs["path_hash"], inputs["what"]),
         ]
         target, self.targets = concat(targets).factorize()
         _, of_tools, of_inputs = np.split(target, np.cumsum([len(_FIXED_TARGETS), tools.size]))
@@ -62,7 +62,7 @@ class Context:
         self.items = Columns.join(
             *self._outputs(caller, tools["call_tokens"], called),
             _items(
-                self._following(caller),
+                self._next_requests(caller),
                 RESULTS,
                 tools["result_tokens"],
                 result=np.arange(tools.size),
@@ -75,9 +75,9 @@ class Context:
         )
         self.new = self._new_tokens()
         unexplained = self._fit()
-        self.items = Columns.join(self.items, self._unexplained(unexplained), *self._openings(unexplained))
+        self.items = Columns.join(self.items, self._unlisted_parts(unexplained), *self._openings(unexplained))
 
-    def _following(self, positions: Array) -> Array:
+    def _next_requests(self, positions: Array) -> Array:
         """The next request that continues each one's context, or -1."""
         following = np.append(self._turns, -1)[np.searchsorted(self._turns, positions, "right")]
         return np.where((positions < 0) | take_or_blank(self.restarts, following, True), -1, following)
@@ -102,7 +102,7 @@ class Context:
         )
         calls = (total - thinking) * np.where(is_split, ratio(calls, replies + calls), self._calls_tools)
         thinking, calls = thinking * is_turn, calls * is_turn
-        following = np.where(is_turn, self._following(made), -1)
+        following = np.where(is_turn, self._next_requests(made), -1)
         rest = np.select([is_turn, sequence.has("purpose", "compaction")], [REPLIES, SUMMARY], SIDE)
 
         def output(at: Array, part: Array, tokens: Array, **labels: Array) -> Columns:
@@ -159,7 +159,7 @@ class Context:
         scale(is_estimated, np.where(self.restarts, 1, stretch))
         return np.maximum(self.new - self._sum(), 0)
 
-    def _unexplained(self, tokens: Array) -> Columns:
+    def _unlisted_parts(self, tokens: Array) -> Columns:
         """Where nothing is listed, as in a simulation, how the last response ended says what came."""
         at = np.flatnonzero(~self.restarts & (tokens > 1e-6))
         is_listed = self._sum(self.items["made_at"] < 0)[at] > 0
@@ -184,10 +184,10 @@ class Context:
             _items(at, SUMMARY, left * is_summary, target=_KEPT),
         ]
         if (takes_over := ~is_summary & (left > 1e-6)).any():
-            found.append(self._inherited([self.items, *found], at[takes_over], left[takes_over]))
+            found.append(self._inherited_parts([self.items, *found], at[takes_over], left[takes_over]))
         return [rows.take(rows["tokens"] > 1e-6) for rows in found]
 
-    def _inherited(self, tables: list[Columns], at: Array, tokens: Array) -> Columns:
+    def _inherited_parts(self, tables: list[Columns], at: Array, tokens: Array) -> Columns:
         """A fork's or a rewound conversation has the parts of the one that it came from, in proportion."""
         source, parts = self._sources[at], np.arange(SUMMARY, OTHER + 1)
         items = Columns({name: concat([rows[name] for rows in tables]) for name in ("at", "part", "tokens")})
@@ -207,13 +207,13 @@ class Context:
 
 def target_of(tools: Columns) -> Array:
     """Each call's file or command, as `file:` or `command:` and its hash."""
-    return prefixed("file:", tools["path_hash"], prefixed("command:", tools["command_hash"], ""))
+    return add_prefix("file:", tools["path_hash"], add_prefix("command:", tools["command_hash"], ""))
 
 
 def _items(at: Array, part: Array, tokens: Array, output_share: Array = 0.0, **places: Array) -> Columns:
     """There are several items to a request, so their whole numbers are kept narrow."""
     places = {"at": at, "made_at": -1, "tool": 0, "target": 0, "result": -1, **places}
-    return Columns.filled(
+    return Columns.of_numbers(
         **{name: np.asarray(values, np.int32) for name, values in places.items()},
         part=np.asarray(part, np.int8),
         tokens=np.asarray(tokens, float),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..text.document import Aside, Document, Table, Text
-from ..text.words import counted, format_usd, format_usd_column, percent
+from ..text.words import count_of, format_usd, format_usd_column, percent
 from .bill import Bill, SubagentBill, bill_of, subagent_bill, total_usd
 from .columns import FRAMES
 from .grouping import group_totals
@@ -46,7 +46,7 @@ def headline(tables: LedgerTables) -> str:
     unpriced = f", {count:,} unpriced" if (count := np.isnan(costs).sum()) else ""
     return (
         f"{format_usd(total_usd(costs))} ({basis_with_dollars(tables)}, {tables.catalog.source}), "
-        f"{counted(len(costs), 'request')}{unpriced}"
+        f"{count_of(len(costs), 'request')}{unpriced}"
     )
 
 
@@ -75,7 +75,7 @@ def subagents_line(subagents: SubagentBill, whole: Bill) -> str:
         dollars += f" logged and an estimated {format_usd(bill.unlogged_usd)} unlogged"
     if bill.total_usd >= 0 and whole.total_usd > 0:
         dollars += f", {percent(bill.total_usd / whole.total_usd)} of {format_usd(whole.total_usd)}"
-    return f"Subagents: {dollars}, with {in_sight:,} of {counted(runs, 'run')} in sight."
+    return f"Subagents: {dollars}, with {in_sight:,} of {count_of(runs, 'run')} in sight."
 
 
 def current_notes(tables: LedgerTables, given: Sequence[str]) -> tuple[str, ...]:
@@ -90,12 +90,12 @@ def current_notes(tables: LedgerTables, given: Sequence[str]) -> tuple[str, ...]
 def _counting_notes(tables: LedgerTables) -> Iterator[str]:
     if missing := tables.recorded("agents")["transcript_missing"].sum():
         yield (
-            f"{_MISSING} {counted(missing, 'subagent run')} without a transcript. "
+            f"{_MISSING} {count_of(missing, 'subagent run')} without a transcript. "
             "The unlogged spend has an estimate of them."
         )
     if unknown := tables.recorded("requests")["cache_unknown"].sum():
         yield (
-            f"{_UNKNOWN} {counted(unknown, 'request')}. Their prompts are priced as uncached, "
+            f"{_UNKNOWN} {count_of(unknown, 'request')}. Their prompts are priced as uncached, "
             "so the real cost may be far lower, and their misses cannot be found."
         )
 

@@ -21,10 +21,10 @@ class Labels:
         if name in ("policy", "client"):
             return self._of_session(name)
         if name == "project":
-            return self._tables.project_of(self._recorded("project"))
-        return self._recorded("project" if name == "folder" else name)
+            return self._tables.project_of(self._recorded_label("project"))
+        return self._recorded_label("project" if name == "folder" else name)
 
-    def _recorded(self, name: str) -> Array:
+    def _recorded_label(self, name: str) -> Array:
         tables, rows = self._tables, self._rows
         if self._frame == "requests" or (name in _OWN and name in rows):
             return rows[name]

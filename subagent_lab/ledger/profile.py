@@ -45,24 +45,24 @@ class Profile:
         new_rate = ratio(self._cost_up_to(sequence.context) - self._cost_up_to(old), context.new)
         entry_usd = tokens * take_or_blank(new_rate, at, 0)
         entry_usd[opens] = self._opening_entries(items.take(opens))
-        output_usd = items["output_share"] * take_or_blank(self._paid("output_usd"), items["made_at"], 0)
+        output_usd = items["output_share"] * take_or_blank(self._paid_usd("output_usd"), items["made_at"], 0)
         self._carried_usd = tokens * ~self._is_opening * take_or_blank(carry, at, 0)
         self._item_usd = output_usd + entry_usd + self._carried_usd
 
-    def _paid(self, column: str) -> Array:
+    def _paid_usd(self, column: str) -> Array:
         return np.nan_to_num(self._context.sequence[column]) * self._pays
 
     def _set_rates(self) -> None:
         """A prompt's front was read from the cache, or would have been without a miss. The rest was not."""
         sequence, size = self._context.sequence, self._context.size
         at, read = sequence.position[self._misses["request"]], sequence["cache_read_tokens"]
-        full_usd = self._paid("input_usd") + self._paid("cache_write_usd")
+        full_usd = self._paid_usd("input_usd") + self._paid_usd("cache_write_usd")
         unlost_usd = full_usd - np.bincount(at, np.nan_to_num(self._misses["lost_usd"]), size)
         self._front = np.minimum(read + np.bincount(at, self._misses["tokens"], size), sequence.context)
         rest = sequence.context - self._front
         rest_usd = np.minimum(ratio(full_usd, sequence.context - read) * rest, unlost_usd) * (rest > 0)
         self._rest_rate = ratio(rest_usd, rest)
-        self._front_rate = ratio(self._paid("cache_read_usd") + unlost_usd - rest_usd, self._front)
+        self._front_rate = ratio(self._paid_usd("cache_read_usd") + unlost_usd - rest_usd, self._front)
 
     def _cost_up_to(self, offset: Array, at: Array = slice(None)) -> Array:
         front = np.minimum(offset, self._front[at])
@@ -114,7 +114,7 @@ class Profile:
         served, _ = Columns(agent=context.index.of_request, prompt=requests["prompt"]).groups()
         rows = Columns.join(*map(with_one_label, self._costs()))
         release_memory()
-        rows = _added_up(rows, served)
+        rows = _add_up(rows, served)
         rows = rows.take(np.argsort(-rows["cost_usd"], kind="stable"))
         target, tool, part = np.unravel_index(rows.pop("label"), shape)
         release_memory()
@@ -193,10 +193,10 @@ class Profile:
 
 def _rows(request: Array, cost_usd: Array, part: Array, **others: Array) -> Columns:
     columns = {"tool": 0, "target": 0, "tokens": 0.0, "carried_usd": 0.0, **others}
-    return Columns.filled(request=request, cost_usd=np.nan_to_num(cost_usd), part=part, **columns)
+    return Columns.of_numbers(request=request, cost_usd=np.nan_to_num(cost_usd), part=part, **columns)
 
 
-def _added_up(rows: Columns, served: Array) -> Columns:
+def _add_up(rows: Columns, served: Array) -> Columns:
     """One row for each label and each of the groups that `served` puts the requests in."""
     groups, example = Columns(served=served[rows["request"]], label=rows["label"]).groups()
     sums = {name: dollars_by(groups, len(example), rows[name]) for name in _SUMS}

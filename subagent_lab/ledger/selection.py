@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import LabError, unknown
-from ..text.words import listed
+from ..text.words import list_of
 from .arrays import NO_TIME, Array, Columns, index_in, take_or_blank, text
 from .columns import FRAMES
 from .days import Period
@@ -155,7 +155,7 @@ def _match(tables: LedgerTables, name: str, value: str, present: Collection[str]
     if len(found) == 1:
         return found
     if found:
-        meanings = listed(map(repr, found), "or", most=3)
+        meanings = list_of(map(repr, found), "or", most=3)
         raise LabError(f"The {name} {value!r} could mean {meanings}. Give it in full.")
     if named := [label for label in present if label]:
         raise unknown(name, value, named if len(named) <= 20 else [*named[:20], "and more"])

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from ..catalog import Catalog, Prices
 from ..errors import LabError
-from ..files import replacing
+from ..files import atomic_write
 from ..paths import PathLike, typed_path
 from .arrays import Array, arrow
 from .columns import FRAMES
@@ -53,7 +53,7 @@ def save(tables: LedgerTables, notes: Sequence[str], path: PathLike) -> None:
     )
     schema = fields.with_metadata({_HEADER: header, _CHECKSUM: str(zlib.crc32(header))})
     with (
-        replacing(path) as scratch,
+        atomic_write(path) as scratch,
         pq.ParquetWriter(scratch, schema, compression="zstd", write_page_checksum=True) as writer,
     ):
         for name, table in stored.items():

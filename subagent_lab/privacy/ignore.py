@@ -50,7 +50,7 @@ def with_folders(names: Iterable[str]) -> frozenset[str]:
     return frozenset(found)
 
 
-def tracked(folder: Path) -> frozenset[str]:
+def tracked_files(folder: Path) -> frozenset[str]:
     """What is committed in `folder`. Git ignores none of it, whatever the patterns say."""
     listed = _git(folder, "ls-files", "-z", "--recurse-submodules") if repository_of(folder) else ""
     return with_folders(listed.split("\0"))
@@ -68,7 +68,7 @@ class IgnoredNames:
         ignores, path = self._above, self._root
         for part in name.split("/"):
             if path not in self._in_folder:
-                self._in_folder[path] = ignores.entering(path)
+                self._in_folder[path] = ignores.for_folder(path)
             ignores, path = self._in_folder[path], path / part
             if ignores.hide(str(path), is_folder=path.is_dir()):
                 return name not in self._tracked
@@ -80,7 +80,7 @@ class IgnoredNames:
 
     @cached_property
     def _tracked(self) -> frozenset[str]:
-        return tracked(self._root)
+        return tracked_files(self._root)
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return IgnoredNames, (self._root,)  # compiled patterns do not pickle
@@ -107,13 +107,13 @@ class Ignores:
         """Those in force in `folder`, apart from its own, from the repository's top or else from `root`."""
         ignores, top = cls(), repository_of(root) or root
         for name in folder.relative_to(top).parts:
-            ignores = ignores.entering(top)
+            ignores = ignores.for_folder(top)
             top /= name
             if root.is_relative_to(top) and ignores.hide(str(top), is_folder=True):
                 ignores = cls()  # the user chose an ignored folder, so the repository's rules do not apply
         return ignores
 
-    def entering(self, folder: Path) -> "Ignores":
+    def for_folder(self, folder: Path) -> "Ignores":
         """With the folder's .gitignore and, at the top of a repository, that repository's other rules."""
         ignores = self
         if (folder / ".git").exists():

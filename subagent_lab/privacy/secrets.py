@@ -131,7 +131,7 @@ def is_key_file(content: bytes) -> bool:
     return bool(_KEY_FILE.match(content) or (content.startswith((b"{", b"[")) and _KEY_FIELD.search(content)))
 
 
-def masked(text: str) -> str:
+def mask_keys(text: str) -> str:
     """The text without keys of well-known shapes, such as one pasted into a source file."""
     for key in _KEYS:
         text = key.sub(MASK, text)

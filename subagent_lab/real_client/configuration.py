@@ -17,7 +17,7 @@ from ..clients.claude_code import FORCE, SETTINGS, SMALLEST_WINDOW
 from ..clients.settings import Entries, merge_entries
 from ..errors import LabError
 from ..policy import Policy
-from ..privacy.secrets import masked
+from ..privacy.secrets import mask_keys
 from ..runtime.options import Options
 from ..workspace.commands import environment, find_bash
 from ..workspace.copy import Workspace
@@ -67,12 +67,12 @@ class Configuration:
         """Write the client's files into `folder`, and return its arguments. Commands lose `variables`."""
         shared = folder / "instructions"  # the client reads a folder that is added as if it were a project
         shared.mkdir()
-        if instructions := masked(self._project.instructions(None)):
+        if instructions := mask_keys(self._project.instructions(None)):
             (shared / "CLAUDE.md").write_text(instructions, "utf-8")
         agents = {agent.name: _as_json(agent) for agent in self._agents}
         (folder / "agents.json").write_text(json.dumps(agents), "utf-8")
         (folder / "commands.sh").write_text(_for_commands(workspace, variables), "utf-8", newline="\n")
-        (folder / "system.txt").write_text(masked(self._task.system or ""), "utf-8")
+        (folder / "system.txt").write_text(mask_keys(self._task.system or ""), "utf-8")
         settings = merge_entries([sign_in, self._entries, {"disableAllHooks": True}])
         (folder / "settings.json").write_text(json.dumps(settings), "utf-8")
 
@@ -181,7 +181,7 @@ class Configuration:
             if obstacles:
                 self.notes.append(f"The agent {agent.name} was left out. {obstacles[0]}")
             else:
-                prompt = masked(self._project.instructions(replace(agent, omit_claude_md=True)))
+                prompt = mask_keys(self._project.instructions(replace(agent, omit_claude_md=True)))
                 agents.append(replace(agent, prompt=prompt))
         for step in (*self.plan.delegated, *self.plan.inline):
             if step.instructions and self._project.agent(step.role).tools is not None:

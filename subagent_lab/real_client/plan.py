@@ -11,8 +11,8 @@ from ..clients.claude_code import SETTINGS
 from ..clients.profile import GENERAL
 from ..errors import LabError
 from ..policy import Policy
-from ..privacy.secrets import masked
-from ..text.words import counted
+from ..privacy.secrets import mask_keys
+from ..text.words import count_of
 from ..workspace.task import Subtask, Task
 
 CALL_MODELS = ("sonnet", "opus", "haiku", "fable")  # all that the client's Agent tool takes
@@ -41,7 +41,7 @@ class Step(NamedTuple):
     @property
     def assignment(self) -> str:
         role = f"For this subtask, work in this role:\n{self.instructions}\n\n" if self.instructions else ""
-        return role + prompt_tags.tagged(prompt_tags.SUBTASK, self.prompt)
+        return role + prompt_tags.wrap_in_tag(prompt_tags.SUBTASK, self.prompt)
 
 
 @dataclass(frozen=True)
@@ -139,12 +139,12 @@ def _step(subtask: Subtask, policy: Policy, project: Project) -> Step:
     if (subtask.agent or GENERAL).lower() == GENERAL:
         return Step(strategy, subtask.prompt, GENERAL)
     agent = replace(project.agent(str(subtask.agent)), omit_claude_md=True)
-    return Step(strategy, subtask.prompt, agent.name, instructions=masked(project.instructions(agent)))
+    return Step(strategy, subtask.prompt, agent.name, instructions=mask_keys(project.instructions(agent)))
 
 
 def _describe(subagents: list[tuple[str, str]]) -> str:
     parts = [
-        counted(number, _NOUNS.get(kind, f"{kind} agent")) + ("" if role == GENERAL else f" ({role})")
+        count_of(number, _NOUNS.get(kind, f"{kind} agent")) + ("" if role == GENERAL else f" ({role})")
         for (kind, role), number in Counter(subagents).items()
     ]
     return " and ".join(parts) or "no subagent"

@@ -9,7 +9,7 @@ from .. import prompt_tags
 from ..emulator import Call, Reply, Request, Script, summarize
 from ..emulator.blocks import Json, as_blocks, text_in
 from ..policy import Policy
-from ..prompt_tags import tagged
+from ..prompt_tags import wrap_in_tag
 from .plan import Plan
 from .server import FORK_RULES, LAUNCH_TOOL
 
@@ -32,9 +32,9 @@ class Player:
     def __init__(self, script: Script, plan: Plan | None = None) -> None:
         self._script, self._plan = script, plan or Plan("", Policy())
         self._stages = [
-            tagged(prompt_tags.ORIENTATION, "Look round."),
-            *(tagged(prompt_tags.SUBTASK, step.prompt) for step in self._plan.inline),
-            tagged(prompt_tags.CONCLUDE, "Give the final answer."),
+            wrap_in_tag(prompt_tags.ORIENTATION, "Look round."),
+            *(wrap_in_tag(prompt_tags.SUBTASK, step.prompt) for step in self._plan.inline),
+            wrap_in_tag(prompt_tags.CONCLUDE, "Give the final answer."),
         ]
 
     def __call__(self, request: Request) -> Reply:
@@ -43,7 +43,8 @@ class Player:
         if view.is_compacting:
             notes = Reply.of(getattr(self._script, "summarize", summarize)(seen)).text
             assignment = view.assignment if view.stage is None else f"Now step {view.stage}."
-            return Reply(tagged("summary", f"{tagged('assignment', assignment)}\n{tagged('notes', notes)}"))
+            summary = f"{wrap_in_tag('assignment', assignment)}\n{wrap_in_tag('notes', notes)}"
+            return Reply(wrap_in_tag("summary", summary))
         said, thought, stage = [], 0, view.stage
         while True:
             reply = Reply.of(self._script(seen))
@@ -126,17 +127,17 @@ class _View:
         if block["tool_use_id"] not in self._planned:
             self.add("user", block | {"content": "No files match." if text == "No files found" else text})
         elif report:
-            self.add("user", _text(tagged(prompt_tags.REPORT, text)))
+            self.add("user", _text(wrap_in_tag(prompt_tags.REPORT, text)))
 
     def _take_text(self, text: str, *, from_user: bool) -> None:
         if reports := _NOTIFICATION.findall(text):
             for report in reports:
-                self.add("user", _text(tagged(prompt_tags.REPORT, report)))
+                self.add("user", _text(wrap_in_tag(prompt_tags.REPORT, report)))
         elif not from_user or text.startswith("<system-reminder>"):
             pass
         elif _CONTINUED.match(text) and (summary := _SUMMARY.search(text)):
             self.add("user", _text(self._plan.task))
-            self.add("user", _text(tagged(prompt_tags.SUMMARY, summary[2])))
+            self.add("user", _text(wrap_in_tag(prompt_tags.SUMMARY, summary[2])))
             stage = _STAGE.fullmatch(summary[1])
             if stage:
                 self.begin(int(stage[1]))

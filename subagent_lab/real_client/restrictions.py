@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..agents import Project
 from ..privacy.ignore import with_folders
-from ..privacy.secrets import masked
+from ..privacy.secrets import mask_keys
 from ..workspace.copy import Workspace
 from ..workspace.permissions.rules import READERS, WRITERS, Rule, settings_folders
 from ..workspace.task import Task
@@ -32,7 +32,7 @@ def deny_rules(task: Task, project: Project, workspace: Workspace) -> list[str]:
 def files_with_keys(workspace: Workspace) -> list[str]:
     """The lab's own tools hide a key that is pasted into a file. The client's would send it."""
     texts = ((name, (workspace.original.get(name) or b"").decode("latin-1")) for name in workspace.original)
-    return [name for name, text in texts if masked(text) != text]
+    return [name for name, text in texts if mask_keys(text) != text]
 
 
 def path_rule(tool: str, path: Path) -> str:

@@ -20,7 +20,7 @@ from ..paths import PathLike, claude_home
 from ..policy import Policy
 from ..runtime.options import Options
 from ..runtime.outcome import Outcome, of_error
-from ..text.words import counted, format_usd
+from ..text.words import count_of, format_usd
 from ..workspace.check import run_check
 from ..workspace.copy import remove_tree
 from ..workspace.task import Task
@@ -190,7 +190,7 @@ class ClientRun:
             if is_limited and (began := time.monotonic()) >= next_look and transcript.has_grown():
                 ledger = transcript.ledger(tools=False)
                 self._log(ledger)
-                amounts = zip(_used(ledger), (options.budget_usd, options.budget_tokens), strict=True)
+                amounts = zip(_usage(ledger), (options.budget_usd, options.budget_tokens), strict=True)
                 if any(limit is not None and used >= limit for used, limit in amounts):
                     return _OVER_BUDGET
                 next_look = began + 3 * (time.monotonic() - began)  # a long transcript takes longer to read
@@ -206,7 +206,7 @@ class ClientRun:
 
     def _settle(self, output: Output) -> None:
         self.answer, self.client_usd, self.client_version = output.answer, output.total_usd, output.version
-        logged, self.charged_tokens = _used(self.ledger)
+        logged, self.charged_tokens = _usage(self.ledger)
         self.charged_usd = cost = logged + self.ledger.unlogged_usd
         requests = self.ledger.requests
         if self.client_usd is None and output.version and requests.empty:
@@ -269,11 +269,11 @@ class ClientRun:
             self.notes.append("The check gave no verdict, so the work is not judged.")
         if result.restored:
             self.notes.append(
-                f"The check ignored the run's changes to {counted(len(result.restored), 'test file')}."
+                f"The check ignored the run's changes to {count_of(len(result.restored), 'test file')}."
             )
         return Outcome("completed")
 
 
-def _used(ledger: Ledger) -> tuple[float, int]:
+def _usage(ledger: Ledger) -> tuple[float, int]:
     requests = ledger.requests
     return float(requests["cost_usd"].sum()), int(requests[list(Usage._fields)].to_numpy().sum())

@@ -32,15 +32,15 @@ class Watcher(anthropic.Middleware):
         self._listener = listener
 
     def handle(self, request: anthropic.APIRequest, call_next: Any) -> Any:
-        with self._watching(request) as watch:
+        with self._watch(request) as watch:
             return watch(call_next(request))
 
     async def handle_async(self, request: anthropic.APIRequest, call_next: Any) -> Any:
-        with self._watching(request) as watch:
+        with self._watch(request) as watch:
             return watch(await call_next(request))
 
     @contextmanager
-    def _watching(self, request: anthropic.APIRequest) -> Iterator[Callable[[Any], Any]]:
+    def _watch(self, request: anthropic.APIRequest) -> Iterator[Callable[[Any], Any]]:
         finish, guard = None, self._listener.guard
         with guard():
             if request.method.lower() == "post":

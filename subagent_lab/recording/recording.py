@@ -21,7 +21,7 @@ from ..runtime.api.response import Response
 from ..runtime.conversation import estimated_tokens
 from ..text.display import Displayable
 from ..text.document import Aside, Document, Text
-from ..text.words import counted
+from ..text.words import count_of
 from .agents import find_agents
 from .calls import Call, CallLog, NamedAgent
 from .middleware import Finish, Watcher
@@ -79,7 +79,7 @@ class Recording(Displayable):
         with self._lock:
             calls, notes = self._log.calls, list(self._notes)
             if unanswered := sum(math.isnan(call.ended) for call in calls):
-                notes.append(f"Not yet counted: {counted(unanswered, 'request')} whose reply is still open.")
+                notes.append(f"Not yet counted: {count_of(unanswered, 'request')} whose reply is still open.")
             frames = ledger_rows(find_agents([call for call in calls if call.rows]), self._name)
         return Ledger(frames, prices=self._catalog, notes=notes)
 
@@ -148,7 +148,7 @@ class Recording(Displayable):
             for part, some in sizes.items():
                 call.rows["requests"][-1][f"{part}_tokens"] = estimated_tokens(sum(some), tokenizer)
         elif not (failure and failure.never_served):
-            call.rows["unlogged"].append(self._billed.unanswered(asked, prompt_tokens) | when)
+            call.rows["unlogged"].append(self._billed.unanswered_row(asked, prompt_tokens) | when)
         if response.stop_reason:
             self._log.finish(call, response.id, response.content)
         else:

@@ -138,7 +138,7 @@ class RunningAgent:
         """The report as the parent gets it. The files come from the tool log, not from the child's word."""
         self.reported = now
         files = f"\nFiles changed: {', '.join(sorted(self.files_changed))}" if self.files_changed else ""
-        return prompt_tags.tagged(
+        return prompt_tags.wrap_in_tag(
             prompt_tags.REPORT, f"{self.id} ({self.role}) {self.state}.\n{self.report}{files}"
         )
 

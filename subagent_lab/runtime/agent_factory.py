@@ -13,7 +13,7 @@ from ..clients.profile import GENERAL
 from ..errors import LabError, LabWarning
 from ..ledger import MAIN
 from ..policy import Policy
-from ..privacy.secrets import masked
+from ..privacy.secrets import mask_keys
 from ..text.words import format_tokens
 from ..workspace.permissions import Permissions
 from ..workspace.task import Subtask, Task
@@ -70,7 +70,7 @@ class AgentFactory:
                 f"{agent.name} names the model {agent.model}, which it gets only as an independent agent. "
                 "Inline or as a fork, it runs on the main agent's."
             )
-        intended = self._intended(subtask, agent) if kind in KEEP_CONTEXT else IntendedAgent()
+        intended = self._intended_agent(subtask, agent) if kind in KEEP_CONTEXT else IntendedAgent()
         if kind == "inline":
             if subtask.model or subtask.profile:
                 self._recorder.note("An inline subtask runs on the main agent's model, not on its own.")
@@ -102,7 +102,7 @@ class AgentFactory:
         # Its parent's system prompt has CLAUDE.md already.
         return prompts.subtask(
             resolved.prompt,
-            masked(self._project.instructions(replace(resolved.definition, omit_claude_md=True))),
+            mask_keys(self._project.instructions(replace(resolved.definition, omit_claude_md=True))),
         )
 
     def new_subagent(self, resolved: ResolvedSubtask, *, with_task: bool) -> RunningAgent:
@@ -173,7 +173,7 @@ class AgentFactory:
             profile=subtask.profile,
         )
 
-    def _intended(self, subtask: Subtask, agent: Agent | None) -> IntendedAgent:
+    def _intended_agent(self, subtask: Subtask, agent: Agent | None) -> IntendedAgent:
         """What a replay needs in order to run this subtask as an independent agent."""
         role = agent.name if agent else GENERAL
         try:
@@ -213,7 +213,7 @@ class AgentFactory:
 
     def _conversation(self, names: tuple[str, ...], extra: list[Block], system: str) -> Conversation:
         tools = [*self._toolbox.definitions(names), *extra]
-        system = masked(system).strip() or "You are a subagent."
+        system = mask_keys(system).strip() or "You are a subagent."
         if salt := self._options.cache_salt:  # the tools have no breakpoint, so they are never cached alone
             system = f"{system}\n\nRun {salt}."
         return Conversation(tools, system)

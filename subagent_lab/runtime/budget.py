@@ -62,7 +62,7 @@ class Budget:
         self._lost_replies = 0
 
     @contextmanager
-    def sharing(self) -> Iterator[None]:
+    def share(self) -> Iterator[None]:
         """Counts the caller among those who share what is left, from before its request has to wait."""
         self._callers += 1
         try:

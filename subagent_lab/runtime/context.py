@@ -100,7 +100,7 @@ class Compaction:
         self._recorder.compaction(agent, trigger, before, summary)
         agent.note("event", f"Compacted {before:,} tokens")
         agent.conversation.restart()
-        summary_block = text_block(prompt_tags.tagged(prompt_tags.SUMMARY, summary))
+        summary_block = text_block(prompt_tags.wrap_in_tag(prompt_tags.SUMMARY, summary))
         agent.conversation.add_user([*agent.opening, summary_block, *agent.assignment])
         agent.state = "running"
 

@@ -10,6 +10,7 @@ import msgspec
 
 from .. import prompt_tags
 from ..catalog import Usage
+from ..utf8 import valid_utf8
 
 Block = dict[str, Any]
 Position = tuple[int, int]  # of a message, and of a block in it
@@ -19,8 +20,7 @@ BYTES_PER_TOKEN = 4  # before a model's own tokenizer factor
 
 
 def text_block(text: str) -> Block:
-    # A lone surrogate, as in an undecodable file name, cannot be sent as JSON.
-    return {"type": "text", "text": text.encode(errors="replace").decode()}
+    return {"type": "text", "text": valid_utf8(text)}
 
 
 def result_block(call_id: str, text: str, is_error: bool = False) -> Block:

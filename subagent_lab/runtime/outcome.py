@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..text.words import counted
+from ..text.words import count_of
 from .agent import RunningAgent
 from .driver import TaskDriver
 from .errors import AgentFailedError, ExternalFaultError, OverBudgetError, cut_off_advice
@@ -63,7 +63,7 @@ def of_subtasks(driver: TaskDriver, subagents: Iterable[RunningAgent]) -> Outcom
         return None
     total = len(subagents) + len(driver.inline_states)
     fault = next((agent.fault for agent in undone if agent.fault), "")
-    return Outcome("failed", f"{len(reasons)} of {counted(total, 'subtask')} failed. {reasons[0]}", fault)
+    return Outcome("failed", f"{len(reasons)} of {count_of(total, 'subtask')} failed. {reasons[0]}", fault)
 
 
 def of_answer(driver: TaskDriver) -> Outcome:

@@ -27,18 +27,18 @@ DELEGATION_TOOLS = ("Agent", "AgentControl")
 OPEN_CALL = "This call is being answered in the main conversation."
 CUT_OFF = "\n[This report was cut off.]"
 
-CONCLUDE = prompt_tags.tagged(
+CONCLUDE = prompt_tags.wrap_in_tag(
     prompt_tags.CONCLUDE, "The subtasks are over. Give the final answer to the task as a whole."
 )
-REMINDER = prompt_tags.tagged(
+REMINDER = prompt_tags.wrap_in_tag(
     prompt_tags.REMINDER, "You stopped without a word. Say what you did and what is unverified."
 )
-SUMMARIZE = prompt_tags.tagged(
+SUMMARIZE = prompt_tags.wrap_in_tag(
     prompt_tags.SUMMARIZE,
     "This conversation is about to be replaced by your summary of it. Call no tool. Write down what is done, "
     "what you found (with file names, figures and errors), what you changed and what is left to do.",
 )
-SUMMARIZE_BRIEFLY = prompt_tags.tagged(
+SUMMARIZE_BRIEFLY = prompt_tags.wrap_in_tag(
     prompt_tags.SUMMARIZE,
     "This conversation is about to be replaced by your summary of it. Call no tool. There is little room, so "
     "write at most 300 words: what is done, what you found, what you changed and what is left to do.",
@@ -47,7 +47,7 @@ SUMMARIZE_BRIEFLY = prompt_tags.tagged(
 
 def latest_turns(lines: Iterable[str]) -> Block:
     text = "\n".join(["The conversation went on as follows, shortened:", *lines])
-    return text_block(prompt_tags.tagged(prompt_tags.SUMMARIZE, text))
+    return text_block(prompt_tags.wrap_in_tag(prompt_tags.SUMMARIZE, text))
 
 
 def orientation(subtasks: Iterable[str], *, main_chooses: bool) -> Block:
@@ -61,7 +61,7 @@ def orientation(subtasks: Iterable[str], *, main_chooses: bool) -> Block:
             "\nEnd with one line, `Strategy: inline`, `Strategy: fork` or `Strategy: independent`, to have "
             "them done by you, by copies of you that share this conversation, or by fresh agents."
         )
-    return text_block(prompt_tags.tagged(prompt_tags.ORIENTATION, text))
+    return text_block(prompt_tags.wrap_in_tag(prompt_tags.ORIENTATION, text))
 
 
 def subtask(prompt: str, role_instructions: str = "") -> list[Block]:
@@ -70,7 +70,7 @@ def subtask(prompt: str, role_instructions: str = "") -> list[Block]:
         if role_instructions
         else []
     )
-    return [*role, text_block(prompt_tags.tagged(prompt_tags.SUBTASK, prompt))]
+    return [*role, text_block(prompt_tags.wrap_in_tag(prompt_tags.SUBTASK, prompt))]
 
 
 def delegation_tools(project: Project, strategy: object) -> list[Block]:

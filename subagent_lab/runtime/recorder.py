@@ -85,8 +85,8 @@ class Recorder:
             for row in rows:
                 self._on_request(row.copy())
 
-    def unanswered(self, request: Request) -> None:
-        estimate = self._billed.unanswered(request.choice.model, request.estimated_tokens)
+    def add_unanswered(self, request: Request) -> None:
+        estimate = self._billed.unanswered_row(request.choice.model, request.estimated_tokens)
         self._add("unlogged", request.agent, **estimate)
 
     def retry(self, agent: RunningAgent, attempt: int, failure: Failure, delay: float) -> None:

@@ -50,7 +50,7 @@ def apply_strategy(workload: WorkloadTables, kinds: Array, values: Values) -> Ap
     unshared = briefs + agents["given"] + is_fresh * agents["reread"] * values.rereading
     shared = [
         (steps["growth"][first] - brief - agents["given"]) * opening_factor,
-        agents["fork_overhead"] + _seen_by_fork(workload, briefs - brief),
+        agents["fork_overhead"] + _fork_brief_tokens(workload, briefs - brief),
     ]
     steps["growth"][first] = np.select([is_fresh, is_fork], shared, 0) + unshared
     restated = ~is_fresh * briefs + is_fork * workload.clients.trait("fork_rules")
@@ -70,7 +70,7 @@ def apply_strategy(workload: WorkloadTables, kinds: Array, values: Values) -> Ap
     return AppliedStrategy(steps, skipped, briefs, opening_factor, unshared)
 
 
-def _seen_by_fork(workload: WorkloadTables, briefs: Array) -> Array:
+def _fork_brief_tokens(workload: WorkloadTables, briefs: Array) -> Array:
     """A fork has a second copy of its brief in its parent's call and, in some clients, its siblings' too."""
     dispatch = workload.agents["dispatch"] + 1
     sees_reply = workload.clients.trait("fork_sees_reply")

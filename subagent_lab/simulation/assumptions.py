@@ -156,9 +156,9 @@ class Assumptions(Displayable):
         return frame.rename_axis("assumption")
 
     def __repr__(self) -> str:
-        shown = [f"{name}={_shown(one)}" for name, one in self.ranges.items()]
+        shown = [f"{name}={_format_range(one)}" for name, one in self.ranges.items()]
         if isinstance(self.steps, Mapping):
-            changes = (f"{change!r}: {_shown(one)}" for change, one in self.steps_by_change.items())
+            changes = (f"{change!r}: {_format_range(one)}" for change, one in self.steps_by_change.items())
             shown.append(f"steps={{{', '.join(changes)}}}")
         return f"Assumptions({', '.join(shown)})"
 
@@ -173,7 +173,7 @@ class Assumptions(Displayable):
 Assumed: TypeAlias = Assumptions | Mapping[str, Any] | None
 
 
-def _shown(one: Range) -> str:
+def _format_range(one: Range) -> str:
     return f"({one.low:g}, {one.central:g}, {one.high:g})"
 
 

@@ -100,7 +100,7 @@ class ModelAssignment:
         seen = self._peaks.get(model.id, 0)
         return model.context if seen <= model.context else max(seen, LARGEST_WINDOW)
 
-    def retired(self, policy: Policy) -> str:
+    def retirement_note(self, policy: Policy) -> str:
         """A sentence if the policy names a model that can no longer be used, else ""."""
         for name in _names(policy):
             model = self._catalog.require(self._named[name])

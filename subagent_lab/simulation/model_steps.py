@@ -30,7 +30,7 @@ def step_factors(recorded: tuple[str, ...], models: tuple[str, ...], catalog: Ca
     """The multiple of requests, by the recorded model and the model that takes its place."""
     if not isinstance(steps, tuple):
         return np.full((len(recorded), len(models)), float(steps))
-    known = {_resolved(change, catalog): factor for change, factor in steps}
+    known = {_resolve(change, catalog): factor for change, factor in steps}
     found = {name: catalog.find(name) for name in {*recorded, *models}}
 
     def factor(old: str, new: str) -> float:
@@ -39,7 +39,7 @@ def step_factors(recorded: tuple[str, ...], models: tuple[str, ...], catalog: Ca
     return np.array([[factor(old, new) for new in models] for old in recorded], float)
 
 
-def _resolved(change: str, catalog: Catalog) -> str:
+def _resolve(change: str, catalog: Catalog) -> str:
     if change in PUBLISHED_STEPS:
         return change
     return ARROW.join(catalog.require(name.strip()).id for name in change.split(ARROW.strip()))

@@ -17,7 +17,7 @@ from ..ledger import Ledger
 from ..ledger.arrays import Columns
 from ..ledger.columns import PARTS
 from ..policy import Policy
-from ..text.words import counted, format_tokens
+from ..text.words import count_of, format_tokens
 from .assumptions import Assumed, Assumptions, Values
 from .dtypes import (
     AS_RECORDED,
@@ -216,7 +216,7 @@ class Replayer:
                     return self.workload.sessions[f"{name}_{end}"]
         return value
 
-    def untouched(self) -> dict[str, Columns]:
+    def untouched_rows(self) -> dict[str, Columns]:
         """The rows that no policy changes, at this replay's prices."""
         day = np.datetime64(self.day, "us")
         return {
@@ -235,7 +235,7 @@ class Replayer:
     def _price_constant(self) -> dict[str, float]:
         totals: dict[str, float] = defaultdict(int)
         if self.workload.untouched:
-            ledger = Ledger(self.untouched(), prices=self.catalog)
+            ledger = Ledger(self.untouched_rows(), prices=self.catalog)
             requests = ledger.tables.requests
             totals |= {part: np.nansum(requests[part]) for part in PARTS}
             totals["tokens"] = requests["context_tokens"].sum() + requests["output_tokens"].sum()
@@ -250,7 +250,7 @@ class Replayer:
 
     def obstacle(self, policy: Policy, bill: Any) -> str:
         """Why the policy cannot be carried out, or "" if it can."""
-        if retired := self.assignment.retired(policy):
+        if retired := self.assignment.retirement_note(policy):
             return retired
         for window in (policy.compact_window, policy.subagent_compact_window):
             if isinstance(window, int) and window <= policy.compact_reserve:
@@ -268,7 +268,7 @@ class Replayer:
         count = int(bill["unfit_sessions"])
         keeps = "keeps its" if count == 1 else "keep their"
         own = "window or model" if bill["unmoved_sessions"] else "window"
-        return f"{counted(count, 'session')} cannot fit, and {keeps} own {own}. {self._failure(bill)}"
+        return f"{count_of(count, 'session')} cannot fit, and {keeps} own {own}. {self._failure(bill)}"
 
     def _failure(self, bill: Any) -> str:
         agents = self.workload.agents

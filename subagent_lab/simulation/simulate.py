@@ -90,7 +90,7 @@ class _Frames:
     def by_name(self) -> dict[str, Any]:
         return {
             "requests": self._requests,
-            "unlogged": self._unlogged,
+            "unlogged": self._unlogged_rows,
             "agents": self._agents,
             "sessions": self._sessions,
             "compactions": self._compactions,
@@ -131,7 +131,7 @@ class _Frames:
         )
 
     def _with_untouched(self, name: str, rows: Columns) -> Columns:
-        if (untouched := self._replayer.untouched().get(name)) is None:
+        if (untouched := self._replayer.untouched_rows().get(name)) is None:
             return rows
         parts = [rows, conform(name, untouched)]
         return Columns(
@@ -143,7 +143,7 @@ class _Frames:
         rows["refusal"] = text([""])[np.zeros(rows.size, np.int64)]
         return self._with_untouched("requests", rows) | {"basis": "simulated"}
 
-    def _unlogged(self) -> Columns:
+    def _unlogged_rows(self) -> Columns:
         """Requests that the logs lack, and the rest of the output of those that they have."""
         hidden = self._rows["unlogged_output"].astype(np.int64)
         at = self._in_order(~self._is_logged | (hidden > 0))

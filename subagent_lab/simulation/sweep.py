@@ -82,7 +82,7 @@ def _as_list(given: Any, name: str) -> list[Any]:
     return values
 
 
-def _unpriced(count: int) -> str:
+def _unpriced_note(count: int) -> str:
     return f"{count:,} requests are on a model without a price." if count else ""
 
 
@@ -175,7 +175,7 @@ class Sweeper:
         total = dollars["total_usd"]
         saving = np.where(unpriced == unpriced[0], total[0] - total, np.nan)
         reasons = [
-            obstacle or f"{self._replayer.unfit(bill)} {_unpriced(count)}".strip()
+            obstacle or f"{self._replayer.unfit(bill)} {_unpriced_note(count)}".strip()
             for obstacle, bill, count in zip(
                 obstacles, bills, counts["unpriced_requests"].tolist(), strict=True
             )

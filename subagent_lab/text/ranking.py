@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from .document import rows_of
-from .words import format_usd, listed, quoted_name
+from .words import format_usd, list_of, quoted_name
 
 TIE_SHARE = 0.005  # a saving below this would print as 0%
 MOST_NAMED = 4
@@ -38,7 +38,7 @@ def ranking_clauses(rows: Sequence[Row]) -> list[str]:
     if unpriced := [row["label"] for row in rows if not _is_priced(row)]:
         verb = "has" if len(unpriced) == 1 else "have"
         clauses.append(
-            f"{listed(unpriced, most=MOST_NAMED)} {verb} requests without a price and cannot be ranked"
+            f"{list_of(unpriced, most=MOST_NAMED)} {verb} requests without a price and cannot be ranked"
         )
     return clauses
 
@@ -53,11 +53,11 @@ def _ranking(ranked: Sequence[Row]) -> str:
         return f"{quoted_name(labels[0])} costs {format_usd(costs[0])}, with nothing to compare it with"
     tied = sum(cost - costs[0] <= TIE_SHARE * cost for cost in costs)
     if tied == len(costs):
-        return f"{listed(labels, most=MOST_NAMED)} tie at about {format_usd(costs[0])}"
+        return f"{list_of(labels, most=MOST_NAMED)} tie at about {format_usd(costs[0])}"
     lead = (
         f"{quoted_name(labels[0])} is cheapest at"
         if tied == 1
-        else f"{listed(labels[:tied], most=MOST_NAMED)} tie as cheapest at about"
+        else f"{list_of(labels[:tied], most=MOST_NAMED)} tie as cheapest at about"
     )
     saving = 1 - costs[0] / costs[tied]
     share = f"{min(saving, 0.999):.1%}" if 0.995 <= saving < 1 else f"{saving:.0%}"
@@ -82,7 +82,7 @@ def _reason(winner: Row, rival: Row, subject: str) -> str:
     for part in others:  # as many savings as it takes to outweigh the part that costs more
         if saved[part] > 0 and sum(saved[one] for one in named) <= -saved[least]:
             named.append(part)
-    savings = listed(f"{format_usd(saved[part])} less on {PART_NAMES[part]}" for part in named)
+    savings = list_of(f"{format_usd(saved[part])} less on {PART_NAMES[part]}" for part in named)
     reason = f", mainly because {subject} spends {savings}"
     if -saved[least] > 0.1 * saved[most]:
         reason += f", though {format_usd(-saved[least])} more on {PART_NAMES[least]}"

@@ -20,7 +20,7 @@ def whole(count: float) -> str:
     return f"{count:,.0f}"
 
 
-def signed(dollars: float) -> str:
+def format_signed(dollars: float) -> str:
     return "" if math.isnan(dollars) else ("+" if dollars > 1e-9 else "") + format_usd(dollars)
 
 
@@ -34,7 +34,7 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
 
 
-def joined(*sentences: str) -> str:
+def join_text(*sentences: str) -> str:
     return " ".join(filter(None, sentences))
 
 
@@ -116,11 +116,11 @@ def short_id(session: str) -> str:
     return session[:13] if re.match(r"[0-9a-f]{8}-", session) else short(session)
 
 
-def counted(count: int, noun: str) -> str:
+def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(names: Iterable[object], word: str = "and", most: int | None = None) -> str:
+def list_of(names: Iterable[object], word: str = "and", most: int | None = None) -> str:
     """As in "a, b and c". Past `most` names, the last ones are only counted."""
     shown = [quoted_name(name) for name in names]
     if most and len(shown) > most:

@@ -11,7 +11,7 @@ from ..ledger.display import basis_with_dollars, unlogged_line
 from ..text.as_text import as_text
 from ..text.document import Document, Table, Text, Verdict
 from ..text.markup import NO_FORMULAS, stylesheet, tag, text
-from ..text.words import counted, format_tokens, format_usd, format_usd_column, joined, percent, short
+from ..text.words import count_of, format_tokens, format_usd, format_usd_column, join_text, percent, short
 
 MOST_TURNS = 100  # of one run in one view
 MOST_PARTS = 12  # of one turn
@@ -82,7 +82,7 @@ def _read(run: Any, agent: str | None, start: int) -> RunTurns:
     requests = ledger.requests[ledger.requests["agent"].isin(chosen)]
     requests = requests.sort_values("agent", key=lambda ids: ids.map(chosen.index), kind="stable")
     if start > max(len(requests), 1):
-        raise LabError(f"start is {start:,}, and the run has {counted(len(requests), 'turn')}.")
+        raise LabError(f"start is {start:,}, and the run has {count_of(len(requests), 'turn')}.")
     shown = requests.assign(number=range(1, len(requests) + 1)).iloc[start - 1 : start - 1 + MOST_TURNS]
     shown = shown.assign(cost=format_usd_column(shown["cost_usd"]))
     names = list(dict.fromkeys(shown["agent"])) or chosen[:1]
@@ -106,7 +106,7 @@ def _read(run: Any, agent: str | None, start: int) -> RunTurns:
     if len(shown) < len(requests):
         last = start + len(shown) - 1
         more = f"For the next ones, use turns(run, start={last + 1})." if last < len(requests) else ""
-        note = joined(f"These are turns {start:,} to {last:,} of {len(requests):,}.", more, note)
+        note = join_text(f"These are turns {start:,} to {last:,} of {len(requests):,}.", more, note)
     title = "".join(ledger.sessions["session"]) or getattr(run, "name", "")
     return RunTurns(title, _summary(run), sections, [part for part in ending if part.text], note)
 
@@ -115,15 +115,15 @@ def _summary(run: Any) -> str:
     ledger, score = run.ledger, "" if run.score is None else f"score {run.score:g}"
     outcome = ", ".join(filter(None, [run.status, _VERDICTS.get(run.passed), score]))
     cost = f"{format_usd(ledger.cost_usd)} ({basis_with_dollars(ledger.tables)})"
-    line = f"{outcome}: {cost} in {counted(len(ledger.requests), 'turn')}"
+    line = f"{outcome}: {cost} in {count_of(len(ledger.requests), 'turn')}"
     if ledger.unpriced_requests:
         line += f", {ledger.unpriced_requests:,} of them without a price"
-    return joined(f"{line}.", unlogged_line(ledger.bill), run.reason[:500])
+    return join_text(f"{line}.", unlogged_line(ledger.bill), run.reason[:500])
 
 
 def _heading(agent: dict[Any, Any]) -> str:
     who = dict.fromkeys(short(agent[name]) for name in ("agent", "kind", "role", "model") if agent[name])
-    return " · ".join([*who, counted(agent["requests"], "turn"), format_usd(agent["cost_usd"])])
+    return " · ".join([*who, count_of(agent["requests"], "turn"), format_usd(agent["cost_usd"])])
 
 
 def _turn(request: dict[Any, Any], parts: list[Part]) -> Turn:

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from ..errors import LabError
-from ..privacy.secrets import masked, plain_environment
+from ..privacy.secrets import mask_keys, plain_environment
 from . import virtualenv
 from .copy import Workspace
 
@@ -162,7 +162,7 @@ def _tidy(output: str, folder: Path, temporary: str) -> str:
     output = output.replace(f"{folder}{os.sep}", "").replace(str(folder), ".")
     for noise, replacement in _NOISE:
         output = noise.sub(replacement, output)
-    return masked(output)
+    return mask_keys(output)
 
 
 def wait_for(job: Future[Any], seconds: float, cancelled: threading.Event) -> bool:

@@ -13,9 +13,9 @@ from typing import Self
 
 from ..errors import LabError
 from ..paths import PathLike, typed_path
-from ..patterns import is_plain_text, printable
 from ..privacy.ignore import HISTORY_NAMES, IGNORED
 from ..privacy.secrets import SECRET, holds_key, is_key_file, is_secret
+from ..utf8 import is_plain_text, valid_utf8
 from .changes import Snapshot, TrackedFolder
 from .listing import Listing, resolved_inside, some_names
 from .patch import LINK, Changes, Version
@@ -128,7 +128,7 @@ class Workspace(TrackedFolder):
                 self.left_out[name] = SECRET
             else:
                 (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-                self._take(name, printable(text).encode(), 0o755 if text.startswith("#!") else 0o644)
+                self._take(name, valid_utf8(text).encode(), 0o755 if text.startswith("#!") else 0o644)
 
     def _take(self, name: str, content: bytes, mode: int) -> None:
         if is_key_file(content):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import LabError
-from ..privacy.ignore import HISTORY, HISTORY_NAMES, IGNORED, Ignores, tracked
+from ..privacy.ignore import HISTORY, HISTORY_NAMES, IGNORED, Ignores, tracked_files
 from ..privacy.secrets import SECRET, is_secret_entry
 
 MAX_FILES = 200_000
@@ -81,7 +81,7 @@ def walk(root: Path, start: Path, keeps: Keeps, *, deep: bool = True) -> Iterato
             raise LabError(f"{root} nests folders deeper than the limit of {MAX_DEPTH}.")
         items = {item.name: item for item in os.scandir(folder)}
         if ".gitignore" in items or ".git" in items:
-            ignores = ignores.entering(Path(folder))
+            ignores = ignores.for_folder(Path(folder))
         for base_name, item in sorted(items.items()):
             name, is_folder = prefix + base_name, item.is_dir(follow_symlinks=False)
             kept = keeps(name)
@@ -111,7 +111,7 @@ class Listing:
     def of(cls, root: Path, keeps: Keeps | None = None) -> "Listing":
         listing, size = cls(root), 0
         for count, (name, item, reason) in enumerate(
-            walk(root, root, keeps or tracked(root).__contains__), 1
+            walk(root, root, keeps or tracked_files(root).__contains__), 1
         ):
             if reason:
                 listing.left_out[name] = reason

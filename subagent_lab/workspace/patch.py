@@ -13,7 +13,7 @@ from pathlib import Path
 from string import ascii_letters
 from typing import NamedTuple
 
-from ..files import replacing
+from ..files import atomic_write
 from ..paths import PathLike, typed_path, unused_path
 from ..privacy.ignore import repository_of
 from .listing import some_names
@@ -123,7 +123,7 @@ class Changes:
             self.size += size
 
     def save(self, path: PathLike, applies_to: Path | None) -> str:
-        with replacing(path) as scratch:
+        with atomic_write(path) as scratch:
             scratch.write_bytes(self.patch.encode())
         if applies_to is None or not self.patches:
             return f"The changes are in {path}."

@@ -29,7 +29,7 @@ _PROGRAM = re.compile(
 _CHECKER = re.compile(r"(?<![a-z])(check(er)?|verify|grade|test|ci)s?(?![a-z])", re.IGNORECASE)
 
 
-def _named_by(command: str) -> list[str]:
+def _files_of(command: str) -> list[str]:
     """The files that a check command is made of. A script with another name may be the work itself."""
     lines = ["test*.txt"] if "pytest" in command else []  # which pytest runs as doctests
     for program in _PROGRAM.findall(command):
@@ -68,7 +68,7 @@ class Protection:
         lines += [f"{name}.{extension}" for name in _TEST_NAMES.split() for extension in _CODE.split()]
         # `python -m pytest` would import a stand-in from the root before the real one.
         lines += [f"/{runner}{ending}" for runner in _RUNNERS.split() for ending in (".py", "/")]
-        self._usual = Patterns(lines + _named_by(command))
+        self._usual = Patterns(lines + _files_of(command))
         self._own = Patterns(task.protect)
 
     def _verdict(self, name: str) -> bool | None:

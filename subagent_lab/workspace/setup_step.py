@@ -42,11 +42,11 @@ def set_up(workspace: Workspace, command: str, clone: tuple[Path, str] | None = 
     listing = Listing.of(prepared, keeps=lambda name: not workspace.is_new_packages(name))
     environments = [name for name, reason in listing.left_out.items() if reason == ENVIRONMENT]
 
-    def skipped(folder: str, names: list[str]) -> list[str]:
+    def names_to_skip(folder: str, names: list[str]) -> list[str]:
         return [name for name in names if Path(folder, name).relative_to(prepared).as_posix() in environments]
 
     remove_tree(root)
-    shutil.copytree(prepared, root, symlinks=True, ignore=skipped if environments else None)
+    shutil.copytree(prepared, root, symlinks=True, ignore=names_to_skip if environments else None)
     for name, target in listing.links.items():  # an absolute one would lead into the shared folder
         (root / name).unlink()
         (root / name).symlink_to(target, (prepared / name).is_dir())

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import subagent_lab as sl
 from subagent_lab.simulation import studies
-from subagent_lab.text.words import listed
+from subagent_lab.text.words import list_of
 
 STRATEGIES = ["inline", "fork", "independent"]
 teaching = sl.Workload.teaching
@@ -192,5 +192,5 @@ def test_bad_input_is_named(call, message):
 
 
 def test_a_list_of_names_quotes_a_comma_that_is_not_in_a_number():
-    assert listed(["fork, 150k", "$1,200", "inline"], "or") == '"fork, 150k", $1,200 or inline'
-    assert listed("abcdef", most=4) == "a, b, c and 3 more"
+    assert list_of(["fork, 150k", "$1,200", "inline"], "or") == '"fork, 150k", $1,200 or inline'
+    assert list_of("abcdef", most=4) == "a, b, c and 3 more"

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from subagent_lab import LabError
-from subagent_lab.files import MAX_FILE_BYTES, parse_yaml, read_text, replacing
+from subagent_lab.files import MAX_FILE_BYTES, atomic_write, parse_yaml, read_text
 from subagent_lab.inputs import known_fields
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
@@ -83,9 +83,9 @@ def test_keys_may_be_typed_in_any_case_but_only_once():
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
     file = tmp_path / "new" / "file"
-    with replacing(file) as scratch:
+    with atomic_write(file) as scratch:
         scratch.write_text("old")
-    with pytest.raises(KeyboardInterrupt), replacing(file) as scratch:
+    with pytest.raises(KeyboardInterrupt), atomic_write(file) as scratch:
         scratch.write_text("half")
         raise KeyboardInterrupt
     assert [path.read_text() for path in file.parent.iterdir()] == ["old"]

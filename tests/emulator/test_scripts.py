@@ -1,7 +1,7 @@
 import pytest
 
 import subagent_lab as sl
-from subagent_lab.prompt_tags import tagged
+from subagent_lab.prompt_tags import wrap_in_tag
 from tests.emulator.api import TOOL, Api, assistant, call, result, user
 
 SMALL_WINDOW = {"compact_window": 12_000, "compact_reserve": 1_000}
@@ -17,11 +17,11 @@ def test_a_fork_sees_its_parents_files_but_has_its_own_results():
     failed = result("gone", "No such file") | {"is_error": True}
     edit = call("e") | {"name": "Edit", "input": {"file_path": "a", "old_string": "one", "new_string": "1"}}
     request = seen(
-        user("Job", tagged("bearings", "Look")),
+        user("Job", wrap_in_tag("bearings", "Look")),
         assistant("Looking.", call("./a"), call("gone")),
-        user(result("./a", "1\tone\n2\t\n3\tthree"), failed, "Rules", tagged("subtask", "Fix a")),
+        user(result("./a", "1\tone\n2\t\n3\tthree"), failed, "Rules", wrap_in_tag("subtask", "Fix a")),
         assistant(edit),
-        user(result("e", "Edited"), tagged("report", "All well")),
+        user(result("e", "Edited"), wrap_in_tag("report", "All well")),
         system="Be brief.",
         tools=[TOOL],
     )
@@ -36,7 +36,7 @@ def test_a_fork_sees_its_parents_files_but_has_its_own_results():
 
 def test_without_tags_the_assignment_is_the_users_latest_words():
     request = seen(
-        user("First"), assistant("Yes."), user("Second"), assistant("Hm."), user(tagged("reminder", "?"))
+        user("First"), assistant("Yes."), user("Second"), assistant("Hm."), user(wrap_in_tag("reminder", "?"))
     )
     assert (request.assignment, request.turn) == (("prompt", "Second"), 1)
 
@@ -62,7 +62,7 @@ def test_a_script_may_write_its_own_summary():
         return "Not this."
 
     script.summarize = lambda request: "In short."
-    assert Api(script).send(user("Job", tagged("summarize", "Now"))).content[-1].text == "In short."
+    assert Api(script).send(user("Job", wrap_in_tag("summarize", "Now"))).content[-1].text == "In short."
 
 
 PROJECT = {

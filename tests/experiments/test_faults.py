@@ -109,7 +109,7 @@ def test_a_signal_stops_all_spending_and_saves_the_runs(
 
 def test_a_worker_on_another_machine_stops_when_the_heartbeat_does(tmp_path, monkeypatch):
     store = Store(tmp_path)
-    with store.locked():
+    with store.lock():
         monkeypatch.setattr("socket.gethostname", lambda: "another machine")
         monkeypatch.setattr("subagent_lab.experiments.store.SILENCE_SECONDS", 0.05)
         for _ in range(2):

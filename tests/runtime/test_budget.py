@@ -83,7 +83,7 @@ def chaos(seed):
     faults = sl.Faults(**rates, at=account, answers_as="fable" if seed % 4 == 2 else None, seed=seed)
     emulator = sl.Emulator(script, faults=faults)
     run = sl.start(task, dice.choice(["fork", "independent"]), client=emulator, budget_usd=budget)
-    with signals.handled_by(lambda _: run.stop()):  # as the command does
+    with signals.handle_signals(lambda _: run.stop()):  # as the command does
         started.set()
         assert until(lambda: run.wait(0.01).done)
     requests = run.ledger.requests

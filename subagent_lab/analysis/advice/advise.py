@@ -14,7 +14,7 @@ from ...ledger.days import Moment, Zone
 from ...simulation.assumptions import Assumed
 from ...simulation.from_ledger import nothing_to_replay
 from ...text.document import Block, Section
-from ...text.words import joined
+from ...text.words import join_text
 from . import message, text
 from .configuration import GivenSettings, read_configuration
 from .context import AdviceContext, CachingStudy, Row
@@ -71,7 +71,7 @@ def advise(
         body += blocks if is_alone else [Section(message.client_heading(plan.context), blocks)]
 
     advice = Advice(pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS))
-    advice.headline = joined(message.headline(coverage, contexts), *left_out)
+    advice.headline = join_text(message.headline(coverage, contexts), *left_out)
     advice.verdict = message.verdict(plans[0], True) if is_alone else message.overall_verdict(plans)
     is_history = any(plan.context.is_history for plan in plans)
     advice.body = body + (message.check(plans, paths) if rows and is_history else [])

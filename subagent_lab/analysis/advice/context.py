@@ -98,7 +98,7 @@ class AdviceContext:
         agent, model = (dollars.index.get_level_values(n).to_numpy(np.int64) for n in (0, 1))
         replayed = agents.select("role", "kind").take(agent).frame()
         replayed["model"] = text([priced.model for priced in study.assignment.priced_models])[model]
-        untouched = Ledger(study.untouched(), prices=study.catalog).by(*keys)
+        untouched = Ledger(study.untouched_rows(), prices=study.catalog).by(*keys)
         parts = [
             replayed.assign(total_usd=dollars.to_numpy()),
             untouched[keys].assign(total_usd=untouched[["cost_usd", "unlogged_usd"]].sum(axis=1)),

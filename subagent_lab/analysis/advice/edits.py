@@ -9,7 +9,7 @@ from ...clients.profile import GENERAL
 from ...clients.settings import Entries, flat_entries, merge_entries
 from ...policy import COMPACT_RESERVE, Policy
 from ...simulation.from_ledger.inline_subtasks import STRETCH
-from ...text.words import format_tokens, joined, listed
+from ...text.words import format_tokens, join_text, list_of
 from .candidates import LONG_BREAK, PLAIN_NAME, Change
 from .context import AdviceContext
 
@@ -60,13 +60,13 @@ def settings_edit(
     stronger = [name for name in configuration.differing_files(entries) if name != configuration.user_file]
     where, caveat = configuration.user_file, ""
     if keys := [path[-1] for path in flat_entries(entries) if path[-1] in settings.user_only]:
-        caveat = f"A project's file cannot set {listed(keys)}, so this reaches all of your projects."
+        caveat = f"A project's file cannot set {list_of(keys)}, so this reaches all of your projects."
     elif context.only_project is not None and settings.project_folder is not None:
         where = stronger[-1] if stronger else f"the project's {settings.project_folder}{settings.file}"
         if others := stronger[:-1]:  # such as those of the project's other clones
-            caveat = f"It has another value in {listed(others, most=4)} too."
+            caveat = f"It has another value in {list_of(others, most=4)} too."
     elif stronger:
-        caveat = f"Change it in {listed(stronger, most=4)} too, since a project's own value wins."
+        caveat = f"Change it in {list_of(stronger, most=4)} too, since a project's own value wins."
     return Edit(SETTING, where, settings.dumps(entries, indent), entries, caveat)
 
 
@@ -108,14 +108,14 @@ class _Editor:
                 for path, value in harmless.items()
                 if configuration.value_at(path) not in (None, "", value)
             }
-        entries = merge_entries([entries, *(_nested(path, value) for path, value in undone.items())])
+        entries = merge_entries([entries, *(_nest(path, value) for path, value in undone.items())])
         if all(configuration.value_at(path) == value for path, value in flat_entries(entries).items()):
             raise AlreadySetError("your settings have it already")
         edit = settings_edit(self._context, self._settings, entries, None)
         if not undone:
             return edit
-        why = f"It also changes your {listed([path[-1] for path in undone])}, which would override it."
-        return edit._replace(caveat=joined(why, edit.caveat))
+        why = f"It also changes your {list_of([path[-1] for path in undone])}, which would override it."
+        return edit._replace(caveat=join_text(why, edit.caveat))
 
     def _compact_at(self, tokens: int) -> Edit:
         """Some clients count from the end of the model's context, so the line holds for one size of it."""
@@ -133,7 +133,7 @@ class _Editor:
         if entries_for(tokens, 2 * size) == entries:
             return edit
         why = f"The number is for a context of {format_tokens(size)} tokens, and is wrong for any other."
-        return edit._replace(caveat=joined(why, edit.caveat))
+        return edit._replace(caveat=join_text(why, edit.caveat))
 
     def _model_name(self, name: str) -> str:
         catalog, settings = self._context.study.catalog, self._context.configuration.settings
@@ -180,7 +180,7 @@ class _Editor:
                 raise NoControlError(f"{role} comes from a plugin, whose files are not yours to edit")
             if role.lower() in self._client.built_in_roles | self._client.unnamed_roles or role == STRETCH:
                 raise NoControlError(f"{role} has no agent file to edit")
-        where = f"the frontmatter of the {'agents' if len(roles) > 1 else 'agent'} named {listed(roles)}"
+        where = f"the frontmatter of the {'agents' if len(roles) > 1 else 'agent'} named {list_of(roles)}"
         return Edit(AGENT_FILE, where, f"{self._settings.agent_keys[field]}: {value}")
 
     def _instruction(self, role: str, strategy: str, model: str | None) -> Edit:
@@ -213,5 +213,5 @@ class _Editor:
         return Edit(INSTRUCTION, where, f"{work}, {instead[strategy]} instead.")
 
 
-def _nested(path: tuple[str, ...], value: Any) -> Entries:
+def _nest(path: tuple[str, ...], value: Any) -> Entries:
     return reduce(lambda inner, key: {key: inner}, reversed(path[:-1]), {path[-1]: value})

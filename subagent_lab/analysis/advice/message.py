@@ -14,7 +14,7 @@ from ...simulation.from_ledger.inline_subtasks import STRETCH
 from ...simulation.studies.result import ASSUMPTION_NAMES, steps_break_even
 from ...text.document import Block, Code, Points, Step, Text, Verdict
 from ...text.ranking import TIE_SHARE
-from ...text.words import counted, format_tokens, format_usd, joined, last_folder, listed, percent
+from ...text.words import count_of, format_tokens, format_usd, join_text, last_folder, list_of, percent
 from .candidates import LONG_BREAK, Change, changes_model
 from .context import AdviceContext, Row
 from .coverage import MONTH_DAYS, Coverage, CoveredPeriod
@@ -41,7 +41,7 @@ def headline(coverage: Coverage, contexts: Sequence[AdviceContext]) -> str:
     if (ledger := coverage.ledger) is None:
         return f"This work would cost a simulated {format_usd(replayed)}, at the prices of {day}."
     bill, sessions, basis = ledger.bill.total_usd, coverage.sessions, basis_with_dollars(ledger.tables)
-    said = f"The bill for {counted(sessions, 'session')}"
+    said = f"The bill for {count_of(sessions, 'session')}"
     if period.first:
         said += f" on {period.first}" if period.days == 1 else f" from {period.first} to {period.last}"
     said += f" is {format_usd(bill)}"
@@ -69,9 +69,9 @@ def client_heading(context: AdviceContext) -> str:
         context.unchanged["total_usd"],
     )
     bill = ledger.bill.total_usd if ledger else replayed
-    work = counted(context.coverage.sessions, "session")
+    work = count_of(context.coverage.sessions, "session")
     if period.days:
-        work += f" over {counted(period.days, 'day')}"
+        work += f" over {count_of(period.days, 'day')}"
     monthly = f", or {period.amount(bill)}" if period.is_monthly else ""
     repriced = (
         f" ({format_usd(replayed)} at the prices of {context.study.day})"
@@ -111,7 +111,7 @@ def verdict(plan: Plan, is_alone: bool) -> str:
 def overall_verdict(plans: Sequence[Plan]) -> str:
     """Of several clients, only those with a block get a sentence."""
     if said := [f"{plan.context.client.title}: {verdict(plan, False)}" for plan in plans if plan.settings]:
-        return joined(*said)
+        return join_text(*said)
     return (
         NO_SETTING if any(plan.others or plan.experiments for plan in plans) else "Nothing is worth changing."
     )
@@ -144,14 +144,14 @@ def blocks(plan: Plan, entries: Sequence[Entry], is_alone: bool) -> Iterator[Blo
         yield Text(_testing_note(plan.context, [trial.change for trial in plan.settings]))
     for trial, entry in zip(plan.settings, words, strict=False):
         part = f"Its part is {saving(period, trial.added)}." if len(plan.settings) > 1 else ""
-        yield _step(entry, Text(joined(part, entry.evidence, entry.caveat, _range_note(trial.added))))
+        yield _step(entry, Text(join_text(part, entry.evidence, entry.caveat, _range_note(trial.added))))
     more = " further simulated" if block else " simulated"
     if plan.others:
         yield _group_heading("These keep your models, and need more than a setting.", len(plan.others))
     for trial, entry in zip(plan.others, words, strict=False):
         said = f"It saves a{more} {saving(period, trial.added)}."
         how = f"In {entry.where}:"
-        yield _step(entry, Text(joined(said, entry.evidence, entry.caveat, how)), Code(entry.line))
+        yield _step(entry, Text(join_text(said, entry.evidence, entry.caveat, how)), Code(entry.line))
     yield Text(_starting_context(plan))
     yield from _rejected_changes(plan)
     if plan.experiments:
@@ -161,7 +161,7 @@ def blocks(plan: Plan, entries: Sequence[Entry], is_alone: bool) -> Iterator[Blo
         said = f"It may save a{more} {saving(period, trial.added)}, and {steps_break_even(trial.added)}."
         yield _step(
             entry,
-            Text(joined(said, entry.evidence, entry.caveat)),
+            Text(join_text(said, entry.evidence, entry.caveat)),
             *_experiment_steps(plan.context, trial.change, entry),
         )
 
@@ -182,7 +182,7 @@ def notes(plans: Sequence[Plan], coverage: Coverage) -> Iterator[str]:
     for context in (plan.context for plan in plans):
         title, whole = context.client.title, context.unchanged["total_usd"]
         if unpriced := context.unchanged["unpriced_requests"]:
-            yield f"Left out for want of a price: {counted(unpriced, 'request')} of {title}."
+            yield f"Left out for want of a price: {count_of(unpriced, 'request')} of {title}."
         retired_usd = sum(row["total_usd"] for row in context.spend if context.is_retired(row["model"]))
         if retired_usd / whole >= TIE_SHARE:
             yield f"{percent(retired_usd / whole)} of the bill for {title} is on retired models."
@@ -217,9 +217,9 @@ def _little_work_note(context: AdviceContext) -> str:
     if not period.first or (sessions >= FEW_SESSIONS and period.is_monthly):
         return ""
     if period.is_monthly:
-        return f"This rests on {counted(sessions, 'session')}, which is little to judge by."
+        return f"This rests on {count_of(sessions, 'session')}, which is little to judge by."
     span = ", nearly all of whose cost falls within" if period.stray_days else " over"
-    work = f"{counted(sessions, 'session')}{span} {counted(period.days - period.stray_days, 'day')}"
+    work = f"{count_of(sessions, 'session')}{span} {count_of(period.days - period.stray_days, 'day')}"
     return f"This rests on {work}, which is little to judge by, so dollars are for this work and not a month."
 
 
@@ -283,10 +283,10 @@ def _starting_context(plan: Plan) -> str:
         return ""
     settings, amount = plan.context.client.settings, plan.context.coverage.period.amount(opening.saving_usd)
     parts = [f"{what} {format_tokens(tokens)}" for what, tokens in opening.contents.items()]
-    return joined(
+    return join_text(
         f"The median session starts with {format_tokens(opening.tokens)} tokens of context. Each "
         f"{TRIM_TOKENS:,} that you cut from every agent's instructions or tools saves a simulated {amount}.",
-        f"The logs name these parts, in estimated tokens: {listed(parts)}." if parts else "",
+        f"The logs name these parts, in estimated tokens: {list_of(parts)}." if parts else "",
         f"{settings.context_command} lists it all." if settings and settings.context_command else "",
     )
 
@@ -304,5 +304,5 @@ def _experiment_steps(context: AdviceContext, change: Change, entry: Entry) -> I
         return
     lead = "If it passes" if entry.test_command else "To try it on some of the work"
     tested = "" if change.field == "strategy" else _testing_note(context, [change])
-    yield Text(joined(f"{lead}, put this in {entry.where}.{_toml_order(context)}", tested))
+    yield Text(join_text(f"{lead}, put this in {entry.where}.{_toml_order(context)}", tested))
     yield Code(entry.line)

@@ -9,7 +9,7 @@ from ...policy import COMPACT_RESERVE, TTL_SECONDS, Policy
 from ...simulation.dtypes import TURN
 from ...simulation.from_ledger.inline_subtasks import STRETCH
 from ...simulation.studies.models import MODEL_FIELDS
-from ...text.words import counted, format_tokens, joined
+from ...text.words import count_of, format_tokens, join_text
 from .candidates import LONG_BREAK, Change, changes_model
 from .context import AdviceContext
 from .edits import INSTRUCTION, PROVIDER
@@ -48,12 +48,13 @@ def title(context: AdviceContext, change: Change) -> str:
 def evidence(context: AdviceContext, trial: Trial) -> str:
     sentences = [_observation(context, trial), _spread(context, trial)]
     if unfit := trial.added["unfit_sessions"]:
-        sentences.append(f"It does not fit {counted(unfit, 'session')}, which the replay leaves as recorded.")
-    return joined(*sentences)
+        sessions = count_of(unfit, "session")
+        sentences.append(f"It does not fit {sessions}, which the replay leaves as recorded.")
+    return join_text(*sentences)
 
 
 def caveat(context: AdviceContext, trial: Trial) -> str:
-    return joined(*_caveats(context, trial))
+    return join_text(*_caveats(context, trial))
 
 
 def _caveats(context: AdviceContext, trial: Trial) -> Iterator[str]:
@@ -103,7 +104,7 @@ def _observation(context: AdviceContext, trial: Trial) -> str:
         runs = context.movable(role)
         one, several = ("stretch", "stretches") if role == STRETCH else ("run", "runs")
         noun = several if len(runs) > 1 else one
-        median = counted(round(runs["steps"].median()), "request")
+        median = count_of(round(runs["steps"].median()), "request")
         return f"It covers {len(runs):,} {noun}, with a median of {median}."
     return _pauses(context, field) if field.endswith(("cache_ttl", "keep_alive")) else ""
 
@@ -115,7 +116,7 @@ def _moved_requests(context: AdviceContext, trial: Trial) -> str:
     slots = study.workload.steps["slot"]
     moved = slots[(before != after)[slots]]
     own = int(study.assignment.main_slots[moved].sum())
-    said = f"It moves {counted(len(moved), 'request')}"
+    said = f"It moves {count_of(len(moved), 'request')}"
     if 0 < own < len(moved):
         said += f": {own:,} of the main agent, and {len(moved) - own:,} of subagents that follow its model"
     if not (default_usd := trial.added.get("default_usd")):
@@ -129,7 +130,7 @@ def _pauses(context: AdviceContext, field: str) -> str:
     chosen = (rows["purpose"] == TURN) & rows["logged"]
     if field != "keep_alive":
         chosen &= (context.study.workload.kinds == MAIN)[rows["agent"]] == (field == "cache_ttl")
-    requests = counted(int(chosen.sum()), "request")
+    requests = count_of(int(chosen.sum()), "request")
     cached = (rows["read"] + rows["write_5m"] + rows["write_1h"])[chosen]
     if 2 * (uncached := int((cached == 0).sum())) > len(cached):
         return f"{uncached:,} of {requests} did not use the cache at all."

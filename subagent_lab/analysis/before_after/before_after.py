@@ -18,7 +18,7 @@ from ...ledger.display import basis_with_dollars
 from ...policy import FIELDS
 from ...simulation.assumptions import Assumed
 from ...simulation.dtypes import NONE, Array
-from ...text.words import counted, listed
+from ...text.words import count_of, list_of
 from ..delegation.result import SAVING
 from ..whatifs import recorded_ledger
 from .changes import find_adoptions
@@ -169,7 +169,7 @@ def _split(
         if not moments:
             raise LabError(
                 f"No date stands out: no clear change of {settings_named(fields)} shows over "
-                f"{counted(sessions.size, 'session')}. Give the date of your change (at=, or --at)."
+                f"{count_of(sessions.size, 'session')}. Give the date of your change (at=, or --at)."
             )
         at, *others = moments
     is_later = Period(parse_moment(at, "at"), None, zone).holds(started)
@@ -178,7 +178,7 @@ def _split(
         days = np.unique(local(times, zone).astype("datetime64[D]"))
         raise LabError(
             f"No session started {'before' if is_later.all() else 'on or after'} {at}, so there is nothing "
-            f"to compare. The sessions started {'on' if len(days) == 1 else 'between'} {listed(days)}."
+            f"to compare. The sessions started {'on' if len(days) == 1 else 'between'} {list_of(days)}."
         )
     sides = (ledger.select(session=sessions["session"][chosen].tolist()) for chosen in (~is_later, is_later))
     result = before_after(*sides, fields=fields, assumptions=assumptions)

@@ -57,7 +57,7 @@ def checks_of(before: Side, after: Side, saving: Saving, client: str) -> pd.Data
     ):
         earlier, later = map(Ratio, totals, prompts)
         rows[name] = _row(earlier, later, Ratio(later.totals + extra, later.counts), by_ratio=True)
-    earlier, later = (_rereading(side, client) for side in sides)
+    earlier, later = (_reread_ratio(side, client) for side in sides)
     rows[REREADING] = _row(earlier, later, later, by_ratio=False)
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("measure")
 
@@ -80,7 +80,7 @@ def _prompts(side: Side, are_logged: bool) -> Array:
     return np.bincount(work.agents["session"], counts)
 
 
-def _rereading(side: Side, client: str) -> Ratio:
+def _reread_ratio(side: Side, client: str) -> Ratio:
     if not side.workload.steps["compaction"].any():
         return Ratio(np.zeros(0), np.zeros(0))
     builder = WorkloadBuilder(side.ledger)

@@ -235,10 +235,11 @@ def count_moves(moves: pd.DataFrame, sessions: Counter[str], before: pd.DataFram
         )
         for (client, field, value), own in moves.groupby(["client", "field", moves["after"].map(str)])
     ]
-    rows.sort(key=lambda row: (list(FIELDS).index(str(row[1])), -row[-3]))
     counts = ["sessions", "client_sessions", "earlier_sessions"]
     columns = ["client", "field", "before", "after", "roles", *counts]
-    return pd.DataFrame(rows, columns=columns, dtype=object).astype(dict.fromkeys(counts, int))
+    frame = pd.DataFrame(rows, columns=columns, dtype=object).astype(dict.fromkeys(counts, int))
+    order = np.lexsort((-frame["sessions"], frame["field"].map(list(FIELDS).index)))
+    return frame.take(order).reset_index(drop=True)
 
 
 def rare_values(before: pd.DataFrame, after: pd.DataFrame, moves: pd.DataFrame, bills: Array) -> pd.DataFrame:

@@ -15,14 +15,14 @@ from ...text.display import Displayable
 from ...text.document import Aside, Block, Document, Points, Table, Text, Verdict, table
 from ...text.words import (
     capital,
-    counted,
+    count_of,
     distinct,
     format_tokens,
     format_usd,
     format_usd_column,
     format_usd_ranges,
-    joined,
-    listed,
+    join_text,
+    list_of,
     percent,
     short,
     whole,
@@ -92,7 +92,7 @@ class BeforeAfter(Displayable):
 
     @property
     def verdict(self) -> str:
-        return joined(self._on_saving(), self._on_work())
+        return join_text(self._on_saving(), self._on_work())
 
     def to_frame(self) -> pd.DataFrame:
         """One row, with the changes and each measure's finding in words."""
@@ -123,7 +123,7 @@ class BeforeAfter(Displayable):
         if self.saving_high_usd - self.saving_low_usd <= ROUNDING_USD:
             return "The change made no difference to the cost of the later work."
         doubt = _DOUBTS.get(self.matters_most)
-        return joined(
+        return join_text(
             f"We cannot tell whether the change paid: the simulated saving is {with_range(saving)}.",
             f"What matters most is {doubt}." if doubt else "",
         )
@@ -138,7 +138,7 @@ class BeforeAfter(Displayable):
                 for name in differing
             )
             beyond = "Beyond what the set-up explains," if self._is_replayed else "But"
-            return joined(
+            return join_text(
                 f"{beyond} {work} differs: {found}.",
                 self._net(checks[DOLLARS]),
                 "The tasks may have changed too.",
@@ -177,14 +177,14 @@ class BeforeAfter(Displayable):
             blocks.append(self._fields_table())
         if self.changes:
             blocks.append(self._adoption_table())
-        return Document([*blocks, self._checks_table(), Aside(joined(*self._notes()))])
+        return Document([*blocks, self._checks_table(), Aside(join_text(*self._notes()))])
 
     def _introduction(self) -> str:
         when = f" {self.at}" if self.at else ""
-        return joined(
+        return join_text(
             f"The set-up changed most clearly at {self.at}." if self.is_suggested else "",
-            f"It also changed at {listed(self.other_dates)}." if self.other_dates else "",
-            f"{counted(self.sessions[0], 'session')} before{when}, and {self.sessions[1]:,} after, which "
+            f"It also changed at {list_of(self.other_dates)}." if self.other_dates else "",
+            f"{count_of(self.sessions[0], 'session')} before{when}, and {self.sessions[1]:,} after, which "
             f"cost {format_usd(self.bill_usd)}.",
         )
 
@@ -193,26 +193,26 @@ class BeforeAfter(Displayable):
         for field, moves in self.moves.groupby("field", sort=False):
             is_by_role = isinstance(self.changes[str(field)][0], Mapping)
             for move in moves.head(MAX_ROWS).to_dict("records"):
-                earlier = listed(map(_format_value, move["before"]), "or", most=4)
+                earlier = list_of(map(_format_value, move["before"]), "or", most=4)
                 roles = (
-                    f" for {listed(map(short, move['roles']), most=4)}"
+                    f" for {list_of(map(short, move['roles']), most=4)}"
                     if is_by_role and move["roles"]
                     else ""
                 )
-                later = counted(move["client_sessions"], "later session") + self._of_client(move["client"])
+                later = count_of(move["client_sessions"], "later session") + self._of_client(move["client"])
                 line = f"{field} went from {earlier} to {_format_value(move['after'])}{roles}, in "
                 line += f"{move['sessions']:,} of {later}."
                 if count := move["earlier_sessions"]:
-                    line += f" {counted(count, 'earlier session')} had it too, so only the rise counts."
+                    line += f" {count_of(count, 'earlier session')} had it too, so only the rise counts."
                 lines.append(line)
             if len(moves) > MAX_ROWS:
-                lines.append(f"Not listed: {counted(len(moves) - MAX_ROWS, 'rarer move')} of {field}.")
+                lines.append(f"Not listed: {count_of(len(moves) - MAX_ROWS, 'rarer move')} of {field}.")
         if self.unjudged_fields:
-            lines.append(f"Also changed, and left out of the saving: {listed(self.unjudged_fields)}.")
+            lines.append(f"Also changed, and left out of the saving: {list_of(self.unjudged_fields)}.")
         notable = self.rare_values[self.rare_values["bill_usd"] >= NOTABLE_SHARE * self.bill_usd]
         return lines + [
             f"{rare['field']} {_format_value(rare['value'])} is new in "
-            f"{counted(rare['sessions'], 'later session')}{self._of_client(rare['client'])}, costing "
+            f"{count_of(rare['sessions'], 'later session')}{self._of_client(rare['client'])}, costing "
             f"{format_usd(rare['bill_usd'])}. That is too few to count as a change, so no saving includes it."
             for rare in notable.head(MAX_ROWS).to_dict("records")
         ]
@@ -248,7 +248,7 @@ class BeforeAfter(Displayable):
             "Saving": format_usd_column(rows["saving_usd"]),
         }
         more = len(totals) - len(rows)
-        caption = f"Not listed: {counted(more, f'cheaper {by}')}." if more else ""
+        caption = f"Not listed: {count_of(more, f'cheaper {by}')}." if more else ""
         return table("Who adopted it", columns, caption)
 
     def _checks_table(self) -> Table:
@@ -266,7 +266,7 @@ class BeforeAfter(Displayable):
         replayed = "Replayed is the later work under the earlier set-up. The difference is from Before to it."
         tested = rows[REQUESTS]
         client = self._of_client(self.checked_client)
-        caption = joined(
+        caption = join_text(
             replayed if self._is_replayed else "",
             f"Only sessions{client} with a user prompt count here: {tested['sessions_before']:,} of the "
             f"{self.sessions[0]:,} before, and {tested['sessions_after']:,} of the "
@@ -283,26 +283,26 @@ class BeforeAfter(Displayable):
         if self.changes:
             yield "The saving is simulated at the same prices, and says nothing of quality."
         if unseen := [field for field in self.changes if field in UNSEEN_FIELDS]:
-            yield f"It leaves out the change of {listed(unseen)}."
+            yield f"It leaves out the change of {list_of(unseen)}."
         if left_out := self.sessions_left_out:
             yield (
-                f"It leaves out {counted(left_out, 'session')} that would not have fitted the earlier "
+                f"It leaves out {count_of(left_out, 'session')} that would not have fitted the earlier "
                 "set-up, or whose model has no price."
             )
         if unsplit := self.sessions_no_longer_delegating:
             yield (
-                f"For {counted(unsplit, 'session')} without subagents, it assumes that delegating would have "
-                "changed the cost by the same share as before."
+                f"For {count_of(unsplit, 'session')} without subagents, it assumes that delegating would "
+                "have changed the cost by the same share as before."
             )
         if new := self.sessions_on_new_clients:
             yield (
-                f"No earlier session ran on the client of {counted(new, 'later session')}, so no change of "
+                f"No earlier session ran on the client of {count_of(new, 'later session')}, so no change of "
                 "set-up can show there."
             )
 
 
 def settings_named(fields: tuple[str, ...] | None) -> str:
-    return listed(fields or ("model", "window", "cache lifetime", "strategy"), "or")
+    return list_of(fields or ("model", "window", "cache lifetime", "strategy"), "or")
 
 
 def _title(client: str) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...simulation.dtypes import NONE, Array
 from ...simulation.replay import Replayer
-from ...text.words import capital, counted, format_tokens, format_usd, joined
+from ...text.words import capital, count_of, format_tokens, format_usd, join_text
 from .savings import CANNOT_TELL, DOUBTS, SAME
 
 OUT_OF_SIGHT = "It is out of sight: its transcript is gone, or holds no request."
@@ -64,7 +64,7 @@ def reason(run: Any) -> str:
     gains, costs = _gains(run), _costs(run)
     first, second = (gains, costs) if run.saving_usd > 0 else (costs, gains)
     doubt = run.verdict == CANNOT_TELL and DOUBTS.get(run.matters_most)
-    return joined(
+    return join_text(
         on_parent_misses(run.saving_usd, run.saving_without_misses_usd, "its parent's"),
         f"{capital('; '.join(first))}." if first else "",
         f"Against that, {'; '.join(second)}." if second else "",
@@ -88,16 +88,16 @@ def _gains(run: Any) -> list[str]:
         gains.append(f"it ran on {run.own_model}, cheaper than its parent's {run.parent_model}")
     if run.parent_context > run.opening + NOTABLE_TOKENS:
         gains.append(
-            f"its {counted(run.steps, 'request')} started from {format_tokens(run.opening)} tokens "
+            f"its {count_of(run.steps, 'request')} started from {format_tokens(run.opening)} tokens "
             f"instead of its parent's {format_tokens(run.parent_context)}"
         )
     if run.kept_out > NOTABLE_TOKENS and run.later_requests:
         gains.append(
             f"it kept {format_tokens(run.kept_out)} tokens out of "
-            + counted(run.later_requests, "later request")
+            + count_of(run.later_requests, "later request")
         )
     if run.compactions_avoided > 0 and run.saving_usd > 0:
-        gains.append(f"inline work would have forced {counted(run.compactions_avoided, 'more compaction')}")
+        gains.append(f"inline work would have forced {count_of(run.compactions_avoided, 'more compaction')}")
     if not gains and run.saving_usd > 0:
         gains.append("it made fewer or cheaper cache writes than its parent would have")
     return gains
@@ -116,7 +116,7 @@ def _costs(run: Any) -> list[str]:
     if run.reread > NOTABLE_TOKENS:
         costs.append(f"it reread {format_tokens(run.reread)} tokens that its parent had")
     if run.compactions_avoided < 0:
-        costs.append(f"it led to {counted(-run.compactions_avoided, 'more compaction')}")
+        costs.append(f"it led to {count_of(-run.compactions_avoided, 'more compaction')}")
     if run.handover > NOTABLE_TOKENS or (not costs and run.saving_usd < 0):
         costs.append(f"the brief and the report took {format_tokens(run.handover)} tokens")
     return costs

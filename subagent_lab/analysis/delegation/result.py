@@ -11,12 +11,12 @@ from ...policy import is_reviewer
 from ...text.display import Displayable
 from ...text.document import Aside, Block, Document, Points, Section, Table, Text, Verdict, table
 from ...text.words import (
-    counted,
+    count_of,
     format_tokens,
     format_usd,
     format_usd_column,
     format_usd_ranges,
-    joined,
+    join_text,
     short,
     short_id,
     whole,
@@ -93,13 +93,14 @@ class Delegation(Displayable, pd.DataFrame):
             ]
         unjudged = self.loc[self["verdict"] == NOT_JUDGED, "reason"].value_counts()
         if len(unjudged):
-            points = [f"{counted(count, 'run')}: {reason}" for reason, count in unjudged.items()]
+            points = [f"{count_of(count, 'run')}: {reason}" for reason, count in unjudged.items()]
             blocks.append(Section("Runs that are not judged", [Points(points)]))
         basis = (
             f"The logged total is {self.basis}. Savings are simulated, at the prices of {self.prices_on}, "
             "and say nothing of quality or speed."
         )
-        return Document([*blocks, *_not_delegated(self.not_delegated), Aside(joined(basis, *self.caveats()))])
+        aside = Aside(join_text(basis, *self.caveats()))
+        return Document([*blocks, *_not_delegated(self.not_delegated), aside])
 
     def _roles(self) -> Table:
         roles = self.by_role.head(MAX_ROLES)
@@ -114,10 +115,10 @@ class Delegation(Displayable, pd.DataFrame):
             **_saving_columns(roles),
         }
         more = len(self.by_role) - len(roles)
-        caption = joined(
+        caption = join_text(
             "Costs include estimates for what the logs lack.",
             "The saving is of the judged runs alone, so set it against their cost. Below zero, it is a loss.",
-            f"Not listed: {counted(more, 'cheaper type')}." if more else "",
+            f"Not listed: {count_of(more, 'cheaper type')}." if more else "",
         )
         return table("By agent type", columns, caption)
 
@@ -129,27 +130,27 @@ class Delegation(Displayable, pd.DataFrame):
         if len(self) > 1:
             yield "Each run is judged alone, so single savings need not add up to the totals."
         if left_out := self.sessions_left_out:
-            yield f"The total leaves out {counted(left_out, 'session')} whose work would not all fit inline."
+            yield f"The total leaves out {count_of(left_out, 'session')} whose work would not all fit inline."
 
 
 def headline(runs: pd.DataFrame, judged: pd.DataFrame, together: Mapping[Any, Any]) -> str:
     if runs.empty:
         return "No subagent ran."
-    hidden, counts = int((~runs["in_sight"]).sum()), counted(len(runs), "subagent run")
+    hidden, counts = int((~runs["in_sight"]).sum()), count_of(len(runs), "subagent run")
     others = len(runs) - len(judged) - hidden
     causes = [
-        f"the logs hold no request of {counted(hidden, 'run')}" if hidden else "",
-        f"{counted(others, 'run')} cannot be replayed inline" if others else "",
+        f"the logs hold no request of {count_of(hidden, 'run')}" if hidden else "",
+        f"{count_of(others, 'run')} cannot be replayed inline" if others else "",
     ]
     why = ", and ".join(filter(None, causes))
     if judged.empty:
         return f"No saving can be simulated for the {counts}: {why}."
     misses = on_parent_misses(together["saving_usd"], together[WITHOUT_MISSES], "the parents'")
     if not why:
-        return joined(_together(together, counts), misses)
+        return join_text(_together(together, counts), misses)
     own, spent = (format_usd(rows["cost_usd"].sum() + rows["unlogged_usd"].sum()) for rows in (judged, runs))
     estimates = ", with estimates for what the logs lack" if runs["unlogged_usd"].any() else ""
-    return joined(
+    return join_text(
         _together(together, f"{len(judged):,} of {counts}"),
         misses,
         f"The judged runs cost {own} of the {spent} spent on subagents{estimates}.",
@@ -174,7 +175,7 @@ def _together(total: Mapping[Any, Any], runs: str) -> str:
     if total["verdict"] == NOT_JUDGED:
         return f"The work of {runs} would not all have fitted inline, so there is no total."
     doubt = DOUBTS.get(total["matters_most"])
-    return joined(
+    return join_text(
         f"We cannot tell whether delegating paid: the simulated saving is {with_range(total)}, over {runs}.",
         f"What matters most is {doubt}." if doubt else "",
     )
@@ -195,7 +196,7 @@ def _saving_columns(rows: pd.DataFrame) -> dict[str, list[str]]:
 def _where(rows: pd.DataFrame) -> list[str]:
     times = ["" if pd.isna(time) else f"{time:%Y-%m-%d %H:%M}" for time in rows["started"]]
     return [
-        joined(short_id(session), time and f"({time} UTC)")
+        join_text(short_id(session), time and f"({time} UTC)")
         for session, time in zip(rows["session"], times, strict=True)
     ]
 
@@ -213,8 +214,8 @@ def _not_delegated(rows: pd.DataFrame) -> list[Block]:
     if rows.empty:
         return []
     sure, total = rows[rows["verdict"] == SAVES], rows.attrs["together"]
-    summary = joined(
-        f"Main agents did {counted(len(rows), 'job')} themselves that a subagent could have done.",
+    summary = join_text(
+        f"Main agents did {count_of(len(rows), 'job')} themselves that a subagent could have done.",
         f"For {len(sure):,}, delegating saves across the whole range."
         if len(sure)
         else "For none does delegating save across the whole range.",

@@ -46,7 +46,7 @@ def command(
             )
 
     policy = Policy(model=model, subagent_model=subagent_model)
-    table = list_agents(folder, policy, **options.given(**configuration))
+    table = list_agents(folder, policy, **options.typed_options(**configuration))
     after = [f"Warning: {problem}" for problem in table.attrs["problems"]]
     if warned := int((table.warnings != "").sum()):
         after.append(f"Agents that come with warnings: {warned}. `subagent-lab check` shows them.")

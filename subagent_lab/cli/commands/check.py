@@ -32,7 +32,7 @@ def command(
     from ...policy import Policy
 
     policy = Policy(model=model, subagent_model=subagent_model, compact_window=compact_window)
-    table = check(folder, policy, **options.given(**settings))
+    table = check(folder, policy, **options.typed_options(**settings))
     errors, warnings = (int((table.level == level).sum()) for level in ("error", "warning"))
     summary = f"Errors: {errors}. Warnings: {warnings}."
     if not (json or csv):

@@ -58,7 +58,7 @@ def command(
     to compare its values, as in --model sonnet --model haiku. With --strategy any, the model decides
     whether to delegate.
     """
-    chosen = options.given(**settings)
+    chosen = options.typed_options(**settings)
     if grid := {name: _split(name, chosen.pop(name)) for name in vars(Policy()) if name in chosen}:
         chosen["policies"] = _arms(grid)
     from ...experiments import Comparison, is_store

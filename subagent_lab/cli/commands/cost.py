@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ...text.words import counted, format_usd
+from ...text.words import count_of, format_usd
 from .. import options
 from ..output import say, show
 
@@ -131,17 +131,17 @@ def _summary(ledger: "Ledger", zone: dt.tzinfo, has_dates: bool) -> Iterator[str
     requests, bill = ledger.requests, ledger.bill
     yield ""
     yield (
-        f"Total: {format_usd(bill.logged_usd)} for {counted(bill.requests, 'request')} "
+        f"Total: {format_usd(bill.logged_usd)} for {count_of(bill.requests, 'request')} "
         f"({basis_with_dollars(ledger.tables)}), at {ledger.catalog.source}. "
         "A subscription is billed otherwise."
     )
     if bill.unpriced_requests:
         models = ", ".join(requests.loc[requests["cost_usd"].isna(), "model"].unique()[:5])
-        unpriced = counted(bill.unpriced_requests, "request")
+        unpriced = count_of(bill.unpriced_requests, "request")
         yield f"Unpriced, and so left out: {unpriced} to {models}. Give their prices with --prices."
     yield from filter(None, [unlogged_line(bill), subagents_line(ledger.subagent_bill, bill)])
     if (misses := ledger.tables.misses).size:
-        yield _lost(misses.frame(["cause", "lost_usd"]))
+        yield _misses_note(misses.frame(["cause", "lost_usd"]))
     if len(times := requests["time"].dropna()):
         first, last = times.min().tz_convert(zone), times.max().tz_convert(zone)
         yield f"Covers {first:%Y-%m-%d} to {last:%Y-%m-%d}. Time zone: {zone}."
@@ -150,7 +150,7 @@ def _summary(ledger: "Ledger", zone: dt.tzinfo, has_dates: bool) -> Iterator[str
     yield from ledger.notes
 
 
-def _lost(misses: "pd.DataFrame") -> str:
+def _misses_note(misses: "pd.DataFrame") -> str:
     lost = misses.groupby("cause")["lost_usd"].sum(min_count=1).sort_values(ascending=False)
     causes = ", ".join(f"{cause} {format_usd(dollars)}" for cause, dollars in lost.items())
     return f"Of the logged total, {format_usd(lost.sum(min_count=1))} went on cache misses ({causes})."

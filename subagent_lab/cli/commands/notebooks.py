@@ -8,9 +8,9 @@ from pathlib import Path
 
 import click
 
-from ...datasets.folder import bundled
+from ...datasets.folder import bundled_folder
 from ...errors import LabError
-from ...files import replacing
+from ...files import atomic_write
 from ...paths import typed_path
 from ..output import say
 
@@ -26,7 +26,7 @@ def command(folder: Path, open_lab: bool) -> None:
     course = _course()
     missing = [name for name in course if not os.path.lexists(folder / name)]
     for name in missing:
-        with replacing(folder / name) as scratch:
+        with atomic_write(folder / name) as scratch:
             shutil.copyfile(course[name], scratch)
     say(f"Copied {len(missing)} of the course's {len(course)} files to {folder}.")
     if len(missing) < len(course):
@@ -37,7 +37,7 @@ def command(folder: Path, open_lab: bool) -> None:
 
 def _course() -> dict[Path, Path]:
     """Each file by its name in the course."""
-    home = bundled("notebooks")
+    home = bundled_folder("notebooks")
     files = {path.relative_to(home): path for path in sorted(home.rglob("*")) if path.is_file()}
     course = {name: path for name, path in files.items() if not any(p[0] in "._" for p in name.parts)}
     if not course:

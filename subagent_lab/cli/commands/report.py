@@ -36,4 +36,4 @@ def command(paths: tuple[str, ...], sample: bool, **settings: Any) -> None:
 
     options.tune_libraries()
     source = datasets.history() if sample else from_arguments(paths)
-    say(f"Wrote {report(source, **options.given(**settings))}")
+    say(f"Wrote {report(source, **options.typed_options(**settings))}")

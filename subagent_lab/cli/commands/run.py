@@ -13,7 +13,7 @@ import click
 
 from ... import signals
 from ...errors import LabError, LabWarning
-from ...files import replacing
+from ...files import atomic_write
 from ...paths import typed_path, unused_path
 from ...policy import FIELDS, Policy
 from ...text.words import format_usd, short
@@ -68,7 +68,7 @@ def command(
     """
     from ... import launch
 
-    settings = options.given(**settings)
+    settings = options.typed_options(**settings)
     policy = Policy(**{name: settings.pop(name) for name in FIELDS if name in settings})
     chosen = _task(task, workspace, allow)
     _check_writable(*filter(None, (save, patch)))
@@ -82,7 +82,7 @@ def command(
         received.append(number)
         run.stop()
 
-    with signals.handled_by(stop):
+    with signals.handle_signals(stop):
         try:
             _follow(run, files, received)
         finally:  # before anything is printed, since the terminal or pipe may be gone
@@ -129,7 +129,7 @@ class _Files:
         if changes and self._patch is None:
             self._patch = unused_path(DEFAULT_PATCH)
         if self._patch:
-            with replacing(self._patch) as scratch:
+            with atomic_write(self._patch) as scratch:
                 scratch.write_bytes(changes.encode())
 
     def _save_changes(self) -> None:
@@ -179,12 +179,12 @@ def _follow(run: "Run", files: _Files, received: list[int]) -> None:
     with tqdm(bar_format="{desc}", leave=False, disable=None) as status_line:
         while not received and not run.wait(0.2).done:
             working = sum(agent.state == "running" for agent in run.agents)
-            status_line.set_description_str(f"{_spent(run)}, {working} working ({run.basis})")
+            status_line.set_description_str(f"{_format_spend(run)}, {working} working ({run.basis})")
             files.save_if_due()
     run.wait(STOP_SECONDS)
 
 
-def _spent(run: "Run") -> str:
+def _format_spend(run: "Run") -> str:
     if run.budget_tokens is not None:
         return f"{run.spent_tokens:,} of {run.budget_tokens:,} tokens"
     return format_usd(run.spent_usd) + ("" if run.budget_usd is None else f" of {format_usd(run.budget_usd)}")

@@ -35,7 +35,7 @@ def command(
     ranges: bool, prices: Path | None, prices_on: str | None, json: bool, csv: bool, **given: Any
 ) -> None:
     """What your history would have cost under other policies. Repeat an option to try several values."""
-    grid = options.given(**{name: given.pop(name, None) for name in FIELDS})
+    grid = options.typed_options(**{name: given.pop(name, None) for name in FIELDS})
     if not grid:
         raise LabError("Give the values to try, such as --compact-window 150k --compact-window 300k.")
     ledger = options.chosen_history(prices=prices, **given)
@@ -43,7 +43,7 @@ def command(
     import pandas as pd
 
     from ...simulation import Workload, sweep
-    from ...simulation.studies.result import left_out, steps_break_even
+    from ...simulation.studies.result import steps_break_even, unpriced_note
 
     terms: dict[str, Any] = {"ranges": ranges, "prices_on": prices_on}
     baseline = sweep(ledger, **terms)
@@ -58,7 +58,7 @@ def command(
         ),
         *(Workload.of(ledger).notes if "strategy" in grid else ()),
         f"Simulated, at {baseline.attrs['prices']} of {baseline.attrs['prices_on']}. "
-        f"The baseline is the work unchanged.{left_out(rows)}",
+        f"The baseline is the work unchanged.{unpriced_note(rows)}",
         "This says nothing of quality.",
     ]
     if not (json or csv):  # an infeasible policy has only its reason, which is in the notes

@@ -26,7 +26,7 @@ def command(session: str, paths: tuple[str, ...], output: Path, **settings: Any)
     """Write a task file from a session: its first prompt, and its repository at that time."""
     from ...datasets.tasks.from_session import task_from_session
 
-    ledger = options.load_history(paths, **options.given(**settings))
+    ledger = options.load_history(paths, **options.typed_options(**settings))
     file = task_from_session(session, output, source=ledger)
     say(f"Wrote {file}. Read it, and fill in `check` and `allow`. Then:")
     say(f"  subagent-lab compare {shlex.quote(str(file))} --live --budget-usd 5")

@@ -13,9 +13,9 @@ from ...errors import LabError
 from ...inputs import one_line
 from ...ledger import Ledger
 from ...paths import PathLike, typed_path
-from ...patterns import printable
 from ...privacy.ignore import repository_of
-from ...privacy.secrets import masked
+from ...privacy.secrets import mask_keys
+from ...utf8 import valid_utf8
 from ...workspace.git import git
 
 _TO_FILL_IN = """
@@ -65,7 +65,7 @@ def task_from_session(session: str, file: PathLike = "task.yaml", *, source: Any
     workspace, found_by = _workspace(row["project"], row["branch"], prompts["time"].iloc[0].timestamp())
     text = (
         f"{_entry('name', 'session-' + row['session'][:8])}\n"
-        f"{_entry('prompt', printable(masked(prompt)), about)}\n"
+        f"{_entry('prompt', valid_utf8(mask_keys(prompt)), about)}\n"
         f"{_entry('workspace', workspace, found_by)}{_TO_FILL_IN}"
     )
     try:

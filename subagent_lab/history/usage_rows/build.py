@@ -10,7 +10,7 @@ from ...catalog import Catalog, Prices
 from ...errors import LabError
 from ...ledger import Ledger
 from ...ledger.columns import COUNT, MAIN, NUMBER, REQUESTS, TEXT, TIME, TOKENS
-from ...text.words import counted
+from ...text.words import count_of
 from .columns import FrameColumns
 from .csv_file import read_csv
 from .tokens import token_columns
@@ -62,7 +62,7 @@ def from_frame(frame: Any, prices: Prices = None) -> Ledger:
     agents = once.drop_duplicates(["session", "agent"])[["session", "agent", "kind", "role"]]
     agents = agents.assign(parent=columns.texts("parent").fillna(MAIN).where(agents["agent"] != MAIN))
     notes = [
-        note.format(counted(count, "row"))
+        note.format(count_of(count, "row"))
         for count, note in (
             (len(frame) - len(rows), "Skipped {} of the frame without usage."),
             (len(rows) - len(once), "Counted once: {} of the frame with the id and prompt of another."),
@@ -146,25 +146,25 @@ def _times(columns: FrameColumns, given: "pd.Series[Any]") -> "pd.Series[Any]":
 
 
 def _with_defaults(rows: pd.DataFrame) -> pd.DataFrame:
-    def filled(name: str, default: Any) -> "pd.Series[Any]":
+    def fill(name: str, default: Any) -> "pd.Series[Any]":
         values = rows[name] if name in rows else pd.Series(None, rows.index, object)
         return values.astype(object).where(values.notna(), default).astype(str)
 
     # Without a session, the name tells this frame's rows from another's that is loaded with it.
     checksum = int(pd.util.hash_pandas_object(rows[["time", *TOKENS]]).sum()) % 16**8
-    agent = filled("agent", MAIN)
-    kind = filled("kind", "")
+    agent = fill("agent", MAIN)
+    kind = fill("kind", "")
     kind = kind.where(kind.isin([MAIN, "fork", "workflow"]), agent.where(agent == MAIN, "independent"))
-    purpose = filled("purpose", "")
+    purpose = fill("purpose", "")
     return rows.assign(
-        session=filled("session", f"frame-{checksum:08x}"),
+        session=fill("session", f"frame-{checksum:08x}"),
         agent=agent,
         kind=kind,
-        role=filled("role", agent).replace("assistant", None).fillna(agent),
+        role=fill("role", agent).replace("assistant", None).fillna(agent),
         purpose=purpose.where(purpose.isin(["compaction", "keep_alive", "side"]), "turn"),
-        basis=filled("basis", rows["cache_unknown"].map({True: "estimated", False: "measured"})),
-        message_id=filled("message_id", pd.Series(rows.index, rows.index).map(f"{checksum:08x}-{{}}".format)),
-        **{name: filled(name, "").str.lower().replace(usual, "") for name, usual in _USUAL.items()},
+        basis=fill("basis", rows["cache_unknown"].map({True: "estimated", False: "measured"})),
+        message_id=fill("message_id", pd.Series(rows.index, rows.index).map(f"{checksum:08x}-{{}}".format)),
+        **{name: fill(name, "").str.lower().replace(usual, "") for name, usual in _USUAL.items()},
     )
 
 

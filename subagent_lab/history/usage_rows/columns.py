@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ...errors import LabError
+from ...utf8 import valid_utf8
 from ..readers.values import decode
 
 # What a response or a span is wrapped in. These say nothing about a column's meaning.
@@ -27,7 +28,7 @@ class FrameColumns:
             names = [str(name or "time") for name in frame.index.names]
             if frame.columns.intersection(names).empty:
                 frame = frame.reset_index(names=names)
-        for given, values in _flattened(frame.reset_index(drop=True), ""):
+        for given, values in _flatten(frame.reset_index(drop=True), ""):
             words = re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", given).lower())
             name = _WRAPPERS.sub("", "_".join(words))
             self._columns.setdefault(name, []).append(values)
@@ -84,7 +85,7 @@ def _numbers(values: "pd.Series[Any]") -> "pd.Series[float]":
     return pd.to_numeric(values, errors="coerce").astype(float)
 
 
-def _flattened(frame: pd.DataFrame, prefix: str, depth: int = 0) -> Iterator[tuple[str, "pd.Series[Any]"]]:
+def _flatten(frame: pd.DataFrame, prefix: str, depth: int = 0) -> Iterator[tuple[str, "pd.Series[Any]"]]:
     """Columns without any value are left out."""
     if depth > _MAX_DEPTH:
         raise LabError(f"The frame's column {prefix.partition('.')[0]} nests more than {_MAX_DEPTH} deep.")
@@ -102,12 +103,12 @@ def _flattened(frame: pd.DataFrame, prefix: str, depth: int = 0) -> Iterator[tup
         if may_be_json and None in rows:
             raise LabError(f"Some values in the frame's column {name} are not dicts, so they cannot be read.")
         inner = pd.DataFrame([row or {} for row in rows], index=present.index).reindex(values.index)
-        yield from _flattened(inner, f"{name}.", depth + 1)
+        yield from _flatten(inner, f"{name}.", depth + 1)
 
 
 def _clean(value: Any) -> Any:
     """Empty text is no value, and half a character cannot be stored."""
-    return (value.encode(errors="replace").decode() or None) if isinstance(value, str) else value
+    return (valid_utf8(value) or None) if isinstance(value, str) else value
 
 
 def _as_mapping(value: Any, may_be_json: bool) -> dict[str, Any] | None:

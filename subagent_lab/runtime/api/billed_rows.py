@@ -55,7 +55,7 @@ class BilledRows:
             for one in response.billed_calls
         ]
 
-    def unanswered(self, model: str, prompt_tokens: int) -> dict[str, Any]:
+    def unanswered_row(self, model: str, prompt_tokens: int) -> dict[str, Any]:
         """A row of `ledger.unlogged`: a request dropped before its response began may have been billed."""
         return {
             "reason": "no_response",

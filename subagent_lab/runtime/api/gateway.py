@@ -45,7 +45,7 @@ class Gateway:
         """A response, which is added to `conversation`. If it is cut off, the budget is not the cause."""
         failures: list[Failure] = []
         cut_at = 0
-        with self._budget.sharing():
+        with self._budget.share():
             while True:
                 request = Request(self.endpoint, agent, purpose, conversation, self._max_tokens)
                 try:
@@ -132,7 +132,7 @@ class Gateway:
                 self._budget.settle(held, 0.0, 0)
             else:
                 self._budget.forfeit(held)
-                self._recorder.unanswered(request)
+                self._recorder.add_unanswered(request)
             return
         request.agent.last_sent = began
         request.agent.cached_for = request.choice if response.is_cached else None

@@ -139,7 +139,7 @@ class Response:
         self._count(message.get("usage") or {})
 
     def _update(self, delta: dict[str, Any], usage: dict[str, Any]) -> None:
-        self._message = self._message | _given(delta)
+        self._message = self._message | _without_nulls(delta)
         self._count(usage)
         self._output_counted |= usage.get("output_tokens") is not None
         if stop_reason := delta.get("stop_reason"):
@@ -151,7 +151,7 @@ class Response:
 
     def _count(self, usage: dict[str, Any]) -> None:
         """Counts are cumulative. The top level leaves out compaction and advisor calls; `iterations` not."""
-        reported = self.reported | _given(usage)
+        reported = self.reported | _without_nulls(usage)
         self.billed_calls = [
             BilledCall(
                 _PURPOSES.get(entry.get("type"), ""),
@@ -183,7 +183,7 @@ class Response:
             call.update(id=str(call["id"]), name=str(call["name"]), input=dict(call.get("input") or {}))
 
 
-def _given(fields: dict[str, Any]) -> dict[str, Any]:
+def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
     """A null means "unchanged"."""
     return {key: value for key, value in fields.items() if value is not None}
 

@@ -11,7 +11,7 @@ from ...ledger.agent_index import latest_marked
 from ...ledger.arrays import Columns, concat, conform, index_in, pair_key, take_or_blank, text, where
 from ...ledger.columns import TOKENS
 from ...policy import TTL_SECONDS
-from ...text.words import listed
+from ...text.words import list_of
 from .. import workload_columns
 from ..clients import ClientColumn
 from ..dtypes import NONE, Array
@@ -37,7 +37,7 @@ def nothing_to_replay(ledger: Ledger) -> str:
     if not requests.size:
         return "The ledger holds no requests to replay."
     found = {_NOT_TURNS.get(purpose, "refused or empty requests") for purpose in requests["purpose"].tolist()}
-    return f"There is no conversation to replay: the ledger holds only {listed(sorted(found))}."
+    return f"There is no conversation to replay: the ledger holds only {list_of(sorted(found))}."
 
 
 def _is_turn(requests: Columns) -> Array:

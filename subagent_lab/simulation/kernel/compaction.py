@@ -57,38 +57,38 @@ def compact_if_due(r: Replay, step: Record, agent: Record, model: Record, prompt
         if _repeats(record, agent, prompt, scale):
             _summarise(r, step, agent, model, prompt, record)
             return float(np.rint(record.after * scale))
-        rework = _assumed(r, r.sizes.rework_tokens, agent, model)
+        rework = _assumed_tokens(r, r.sizes.rework_tokens, agent, model)
         agent.rework = max(agent.rework - rework, -rework)
         agent.clock += max(record.seconds - record.summary / SUMMARY_TOKENS_PER_SECOND, 0)
     if prompt < agent.trigger or agent.context == 0 or _was_allowed(r, step, agent, model, prompt):
         return prompt
     if agent.window == r.policy.compact_window and agent.window < model.context:
         note_use(r.bill, Input.WINDOW)
-    after = _left(r, step, agent, model)
+    after = _prompt_after(r, step, agent, model)
     if after >= agent.trigger:
         fail(r, NO_ROOM, step, model, after, agent.trigger)
         agent.trigger = np.inf
         return prompt
     _summarise(r, step, agent, model, prompt, r.work.compactions[0])
-    agent.rework = min(agent.rework, 0) + _assumed(r, r.sizes.rework_tokens, agent, model)
+    agent.rework = min(agent.rework, 0) + _assumed_tokens(r, r.sizes.rework_tokens, agent, model)
     return float(after)
 
 
 @jit_inline
 def compact_before_break(r: Replay, step: Record, agent: Record, model: Record) -> None:
     """`step` comes after the break. A context that would not be halved is left as it is."""
-    after = _left(r, step, agent, model)
+    after = _prompt_after(r, step, agent, model)
     if agent.context >= 2 * after and not step.compaction:
         _summarise(r, step, agent, model, agent.context, r.work.compactions[0])
         agent.context = after
-        agent.rework = min(agent.rework, 0) + _assumed(r, r.sizes.rework_tokens, agent, model)
+        agent.rework = min(agent.rework, 0) + _assumed_tokens(r, r.sizes.rework_tokens, agent, model)
 
 
 @jit_inline
-def _left(r: Replay, step: Record, agent: Record, model: Record) -> float:
+def _prompt_after(r: Replay, step: Record, agent: Record, model: Record) -> float:
     """The prompt after a compaction."""
     opening = np.rint((agent.base + step.restated_tokens) * model.scale)
-    return float(opening + _assumed(r, r.sizes.kept_tokens + r.sizes.summary_tokens, agent, model))
+    return float(opening + _assumed_tokens(r, r.sizes.kept_tokens + r.sizes.summary_tokens, agent, model))
 
 
 @jit_inline
@@ -114,7 +114,7 @@ def _summarise(r: Replay, step: Record, agent: Record, model: Record, prompt: fl
     size, read, written = _call(r, step, agent, model, prompt, record, ttl, hit)
     summary, seconds = np.rint(record.summary * model.scale), record.seconds
     if record.after == 0:  # none was recorded
-        summary = _assumed(r, r.sizes.summary_tokens, agent, model)
+        summary = _assumed_tokens(r, r.sizes.summary_tokens, agent, model)
         seconds = summary / SUMMARY_TOKENS_PER_SECOND
     if not (record.has_usage and model.recorded):
         check_fit(r, step, model, size)
@@ -172,7 +172,7 @@ def _call(
 
 
 @jit_inline
-def _assumed(r: Replay, tokens: float, agent: Record, model: Record) -> float:
+def _assumed_tokens(r: Replay, tokens: float, agent: Record, model: Record) -> float:
     """An assumed size is in the tokens of the model that the agent was recorded on."""
     note_use(r.bill, Input.SIZES)
     return float(np.rint(tokens * agent.unit * model.scale))

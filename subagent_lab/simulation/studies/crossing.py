@@ -14,7 +14,7 @@ from ...inputs import parse_tokens
 from ...policy import Policy
 from ...text.display import Displayable
 from ...text.document import Aside, Document, Text
-from ...text.words import capital, listed
+from ...text.words import capital, list_of
 from ..assumptions import Assumed, Assumptions
 from ..sweep import Sweeper
 from ..workload import Workload
@@ -166,7 +166,7 @@ def _verdict(words: Words, tried: Span, wins: tuple[Span, ...]) -> str:
             return f"up to {shown(end)}"
         return f"{shown(start)} or more" if end == tried[1] else f"{shown(start)} to {shown(end)}"
 
-    spans = size.format(listed([span(*one) for one in wins]))
+    spans = size.format(list_of([span(*one) for one in wins]))
     return (
         f"{capital(challenger)} is cheaper than {incumbent} for {spans} "
         f"(searched from {shown(tried[0])} to {shown(tried[1])})."

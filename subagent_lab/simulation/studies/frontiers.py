@@ -12,7 +12,7 @@ from ...errors import LabError
 from ...policy import STRATEGIES, Policy
 from ...text.words import format_usd
 from ..assumptions import Assumed
-from .result import StudyResult, left_out
+from .result import StudyResult, unpriced_note
 from .study import Chosen, Study
 
 CONCURRENCIES = (None, 2, 1)
@@ -51,7 +51,7 @@ def frontier(
         study = Study(source, assumptions, prices, prices_on)
         rows, caption = _distinct(study, Policy.of(policy)), study.caption
     frame = _mark_frontier(rows)
-    return Frontier(frame, _verdict(frame[frame["on_frontier"]]), caption + left_out(frame))
+    return Frontier(frame, _verdict(frame[frame["on_frontier"]]), caption + unpriced_note(frame))
 
 
 def _distinct(study: Study, policy: Policy) -> pd.DataFrame:

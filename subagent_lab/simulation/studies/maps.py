@@ -12,7 +12,7 @@ from ...errors import LabError
 from ...inputs import parse_tokens
 from ...policy import STRATEGIES, Policy
 from ...text.document import Table, table
-from ...text.words import format_tokens, listed
+from ...text.words import format_tokens, list_of
 from ..assumptions import Assumed
 from ..dtypes import DOLLARS, Array
 from ..workload import Workload
@@ -142,9 +142,9 @@ def _verdict(frame: pd.DataFrame) -> str:
     wins = [f"{name} in {count}" for name, count in counts.items() if name != INFEASIBLE]
     if not wins:
         return "No strategy is feasible anywhere on this map."
-    clauses = [f"Of {len(frame)} points, the cheapest is {listed(wins)}"]
+    clauses = [f"Of {len(frame)} points, the cheapest is {list_of(wins)}"]
     if nowhere := [name for name in STRATEGIES if name not in counts]:
-        clauses.append(f"{listed(nowhere)} in none")
+        clauses.append(f"{list_of(nowhere)} in none")
     if INFEASIBLE in counts:
         clauses.append(f"at {counts[INFEASIBLE]} nothing is feasible")
     return sentence(clauses)

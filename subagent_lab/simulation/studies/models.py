@@ -14,7 +14,7 @@ from ...errors import unknown
 from ...policy import FIELDS, Policy
 from ..assumptions import Assumed
 from ..workload_tables import WorkloadTables
-from .result import StudyResult, cheapest, left_out, ranking, sentence, steps_break_even
+from .result import StudyResult, cheapest, ranking, sentence, steps_break_even, unpriced_note
 from .study import UNCHANGED, Chosen, Study
 
 MODEL_FIELDS = tuple(name for name, field in FIELDS.items() if field.names_model)
@@ -55,7 +55,7 @@ def model_costs(
     policies = {UNCHANGED: reference, **{name: reference.replace(**{of: name}) for name in names}}
     frame = study.sweep(list(policies.values()), ranges=ranges, baseline=reference).set_axis(list(policies))
     verdict = sentence([*ranking(frame), *_doubts(frame), "whether it does the work as well is untested"])
-    return ModelCosts(frame, verdict, study.caption + left_out(frame), of)
+    return ModelCosts(frame, verdict, study.caption + unpriced_note(frame), of)
 
 
 def _doubts(frame: pd.DataFrame) -> list[str]:

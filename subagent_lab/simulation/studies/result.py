@@ -10,7 +10,7 @@ import pandas as pd
 from ...text.display import Displayable
 from ...text.document import Aside, Document, Points, Table, Verdict, rows_of, table
 from ...text.ranking import ranking_clauses
-from ...text.words import counted, format_usd, listed
+from ...text.words import count_of, format_usd, list_of
 from ..assumptions import STEPS_LIMITS
 from ..break_even_steps import break_even_words
 from .study import ROUNDING_USD
@@ -84,7 +84,7 @@ def ranking(arms: pd.DataFrame) -> list[str]:
         )
     clauses = ranking_clauses(list(possible.values()))
     if impossible := [label for label in rows if label not in possible]:
-        clauses.append(f"{listed(impossible)} {'is' if len(impossible) == 1 else 'are'} infeasible")
+        clauses.append(f"{list_of(impossible)} {'is' if len(impossible) == 1 else 'are'} infeasible")
     return clauses
 
 
@@ -110,9 +110,9 @@ def sentence(clauses: list[str]) -> str:
     return "; ".join(clauses) + "."
 
 
-def left_out(arms: pd.DataFrame) -> str:
+def unpriced_note(arms: pd.DataFrame) -> str:
     """What a caption must add about the dollars in these rows."""
     said = " Totals include an estimate of unlogged spend." if arms["unlogged_usd"].max() > 0 else ""
     if unpriced := int(arms["unpriced_requests"].min()):
-        said += f" They leave out {counted(unpriced, 'request')} without a price."
+        said += f" They leave out {count_of(unpriced, 'request')} without a price."
     return said

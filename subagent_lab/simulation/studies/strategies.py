@@ -9,13 +9,13 @@ import pandas as pd
 from ...catalog import Day, Prices
 from ...policy import STRATEGIES, Policy
 from ...text.ranking import TIE_SHARE
-from ...text.words import format_usd, listed
+from ...text.words import format_usd, list_of
 from ..assumptions import Assumed
 from ..break_even_steps import break_even_words
 from ..sweep import Sweeper
 from ..workload import Workload, ledger_of
 from .models import ladder_from
-from .result import StudyResult, cheapest, left_out, matters_most, ranking, sentence, steps_break_even
+from .result import StudyResult, cheapest, matters_most, ranking, sentence, steps_break_even, unpriced_note
 from .study import Chosen, Study
 
 BASELINE = "baseline"
@@ -116,7 +116,7 @@ def judge_strategies(study: Study, chosen: Policy, rows: StrategyRows) -> SideBy
         clauses.append(f"against the baseline, its change of model {pays}")
     if winner and chosen.subagent_model is None:
         clauses += _on_a_cheaper_model(study, policies["independent"], policies[winner], ranges)
-    caption = f"{study.caption} The baseline is the work unchanged.{left_out(frame)}"
+    caption = f"{study.caption} The baseline is the work unchanged.{unpriced_note(frame)}"
     return SideBySide(frame, sentence(clauses), caption, policies, winner, tuple(rivals))
 
 
@@ -131,7 +131,7 @@ def _doubts(
     if len(ahead):
         rivals = list(ahead.sort_values("saving_high_usd", ascending=False).index)
         return rivals, (
-            f"within the range of the assumptions the winner changes to {listed(rivals, 'or')}"
+            f"within the range of the assumptions the winner changes to {list_of(rivals, 'or')}"
             + matters_most(ahead.loc[rivals[0]].to_dict())
         )
     if pd.isna(arms["cost_high_usd"][winner]):

@@ -12,7 +12,7 @@ from ...errors import LabError, unknown
 from ...policy import Policy
 from ...text.words import format_tokens, format_usd, percent
 from ..assumptions import Assumed
-from .result import StudyResult, cheapest, left_out, matters_most, sentence
+from .result import StudyResult, cheapest, matters_most, sentence, unpriced_note
 from .study import ROUNDING_USD, UNCHANGED, Chosen, Study
 
 WINDOW_FIELDS = ("compact_window", "subagent_compact_window")
@@ -56,7 +56,7 @@ def window_curve(
     if best is not None and frame["total_usd"][best] >= unset - ROUNDING_USD:
         best = None
     verdict = sentence(_clauses(frame, best, unset))
-    return WindowCurve(frame, verdict, study.caption + left_out(rows), of, best and int(best), unset)
+    return WindowCurve(frame, verdict, study.caption + unpriced_note(rows), of, best and int(best), unset)
 
 
 def _sizes(windows: Iterable[int | str] | int | str) -> list[int]:

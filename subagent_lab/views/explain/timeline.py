@@ -13,7 +13,7 @@ from ...ledger import MAIN
 from ...ledger.arrays import Array, Columns, index_in, take_or_blank
 from ...ledger.context import target_of
 from ...text.markup import remarks, tag, text
-from ...text.words import counted, format_tokens, format_usd, joined, short
+from ...text.words import count_of, format_tokens, format_usd, join_text, short
 from ..flame.names import Names, beginning
 from ..flame.tree import Box, Tree
 
@@ -113,7 +113,7 @@ class Timelines:
         for at, tool, target, tokens, usd in own(
             self._results, "name", "target", "result_tokens", "cost_usd"
         ):
-            source = joined(short(tool) or "Result", short(names.target(session, target), 60))
+            source = join_text(short(tool) or "Result", short(names.target(session, target), 60))
             held_by = min(at + 1, end - 1) - first
             yield Mark(
                 "big result", held_by, f"{source} ({format_tokens(tokens)} tokens)", float(np.nan_to_num(usd))
@@ -145,7 +145,7 @@ def timeline_html(timeline: Timeline | None) -> str:
             tag("div", "sl-title", text(timeline.title)),
             remarks(f"Context, up to {format_tokens(peak)} tokens"),
             tag("div", "sl-timeline", *layers),
-            tag("div", "sl-axis sl-faint", tag("span", "", "First request"), " ", counted(size, "request")),
+            tag("div", "sl-axis sl-faint", tag("span", "", "First request"), " ", count_of(size, "request")),
             tag("div", "sl-keys sl-faint", " ".join(keys)),
             *(
                 tag("div", "sl-listed", tag("span", _classes(mark.kind)), text(_sentence(mark)))

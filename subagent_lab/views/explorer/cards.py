@@ -16,7 +16,7 @@ from ...simulation.studies.strategies import YOURS
 from ...text.document import rows_of
 from ...text.markup import classes, remarks, tag, text
 from ...text.ranking import TIE_SHARE
-from ...text.words import capital, counted, format_tokens, format_usd, short_sentences
+from ...text.words import capital, count_of, format_tokens, format_usd, short_sentences
 from ..colours import COLOURS
 from ..plot.whatifs import total_ranges
 from .scenario import Scenario, Subject
@@ -110,7 +110,7 @@ def _conditions(row: dict[str, Any]) -> list[str]:
             lines.append(f"It {pays}.")
     if count := row["unfit_sessions"]:
         kept = "keeps its" if count == 1 else "keep their"
-        lines.append(f"{counted(count, 'session')} cannot fit, and {kept} own window or model.")
+        lines.append(f"{count_of(count, 'session')} cannot fit, and {kept} own window or model.")
     return lines
 
 

@@ -16,7 +16,7 @@ from ...policy import Policy
 from ...simulation import Assumptions
 from ...simulation.replay import before_job
 from ...text.markup import remarks, static, stylesheet, tag, text
-from ...text.words import joined
+from ...text.words import join_text
 from ..style import background
 from ..widget import Panel, column, error_line, html, row, show, with_classes, with_titles
 from . import cards, code
@@ -240,7 +240,7 @@ class Explorer(Panel):
             snippets = [code.python(subject, scenario), code.frontmatter(scenario.policy, clients)]
         with guard():
             mark = "Provisional." if scenario.is_provisional else ""
-            self._sentence = joined(mark, found.verdict, found.caption)
+            self._sentence = join_text(mark, found.verdict, found.caption)
             self._settings = remarks(f"The explorer as it was last set: {cards.settings(scenario)}.")
             self.summary.value = summary
             self._code.value = "".join(

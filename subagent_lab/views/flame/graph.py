@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...ledger import Ledger
 from ...ledger.display import basis_with_dollars
 from ...text.markup import tag, text
-from ...text.words import counted, format_usd, last_folder, percent
+from ...text.words import count_of, format_usd, last_folder, percent
 from ..colours import PART_COLOURS
 from .names import Names
 from .tree import Box, Tree
@@ -147,5 +147,5 @@ def caption(ledger: Ledger) -> str:
         basis = basis_with_dollars(ledger.tables)
         said.append(f"The logged total is {basis}, at {ledger.catalog.source}. Its split is estimated.")
     if unpriced := ledger.unpriced_requests:
-        said.append(f"It leaves out {counted(unpriced, 'request')} without a price.")
+        said.append(f"It leaves out {count_of(unpriced, 'request')} without a price.")
     return " ".join(said)

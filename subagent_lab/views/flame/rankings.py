@@ -9,7 +9,7 @@ import pandas as pd
 from ...ledger import Ledger
 from ...ledger.arrays import Array
 from ...text.document import Table, table
-from ...text.words import capital, counted, format_tokens, format_usd_column, percent, short, short_id
+from ...text.words import capital, count_of, format_tokens, format_usd_column, percent, short, short_id
 from .names import Names, beginning
 from .tree import Tree
 
@@ -104,4 +104,4 @@ def ranking_table(ranked: pd.DataFrame, kind: str, width: int) -> Table:
 def _place(row: dict[Any, Any], width: int) -> str:
     known_by, title = short_id(row["session"]), beginning(row["title"], width)
     place = title if known_by in title else f"{known_by} {title}"
-    return f"{place}, and {counted(row['sessions'] - 1, 'more session')}" if row["sessions"] > 1 else place
+    return f"{place}, and {count_of(row['sessions'] - 1, 'more session')}" if row["sessions"] > 1 else place

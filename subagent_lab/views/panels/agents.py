@@ -11,7 +11,7 @@ import pandas as pd
 from ...agents import disable, enable, list_agents
 from ...paths import PathLike, typed_path
 from ...text.markup import grid_row, remarks, static, stylesheet, table, tag, text
-from ...text.words import counted, format_tokens, short
+from ...text.words import count_of, format_tokens, short
 from ..widget import KeyedColumn, Panel, html, row
 
 MAX_ROWS = 200
@@ -43,7 +43,7 @@ class AgentsPanel(Panel):
         self._list(list_agents(self.folder))
 
     def snapshot(self) -> dict[str, Any]:
-        cells = [*map(_cells, self._shown())]
+        cells = [*map(_cells, self._shown_rows())]
         rows = table(HEADINGS, cells[:OPEN_ROWS])
         if rest := cells[OPEN_ROWS:]:
             rows += tag("details", "", tag("summary", "", f"{len(rest)} more"), table(HEADINGS, rest))
@@ -56,7 +56,7 @@ class AgentsPanel(Panel):
     def _list(self, frame: pd.DataFrame) -> None:
         """Rows are filled in place, so that the list stays where the user has scrolled it."""
         self.frame = frame
-        self._agents = {(one["type"], one["name"], one["source"]): one for one in self._shown()}
+        self._agents = {(one["type"], one["name"], one["source"]): one for one in self._shown_rows()}
         self._rows.keep({key: key for key in self._agents}, self._row)
         for key, agent in self._agents.items():
             _fill(self._rows.made[key], agent)
@@ -65,7 +65,7 @@ class AgentsPanel(Panel):
         self._problems.value = remarks(more) + _expandable(frame.attrs["problems"], "problem")
         self.update_snapshot()
 
-    def _shown(self) -> list[dict[Any, Any]]:
+    def _shown_rows(self) -> list[dict[Any, Any]]:
         return self.frame.head(MAX_ROWS).to_dict("records")
 
     def _row(self, key: tuple[str, str, str]) -> Any:
@@ -112,7 +112,8 @@ def _cells(agent: dict[Any, Any]) -> list[str]:
 def _expandable(lines: Sequence[str], noun: str) -> str:
     if not lines:
         return ""
-    return tag("details", "", tag("summary", "", counted(len(lines), noun)), tag("div", "", _remarks(*lines)))
+    summary = tag("summary", "", count_of(len(lines), noun))
+    return tag("details", "", summary, tag("div", "", _remarks(*lines)))
 
 
 def _remarks(*lines: str) -> str:

@@ -93,7 +93,7 @@ class LivePanel(Panel):
             self._rows.keep(shown, self._row)
             for name, agent in shown.items():
                 self._fill(self._rows.made[name], agent, is_over)
-            self._left_out.value = run_html.left_out(agents, [*shown.values()])
+            self._left_out.value = run_html.more_agents_note(agents, [*shown.values()])
             if is_over or time.monotonic() > self._steady_until:
                 pending = {request.id: request for request in run.pending}
                 self._questions.keep(pending, self._question)

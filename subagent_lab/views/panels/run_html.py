@@ -11,7 +11,7 @@ from ...runtime.approvals import PermissionRequest
 from ...runtime.result import VERDICTS
 from ...runtime.run import Run
 from ...text.markup import meter, remarks, static, table, tag, text
-from ...text.words import counted, format_tokens, format_usd, short
+from ...text.words import count_of, format_tokens, format_usd, short
 from ..colours import COLOURS
 
 MAX_ROWS = 24
@@ -62,8 +62,13 @@ class RunSummary:
         )
         result = tag("div", "", found) if (found := answer_and_check(run)) else ""
         return static(
-            *(headline(run, agents), remarks("" if run.done else NOT_ENDED), rows, left_out(agents, shown)),
-            *(self._log, tag("div", "sl-sides", talk, result), notes(run)),
+            headline(run, agents),
+            remarks("" if run.done else NOT_ENDED),
+            rows,
+            more_agents_note(agents, shown),
+            self._log,
+            tag("div", "sl-sides", talk, result),
+            notes(run),
         )
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
@@ -85,9 +90,9 @@ def shown_agents(agents: list[AgentState], opened: str | None = None) -> list[Ag
     return [agent for agent in agents if agent.agent in kept]
 
 
-def left_out(agents: Sequence[AgentState], shown: Sequence[AgentState]) -> str:
+def more_agents_note(agents: Sequence[AgentState], shown: Sequence[AgentState]) -> str:
     others = len(agents) - len(shown)
-    return remarks(f"And {counted(others, 'more agent')}: see run.agents.") if others else ""
+    return remarks(f"And {count_of(others, 'more agent')}: see run.agents.") if others else ""
 
 
 def headline(run: Run, agents: Sequence[AgentState]) -> str:

@@ -9,7 +9,7 @@ from ...errors import LabError
 from ...ledger import Ledger
 from ...ledger.display import basis_with_dollars
 from ...text.ranking import MOST_NAMED
-from ...text.words import counted, format_usd, listed, short
+from ...text.words import count_of, format_usd, list_of, short
 
 
 class Arm(NamedTuple):
@@ -69,9 +69,9 @@ def caption(arms: list[Arm], *remarks: str, dollars: bool = True) -> str:
     if dollars:
         sentences += _mixed_bases(arms)
     if dollars and (unpriced := sum(ledger.unpriced_requests for ledger in ledgers)):
-        sentences.append(f"Leaves out {counted(unpriced, 'request')} without a price")
+        sentences.append(f"Leaves out {count_of(unpriced, 'request')} without a price")
     if cut := [arm.label for arm in arms if arm.is_cut]:
-        sentences.append(f"A run was cut short in {listed(cut, most=MOST_NAMED)}")
+        sentences.append(f"A run was cut short in {list_of(cut, most=MOST_NAMED)}")
     return " ".join(f"{sentence}." for sentence in (*sentences, *remarks) if sentence)
 
 
@@ -99,4 +99,4 @@ def budget_waits(arms: list[Arm], shown: list[Ledger]) -> str:
         if arm.runs is not None
         and (arm.runs["waited"] & arm.runs["session"].isin(ledger.tables.sessions["session"])).any()
     ]
-    return f"The budget made requests take turns in {listed(labels, most=MOST_NAMED)}" if labels else ""
+    return f"The budget made requests take turns in {list_of(labels, most=MOST_NAMED)}" if labels else ""

@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from ...errors import LabError
 from ...text.ranking import MOST_NAMED
-from ...text.words import counted, joined, listed, short, signed
+from ...text.words import count_of, format_signed, join_text, list_of, short
 from .. import style
 from .arms import arms_of, caption
 from .bars import Bars
@@ -69,7 +69,7 @@ class Differences(NamedTuple):
         if not arms:
             style.say_empty(ax, "No other arm has a run")
         labels = {"xlabel": f'Cost minus that of "{style.legend_label(self.baseline, 40).strip()}" (USD)'}
-        labels |= {"ylabel": counted(count, self.unit)} if count > len(named) else {}
+        labels |= {"ylabel": count_of(count, self.unit)} if count > len(named) else {}
         title = f"Difference in cost, by {self.unit}"
         return style.finish(ax, title, self.caption, keys, grid="x", labels=labels)
 
@@ -127,7 +127,7 @@ def with_intervals(bars: Bars, x: Any) -> style.Drawing:
     if not hasattr(x, "summarized") or x.summary["cost_low_usd"].isna().all():
         return bars
     ranges = x.summary[["cost_low_usd", "cost_high_usd"]].to_numpy(float)
-    return RangedBars(bars._replace(caption=joined(bars.caption, f"{_interval_note(x)}.")), ranges)
+    return RangedBars(bars._replace(caption=join_text(bars.caption, f"{_interval_note(x)}.")), ranges)
 
 
 def paired_differences(result: "Comparison") -> Differences:
@@ -153,7 +153,7 @@ def paired_differences(result: "Comparison") -> Differences:
         means,
         [list(result.policies).index(label) for label in arms.index],
         [
-            joined(bound, signed(mean)) or "unknown"
+            join_text(bound, format_signed(mean)) or "unknown"
             for bound, mean in zip(arms["difference_bound"], means[:, 0], strict=True)
         ],
         caption(arms_of(result), *remarks),
@@ -175,7 +175,7 @@ def success_points(result: "Comparison") -> SuccessPoints:
         _interval_note(result) if np.isfinite(rates[:, 1]).any() else "",
         "The frontier joins the best means, and is no test",
         "Hollow: the cost is a lower bound" if is_cut.any() else "",
-        f"Not shown: {listed(unpriced, most=MOST_NAMED)}" if len(unpriced) else "",
+        f"Not shown: {list_of(unpriced, most=MOST_NAMED)}" if len(unpriced) else "",
     ]
     on_frontier = ~is_cut & ~is_beaten & (rate > 0)
     return SuccessPoints(

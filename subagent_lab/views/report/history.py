@@ -15,7 +15,7 @@ from ...ledger.bill import total_usd
 from ...simulation.workload import release_workload
 from ...text.document import Aside, Block, KeyFigure, Picture, Section, Text, section
 from ...text.ranking import TIE_SHARE
-from ...text.words import NAME_WIDTH, between, counted, format_usd, joined, listed, short
+from ...text.words import NAME_WIDTH, between, count_of, format_usd, join_text, list_of, short
 from . import spending
 from .bill import Bill
 from .layout import Report
@@ -42,9 +42,7 @@ def history_report(
     title = "Cost report: synthetic data" if is_synthetic else "Cost report"
     closing = section("Method", method(bill, notes, anonymous))
     if not bill.requests:
-        nothing = (
-            joined(f"{subject} made no request.", outcome) if outcome else "There is no request to report on."
-        )
+        nothing = f"{subject} made no request. {outcome}" if outcome else "There is no request to report on."
         return Report(title, f"Time zone: {bill.zone}", nothing, [], [], [closing])
     judge: Callable[[], Delegation] = partial(brief_delegation, bill.ledger, spending.MAX_ROWS)
     with ThreadPoolExecutor(1) as pool:  # replays release the GIL
@@ -52,7 +50,7 @@ def history_report(
             judge = pool.submit(judge).result
         first_steps, advised = _advice(bill, anonymous)
     judged = judge()
-    finding = joined(_cost(bill, subject), outcome, judged.headline)
+    finding = join_text(_cost(bill, subject), outcome, judged.headline)
     scope, figures = _scope(bill), list(_figures(bill))
     sections = [
         section("What delegating saved", what_delegating_saved(bill, judged)),
@@ -64,7 +62,7 @@ def history_report(
     ]
     # The profile is large and is kept, so what needs it comes last, in the memory that the workload had.
     release_workload(bill.ledger)
-    points = [*_unpriced(bill), *first_steps, *_driver(bill)]
+    points = [*_unpriced_notes(bill), *first_steps, *_driver(bill)]
     sections.insert(2, section("Where the money went", spending.where_it_went(bill)))
     return Report(title, scope, finding, figures, points, sections)
 
@@ -81,7 +79,7 @@ def run_report(run: "Run", bill: Bill, anonymous: bool) -> Report:
     report.scope = " · ".join(filter(None, [bill.period, "" if anonymous else f"Policy: {run.policy.label}"]))
     if run.basis == "emulated":
         assumes = "" if anonymous else run.assumes
-        report.points.insert(0, joined("Nothing was spent: a script played the model.", assumes))
+        report.points.insert(0, join_text("Nothing was spent: a script played the model.", assumes))
     if bill.requests:
         lines = context_lines(bill.ledger)
         context = Section("How it went", [Picture("Context over time", lines, lines.caption)])
@@ -107,9 +105,9 @@ def _advice(bill: Bill, anonymous: bool) -> tuple[list[str], list[Block]]:
         )
     left_out = [profile_of(name).title for name in clients.loc[~is_advised, "client"]]
     remark = (
-        left_out and f"There is no advice for {listed(left_out)}: that work cannot be replayed at a price."
+        left_out and f"There is no advice for {list_of(left_out)}: that work cannot be replayed at a price."
     )
-    return points, [*advice.body, Aside(joined(remark or "", *advice.notes))]
+    return points, [*advice.body, Aside(join_text(remark or "", *advice.notes))]
 
 
 def _first_steps(advice: Advice) -> Iterator[str]:
@@ -121,15 +119,15 @@ def _first_steps(advice: Advice) -> Iterator[str]:
         changes = (
             f"{change}{'' if seen else unseen}." for change, seen in rows[["change", "seen_working"]].values
         )
-        yield joined(f"In {profile.title}:" if len(advice.settings_by_client) > 1 else "", *changes)
+        yield join_text(f"In {profile.title}:" if len(advice.settings_by_client) > 1 else "", *changes)
     for change in advice.loc[advice["changes_model"], "change"].head(1):
         yield f"An experiment to run first, since quality is untested: {change}."
 
 
 def _scope(bill: Bill) -> str:
-    counts = [counted(len(bill.by("session")), "session")]
+    counts = [count_of(len(bill.by("session")), "session")]
     if len(projects := bill.names("project")) > 1:
-        counts.append(counted(len(projects), "project"))
+        counts.append(count_of(len(projects), "project"))
     elif "" not in projects:
         counts += [f"project {name}" for name in projects.values()]
     if len(people := bill.names("person")) > 1:
@@ -141,7 +139,7 @@ def _scope(bill: Bill) -> str:
 
 def _cost(bill: Bill, subject: str) -> str:
     if pd.isna(bill.ledger.cost_usd):
-        return f"{subject} made {counted(bill.requests, 'request')}, but its cost is unknown."
+        return f"{subject} made {count_of(bill.requests, 'request')}, but its cost is unknown."
     at_least = "at least " if bill.ledger.unpriced_requests else ""
     if at_least and bill.has_unlogged:  # an estimate is no lower bound
         logged, unlogged = format_usd(bill.ledger.cost_usd), format_usd(bill.ledger.unlogged_usd)
@@ -152,11 +150,11 @@ def _cost(bill: Bill, subject: str) -> str:
     return f"{subject} cost {at_least}{format_usd(bill.total_usd)} {bill.prices}."
 
 
-def _unpriced(bill: Bill) -> Iterator[str]:
+def _unpriced_notes(bill: Bill) -> Iterator[str]:
     if count := bill.ledger.unpriced_requests:
         models = bill.by("model").query("unpriced_requests > 0")["model"].tolist()
         named = ", ".join(models[:3]) + (" and others" if len(models) > 3 else "")
-        yield f"Every dollar figure leaves out {counted(count, 'request')} without a price, to {named}."
+        yield f"Every dollar figure leaves out {count_of(count, 'request')} without a price, to {named}."
 
 
 def _driver(bill: Bill) -> Iterator[str]:
@@ -181,7 +179,7 @@ def _figures(bill: Bill) -> Iterator[KeyFigure]:
     def share(dollars: float) -> str:
         return bill.share(dollars) and f"{bill.share(dollars)} of the bill"
 
-    requests = f"{counted(bill.requests, 'request')}, {bill.logged_basis}"
+    requests = f"{count_of(bill.requests, 'request')}, {bill.logged_basis}"
     if bill.has_unlogged:
         yield figure("The bill", bill.total_usd, "logged and unlogged")
         yield figure("Logged", ledger.cost_usd, requests)
@@ -194,7 +192,7 @@ def _figures(bill: Bill) -> Iterator[KeyFigure]:
         estimated = (
             f"{format_usd(subagents.unlogged_usd)} of it estimated" if subagents.unlogged_usd > 0 else ""
         )
-        sight = f"{in_sight:,} of {counted(runs, 'run')} in sight"
+        sight = f"{in_sight:,} of {count_of(runs, 'run')} in sight"
         yield figure("Subagents", dollars, share(dollars), sight, estimated)
     if (lost := total_usd(ledger.tables.misses["lost_usd"])) > 0:
         yield figure("Cache misses", lost, share(lost), "estimated")

@@ -8,7 +8,7 @@ from ...ledger import Ledger
 from ...simulation import Workload
 from ...simulation.studies.result import ASSUMPTION_NAMES
 from ...text.document import Aside, Block, Points, Table, table
-from ...text.words import between, capital, counted, format_tokens
+from ...text.words import between, capital, count_of, format_tokens
 from .bill import Bill
 
 BASES = {
@@ -72,7 +72,7 @@ def safe_notes(notes: Iterable[str]) -> Iterator[str]:
         else:
             withheld += not note.startswith(_SAID_ELSEWHERE)
     if withheld:
-        yield f"Left out, since notes can name files: {counted(withheld, 'note')} on the source."
+        yield f"Left out, since notes can name files: {count_of(withheld, 'note')} on the source."
 
 
 def _assumptions(ledger: Ledger) -> Table:

@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from urllib.parse import quote
 
-from ...files import replacing
+from ...files import atomic_write
 from ...text.as_markdown import as_markdown
 from ...text.document import Document, Picture, Table
 from .page import html_page
@@ -49,5 +49,5 @@ def _earlier_pictures(path: Path, folder: Path) -> list[Path]:
 
 
 def _write(path: Path, content: bytes) -> None:
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_bytes(content)

@@ -13,11 +13,11 @@ from ...text.document import Block, Picture, Table, Text, table
 from ...text.words import (
     NAME_WIDTH,
     capital,
-    counted,
+    count_of,
     format_tokens,
     format_usd,
-    joined,
-    listed,
+    join_text,
+    list_of,
     short,
     whole,
 )
@@ -72,7 +72,7 @@ def where_it_went(bill: Bill) -> Iterator[Block]:
     flame = flame_of(bill.ledger, "part", labels=bill.has_labels)
     how = "A box is as wide as its cost, and is divided in the row below it."
     numbered = "" if bill.has_labels else "Files and commands are numbered by their cost."
-    yield Picture("The logged spend as a flame graph", flame, joined(how, numbered, flame.caption))
+    yield Picture("The logged spend as a flame graph", flame, join_text(how, numbered, flame.caption))
     yield _uses(bill)
     if bill.has_labels:
         ranked = rankings(bill.ledger, MAX_ROWS, labels=True)
@@ -111,7 +111,7 @@ def model_name(model: str) -> str:
 def _parts(bill: Bill) -> str:
     parts = bill.by("model")[list(PART_NAMES)].sum().sort_values(ascending=False)
     amounts = [f"{PART_NAMES[str(part)]} {format_usd(dollars)}" for part, dollars in parts[parts > 0].items()]
-    return f"The logged {format_usd(bill.ledger.cost_usd)} is made up of {listed(amounts)}."
+    return f"The logged {format_usd(bill.ledger.cost_usd)} is made up of {list_of(amounts)}."
 
 
 def _costs(bill: Bill, title: str, head: str, rows: pd.DataFrame, most: int = MAX_ROWS) -> Table:
@@ -129,7 +129,7 @@ def _costs(bill: Bill, title: str, head: str, rows: pd.DataFrame, most: int = MA
         "Unpriced": [whole(count) if count else "" for count in rows["unpriced_requests"]],
     }
     has_namesakes = head == "Project" and rows["label"].str.contains(r" \(\d+\)$").any()
-    caption = joined(
+    caption = join_text(
         bill.basis,
         "The cost includes the unlogged part, which is estimated." if bill.has_unlogged else "",
         "Folders of the same name are numbered." if has_namesakes else "",
@@ -192,8 +192,8 @@ def cache_misses(bill: Bill) -> Iterator[Block]:
     rows = rows.sort_values("lost_usd", ascending=False)
     lost = total_usd(misses["lost_usd"])
     yield Text(
-        joined(
-            f"In {counted(len(misses), 'request')}, text that had been cached was paid for again.",
+        join_text(
+            f"In {count_of(len(misses), 'request')}, text that had been cached was paid for again.",
             "" if pd.isna(lost) else f"That cost {bill.amount(lost)} more than reading it from the cache.",
         )
     )

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ...analysis.delegation import Delegation, most_expensive
 from ...text.document import Aside, Block, Table, Text, table
-from ...text.words import counted, joined
+from ...text.words import count_of, join_text
 from .bill import Bill
 from .spending import MAX_ROWS, model_name, role_name
 
@@ -16,18 +16,19 @@ def what_delegating_saved(bill: Bill, judged: Delegation) -> Iterator[Block]:
         return
     yield Text(
         "A saving is what the same work would have cost in the parent's own context, less what it did cost. "
+        "It has no range if none of the simulator's assumptions changes it. "
         "A run is in sight if the logs hold its requests, and judged if it can be replayed inline."
     )
     yield _roles(bill, judged.by_role)
     if judged["in_sight"].any():
         yield _runs(bill, most_expensive(judged.to_frame(), MAX_ROWS))
-    yield Aside(joined("Savings say nothing of quality or speed.", *judged.caveats()))
+    yield Aside(join_text("Savings say nothing of quality or speed.", *judged.caveats()))
 
 
 def _roles(bill: Bill, roles: pd.DataFrame) -> Table:
     rows, more = roles.head(MAX_ROWS), len(roles) - MAX_ROWS
     details = [
-        f"{counted(runs, 'run')} · {runs - hidden:,} in sight · {judged:,} judged"
+        f"{count_of(runs, 'run')} · {runs - hidden:,} in sight · {judged:,} judged"
         + (f", which cost {cost}" if 0 < judged < runs else "")
         for (runs, hidden, judged), cost in zip(
             rows[["runs", "out_of_sight", "judged"]].astype(int).values,
@@ -35,10 +36,10 @@ def _roles(bill: Bill, roles: pd.DataFrame) -> Table:
             strict=True,
         )
     ]
-    caption = joined(
+    caption = join_text(
         _basis(bill),
         "The cost is of all runs, and the saving only of those that are judged.",
-        f"Not listed: {counted(more, 'cheaper type')}." if more > 0 else "",
+        f"Not listed: {count_of(more, 'cheaper type')}." if more > 0 else "",
     )
     return table(
         "By agent type",
@@ -50,7 +51,7 @@ def _roles(bill: Bill, roles: pd.DataFrame) -> Table:
 
 def _runs(bill: Bill, rows: pd.DataFrame) -> Table:
     names = [f"{rank}. {role_name(role)}" for rank, role in enumerate(rows["role"], 1)]
-    caption = joined(_basis(bill), f"Start times are in {bill.zone}." if bill.has_clock else "")
+    caption = join_text(_basis(bill), f"Start times are in {bill.zone}." if bill.has_clock else "")
     columns = {"Run": names, **_dollars(bill, rows)}
     found = table("The most expensive runs", columns, caption, _whereabouts(bill, rows))
     return found.with_bars({"baseline": _cost(rows)})
@@ -82,7 +83,7 @@ def _whereabouts(bill: Bill, runs: pd.DataFrame) -> Iterator[str]:
     for run in runs.to_dict("records"):
         session = sessions.loc[run["session"]]
         facts = ["" if run["kind"] == run["role"] else run["kind"], model_name(run["model"])]
-        facts.append(counted(run["requests"], "request"))
+        facts.append(count_of(run["requests"], "request"))
         places = {"person": session["person"], "project": bill.ledger.tables.projects.get(session["project"])}
         facts += [bill.names(view).get(own, "") for view, own in places.items() if len(bill.by(view)) > 1]
         if bill.has_clock and pd.notna(run["started"]):

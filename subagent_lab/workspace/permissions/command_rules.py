@@ -8,11 +8,11 @@ from .shell import Word
 from .wrappers import Parts
 
 
-def _typed(words: list[Word]) -> str:
+def _raw_text(words: list[Word]) -> str:
     return " ".join(word.raw for word in words)
 
 
-def _unquoted(words: list[Word]) -> str:
+def _unquoted_text(words: list[Word]) -> str:
     return " ".join(word.text for word in words)
 
 
@@ -21,7 +21,7 @@ def covers_whole(rules: Sequence[Rule], parts: Parts) -> bool:
     return any(rule.specifier in ("", parts.command) for rule in rules)
 
 
-def uncovered(rules: Sequence[Rule], parts: Parts, *, filters_pass: bool = False) -> str | None:
+def first_uncovered(rules: Sequence[Rule], parts: Parts, *, filters_pass: bool = False) -> str | None:
     """The first part of the command that no rule grants."""
     if covers_whole(rules, parts):
         return None
@@ -30,10 +30,10 @@ def uncovered(rules: Sequence[Rule], parts: Parts, *, filters_pass: bool = False
     for words in parts.needed:
         if filters_pass and not parts.found.reads and is_filter(words):
             continue
-        spellings = [_typed(words)]
+        spellings = [_raw_text(words)]
         # Unquoted, `"git status"` would pass for `git status`, and `ls $X` for `ls '$X'`.
         if all(word.is_literal and word.text.split() == [word.text] for word in words):
-            spellings.append(_unquoted(words))
+            spellings.append(_unquoted_text(words))
         if not any(rule.matches_command(line) for rule in rules for line in spellings):
             return spellings[0]
     return None
@@ -41,7 +41,7 @@ def uncovered(rules: Sequence[Rule], parts: Parts, *, filters_pass: bool = False
 
 def first_matching(rules: Sequence[Rule], parts: Parts) -> Rule | None:
     """A deny or ask rule that applies to any part, however that is spelled."""
-    lines = [parts.command, *map(_typed, parts.seen), *map(_unquoted, parts.seen)] if rules else []
+    lines = [parts.command, *map(_raw_text, parts.seen), *map(_unquoted_text, parts.seen)] if rules else []
     return next((rule for rule in rules if any(map(rule.matches_command, lines))), None)
 
 

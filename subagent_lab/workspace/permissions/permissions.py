@@ -9,11 +9,11 @@ from typing import Any, Literal
 from ...agents import values
 from ...clients.profile import GENERAL
 from ...errors import LabError
-from ...patterns import is_plain_text
+from ...utf8 import is_plain_text
 from ..copy import Workspace
 from ..listing import resolved_inside
 from .command_paths import argument_words, changes_folder, paths_inside
-from .command_rules import covers_whole, first_matching, first_uncertain, uncovered
+from .command_rules import covers_whole, first_matching, first_uncertain, first_uncovered
 from .rules import READERS, WRITERS, Rule, settings_folders
 from .wrappers import Parts, parts_of
 
@@ -177,7 +177,7 @@ class Permissions:
         allow, ask, deny = (self._on(verdict, "Bash") for verdict in _ORDER)
         if rule := first_matching(deny, parts):
             return Decision("deny", f"The rule {rule.text} denies `{command:.200}`.")
-        if only_commands and (part := uncovered([*map(Rule.parse, only_commands)], parts)) is not None:
+        if only_commands and (part := first_uncovered([*map(Rule.parse, only_commands)], parts)) is not None:
             return Decision("deny", f"This agent may run only {', '.join(only_commands)}, not `{part:.200}`.")
         trusted = mode == "bypassPermissions" or covers_whole(allow, parts)
         decision = _ALLOW
@@ -185,7 +185,7 @@ class Permissions:
             decision = Decision("ask", f"The rule {rule.text} asks before `{command:.200}`.")
         elif rule := first_uncertain(deny + ask, parts):
             decision = Decision("ask", f"It cannot be told whether {rule.text} applies to `{command:.200}`.")
-        elif not trusted and (part := uncovered(allow, parts, filters_pass=True)) is not None:
+        elif not trusted and (part := first_uncovered(allow, parts, filters_pass=True)) is not None:
             granted = f" Allowed: {', '.join(rule.text for rule in allow):.500}." if allow else ""
             decision = Decision("ask", f"No rule allows `{part:.200}`.{granted}")
         return _strictest([decision, *self._files_of(parts, mode, trusted)])

@@ -92,11 +92,11 @@ def _open(words: list[Word], parts: Parts, depth: int) -> None:
         parts.found.opaque = True
     if first.text not in _HARMLESS:
         parts.needed.append(words)
-    for wrapped in _wrapped(program, words, parts):
+    for wrapped in _inner_commands(program, words, parts):
         _open(wrapped, parts, depth + 1)
 
 
-def _wrapped(program: str, words: list[Word], parts: Parts) -> Iterable[list[Word]]:
+def _inner_commands(program: str, words: list[Word], parts: Parts) -> Iterable[list[Word]]:
     found = parts.found
     if program in _HARMLESS or program in _RUNNING:
         if program == "command" and [word.text for word in words[1:2]] in (["-v"], ["-V"]):

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from ...errors import unknown
-from ...patterns import printable
-from ...privacy.secrets import masked
+from ...privacy.secrets import mask_keys
+from ...utf8 import valid_utf8
 from .bash import Bash
 from .editing import Edit, Write
 from .reading import Read
@@ -47,7 +47,7 @@ def use(name: str, arguments: Mapping[str, Any], context: ToolContext) -> ToolRe
     if result.is_error:
         root = str(context.workspace.root)
         text = text.replace(root + os.sep, "").replace(root, ".")
-    return ToolResult(printable(masked(text)), result.is_error, printable(result.path))
+    return ToolResult(valid_utf8(mask_keys(text)), result.is_error, valid_utf8(result.path))
 
 
 def _run(name: str, arguments: Mapping[str, Any], context: ToolContext) -> ToolResult:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Annotated
 
 from ...errors import LabError
-from ...files import replacing
+from ...files import atomic_write
 from ...privacy.secrets import MASK
-from ...text.words import counted
+from ...text.words import count_of
 from ..listing import MAX_FILE_BYTES
 from .tool import Arguments, ToolContext, ToolResult, about, is_binary, read_file
 
@@ -33,7 +33,7 @@ def _save(path: Path, content: bytes, before: bytes) -> None:
         )
     if path.exists() and not os.access(path, os.W_OK):
         raise LabError(f"{path} is read-only.")
-    with replacing(path) as scratch:  # a reader in another agent sees the old file or the new, never half
+    with atomic_write(path) as scratch:  # a reader in another agent sees the old file or the new, never half
         scratch.write_bytes(content)
     if path.suffix == ".py":  # Python would trust a .pyc if the size and the second are unchanged
         for compiled in path.parent.glob("__pycache__/*.pyc"):
@@ -62,12 +62,12 @@ class Edit(Arguments):
             before = read_file(path, name)
             if is_binary(before):
                 raise LabError(f"{name} is not UTF-8 text.")
-            after, count = self._replaced(before, name)
+            after, count = self._replace(before, name)
             _save(path, after, before)
             context.workspace.written.add(name)
-        return ToolResult(f"Edited {name}: {counted(count, 'replacement')}.", path=name)
+        return ToolResult(f"Edited {name}: {count_of(count, 'replacement')}.", path=name)
 
-    def _replaced(self, content: bytes, name: str) -> tuple[bytes, int]:
+    def _replace(self, content: bytes, name: str) -> tuple[bytes, int]:
         # Working on bytes leaves the BOM, stray bytes and the other lines' ends exactly as they were.
         lines = self.old_string.encode().replace(b"\r\n", b"\n").split(b"\n")
         old = re.compile(rb"\r?\n".join(map(re.escape, lines)))

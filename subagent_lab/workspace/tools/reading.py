@@ -42,7 +42,7 @@ class Read(Arguments):
             raise LabError(f"{name} has only {total:,} lines, so there is no line {first:,}.")
         last = min(total, first + self.limit - 1) if self.limit else total
         stream = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="replace", newline="\n")
-        lines = self._numbered(islice(stream, first - 1, last), first, context)
+        lines = self._number_lines(islice(stream, first - 1, last), first, context)
         reached = first + len(lines) - 1
         if reached < last:
             if self.allow_large:
@@ -52,7 +52,7 @@ class Read(Arguments):
             lines.append(f"[Lines {first} to {reached} of {total}. Go on with offset={reached + 1}.]")
         return ToolResult("\n".join(lines), path=name)
 
-    def _numbered(self, lines: Iterable[str], first: int, context: ToolContext) -> list[str]:
+    def _number_lines(self, lines: Iterable[str], first: int, context: ToolContext) -> list[str]:
         """As many of the lines as the limits let through."""
         room = MAX_CHARACTERS
         if self.allow_large:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from ...errors import LabError
 from ...patterns import glob_matcher, line_regex
-from ...privacy.secrets import is_key_file, masked
+from ...privacy.secrets import is_key_file, mask_keys
 from ..listing import read_bytes, walk
 from .tool import Arguments, ToolContext, ToolResult, about, is_binary, read_file
 
@@ -46,7 +46,7 @@ def _files(
             yield name, item
 
 
-def _bounded(lines: Iterable[str], most: int, nothing: str) -> ToolResult:
+def _limit_lines(lines: Iterable[str], most: int, nothing: str) -> ToolResult:
     shown: list[str] = []
     size = 0
     for line in lines:
@@ -67,7 +67,7 @@ def _matching_lines(pattern: Any, name: str, content: bytes) -> Iterator[str]:
     if not pattern.search(content) or is_key_file(content):
         return
     # Masking comes first, or a match on a part of a key would give it away.
-    content = masked(content.decode(errors="replace")).encode()
+    content = mask_keys(content.decode(errors="replace")).encode()
     position, number = 0, 1
     while position < len(content) and (match := pattern.search(content, position)):
         start = content.rfind(b"\n", 0, match.start()) + 1
@@ -104,7 +104,7 @@ class Grep(Arguments):
             for name, content in self._contents(context)
             for line in _matching_lines(pattern, name, content)
         )
-        return _bounded(lines, MAX_MATCHES, "No matches.")
+        return _limit_lines(lines, MAX_MATCHES, "No matches.")
 
     def _contents(self, context: ToolContext) -> Iterator[tuple[str, bytes]]:
         path = context.workspace.locate(self.path)
@@ -132,7 +132,7 @@ class Glob(Arguments):
         if pattern.startswith(("/", "~/")) or ".." in pattern.split("/"):
             raise LabError(f"{pattern} is outside the workspace. Give a pattern relative to its root.")
         files = _files(context, "Glob", context.workspace.locate(self.path), pattern)
-        return _bounded((name for name, _ in files), MAX_NAMES, "No files match.")
+        return _limit_lines((name for name, _ in files), MAX_NAMES, "No files match.")
 
 
 class LS(Arguments):
@@ -149,4 +149,4 @@ class LS(Arguments):
             if not left_out
         ]
         shown = (name for name in names if not context.permissions.conceals("LS", searched + name, searched))
-        return _bounded(shown, MAX_NAMES, "(The folder is empty.)")
+        return _limit_lines(shown, MAX_NAMES, "(The folder is empty.)")

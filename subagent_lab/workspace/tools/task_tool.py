@@ -18,8 +18,8 @@ from ...agents.toolnames import is_lab_tool
 from ...clock import Clock, in_daemon_thread
 from ...errors import LabError
 from ...inputs import invalid
-from ...patterns import printable
-from ...privacy.secrets import masked
+from ...privacy.secrets import mask_keys
+from ...utf8 import valid_utf8
 from ..commands import wait_for
 from .tool import ToolContext, ToolResult
 
@@ -70,10 +70,10 @@ class TaskTool:
             text, is_error = _as_text(call.result()), False
         except BaseException as error:
             text, is_error = f"{type(error).__name__}: {error}", True
-        text = masked(text.replace(str(root), "."))
+        text = mask_keys(text.replace(str(root), "."))
         if len(text) > MAX_CHARACTERS:
             text = f"{text[:MAX_CHARACTERS]}\n[{len(text) - MAX_CHARACTERS:,} characters left out]"
-        return ToolResult(printable(text) if text.strip() else "(No output.)", is_error)
+        return ToolResult(valid_utf8(text) if text.strip() else "(No output.)", is_error)
 
     def _start(self, arguments: dict[str, Any], loop: asyncio.AbstractEventLoop | None) -> Future[Any]:
         """Never on the emulator's loop, whose virtual time would run out every timeout at once."""

@@ -66,7 +66,7 @@ def spans_by_trace(log: LogFile) -> dict[str, dict[str, Span]]:
     """An exporter that retries writes a span twice."""
     traces: dict[str, dict[str, Span]] = defaultdict(dict)
     for line, document in _documents(log):
-        for fields, service in _flattened(document, ""):
+        for fields, service in _flatten(document, ""):
             try:
                 span = _span(convert(fields, dict), service)
             except ValidationError:
@@ -92,7 +92,7 @@ def _documents(log: LogFile) -> Iterator[tuple[int, Any]]:
         line += text.count(b"\n") + 1
 
 
-def _flattened(value: Any, service: str) -> Iterator[tuple[Any, str]]:
+def _flatten(value: Any, service: str) -> Iterator[tuple[Any, str]]:
     """What stands in the place of each span, and the name of its service."""
     for each in value if isinstance(value, list) else [value]:
         fields = each if isinstance(each, dict) else {}
@@ -100,7 +100,7 @@ def _flattened(value: Any, service: str) -> Iterator[tuple[Any, str]]:
             with suppress(ValidationError):
                 service = text_at(_attributes(convert(resource, dict)), "service.name") or service
         if inner := next((key for key in _NESTING if key in fields), None):
-            yield from _flattened(fields[inner], service)
+            yield from _flatten(fields[inner], service)
         else:
             yield each, service
 
