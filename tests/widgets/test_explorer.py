@@ -2,6 +2,7 @@ import base64
 import datetime as dt
 import gc
 import io
+import re
 import threading
 
 import ipywidgets as w
@@ -162,6 +163,13 @@ def test_an_error_shows_in_the_widget_in_place_of_old_dollars(explorer):
         _ = explorer.frame
     assert "cheapest" in words(explorer.set(model=None))
     assert not explorer.error.value
+
+
+@pytest.mark.parametrize(("parent", "badge"), [("50k", "may be cheapest"), ("300k", "cheapest")])
+def test_a_card_is_called_cheapest_only_if_it_wins_across_the_range(explorer, parent, badge):
+    explorer.set(parent_context=parent)
+    assert ("the winner changes" in explorer.verdict) == (badge != "cheapest")
+    assert set(re.findall(r'class="sl-badge">([^<]*)', markup(explorer))) == {badge}
 
 
 def test_bad_arguments_are_refused_and_move_nothing(explorer):

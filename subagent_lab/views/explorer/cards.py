@@ -63,15 +63,26 @@ def cards(subject: Subject, found: SideBySide, scenario: Scenario) -> str:
     if model := scenario.policy.subagent_model:  # which may be all of its lead, and only this card has it
         named = model if isinstance(model, str) else "models chosen by role"
         about["independent"] = f"On {named}. {about['independent']}"
-    best = rows[found.winner]["total_usd"] if found.winner else math.nan
+    badges = _badges(found)
     return tag(
         "div",
         "sl-cards",
         *(
-            _card(name, rows[name], span, about[name], name == chosen, best)
+            _card(name, rows[name], span, about[name], name == chosen, badges.get(name, ""))
             for name, span in zip(rows, total_ranges(found.frame), strict=True)
         ),
     )
+
+
+def _badges(found: SideBySide) -> dict[str, str]:
+    """The winner and its ties are called cheapest only once the range shows that no other can win."""
+    if not found.winner:
+        return {}
+    totals = found.rows.strategies["total_usd"]
+    best = totals[found.winner]
+    wins = [str(name) for name, total in totals.items() if total - best <= TIE_SHARE * total]
+    is_sure = "cost_low_usd" in found.frame and not found.rivals
+    return dict.fromkeys(wins, "cheapest" if is_sure else "may be cheapest")
 
 
 def _baseline(subject: Subject) -> str:
@@ -82,17 +93,15 @@ def _baseline(subject: Subject) -> str:
     return f"With the {'recorded' if subject.ledger else 'written'} strategies, models and windows"
 
 
-def _card(name: str, row: dict[str, Any], span: Any, about: str, is_chosen: bool, best: float) -> str:
+def _card(name: str, row: dict[str, Any], span: Any, about: str, is_chosen: bool, badge: str) -> str:
     total = row["total_usd"]
-    wins = name not in ("baseline", YOURS) and total - best <= TIE_SHARE * total
     change = "" if name == "baseline" or math.isnan(row["saving_share"]) else _change(-row["saving_share"])
     dot = tag("span", "sl-dot", style=f"background:{COLOURS.get(name, 'currentColor')}")
-    badge = tag("span", "sl-badge", "cheapest") if wins else ""
     dollars = format_usd(total) if row["feasible"] else "infeasible"
     return tag(
         "div",
-        classes("sl-card", {"sl-wide": name == YOURS, "sl-chosen": is_chosen, "sl-wins": wins}),
-        tag("div", "", dot, tag("b", "", name), " ", badge),
+        classes("sl-card", {"sl-wide": name == YOURS, "sl-chosen": is_chosen, "sl-wins": bool(badge)}),
+        tag("div", "", dot, tag("b", "", name), " ", badge and tag("span", "sl-badge", badge)),
         tag("div", "", tag("b", "sl-total", dollars), " ", change),
         tag("div", "sl-faint", _range(row, *span)),
         tag("div", "sl-faint sl-about", text(row["reason"] if math.isnan(total) else about, 300)),

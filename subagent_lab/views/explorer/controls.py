@@ -123,7 +123,7 @@ class Controls:
         clients = subject.clients(work)
         named = {name: self.policy[name].chosen for name in MODEL_FIELDS}
         if not subject.models(work):
-            why = "These clients share no model. Choose one." if clients[1:] else "No model here has a price."
+            why = "These clients share no model. Choose a client." if clients[1:] else "No model has a price."
             reasons = {name: why for name, model in named.items() if model is None}
         models = [model for model in named.values() if isinstance(model, str)]
         models += [model for client in clients for model in subject.used_models[client.name]]
