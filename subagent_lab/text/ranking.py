@@ -31,10 +31,10 @@ def verdict(arms: pd.DataFrame) -> str:
     return "; ".join(ranking_clauses(rows) or ["There is nothing to compare"]) + "."
 
 
-def ranking_clauses(rows: Sequence[Row]) -> list[str]:
+def ranking_clauses(rows: Sequence[Row], is_sure: bool = True) -> list[str]:
     """The clauses of `verdict`, from rows that each have a `label`."""
     ranked = sorted(filter(_is_priced, rows), key=lambda row: row["cost_usd"])
-    clauses = [_ranking(ranked)] if ranked else []
+    clauses = [_ranking(ranked, is_sure)] if ranked else []
     if unpriced := [row["label"] for row in rows if not _is_priced(row)]:
         verb = "has" if len(unpriced) == 1 else "have"
         clauses.append(
@@ -47,18 +47,18 @@ def _is_priced(row: Row) -> bool:
     return pd.notna(row["cost_usd"]) and not row.get("unpriced_requests", 0) > 0
 
 
-def _ranking(ranked: Sequence[Row]) -> str:
+def _ranking(ranked: Sequence[Row], is_sure: bool) -> str:
     labels, costs = [row["label"] for row in ranked], [row["cost_usd"] for row in ranked]
     if len(costs) == 1:
         return f"{quoted_name(labels[0])} costs {format_usd(costs[0])}, with nothing to compare it with"
     tied = sum(cost - costs[0] <= TIE_SHARE * cost for cost in costs)
     if tied == len(costs):
         return f"{list_of(labels, most=MOST_NAMED)} tie at about {format_usd(costs[0])}"
-    lead = (
-        f"{quoted_name(labels[0])} is cheapest at"
-        if tied == 1
-        else f"{list_of(labels[:tied], most=MOST_NAMED)} tie as cheapest at about"
-    )
+    if tied == 1:
+        lead = f"{quoted_name(labels[0])} {'is' if is_sure else 'may be'} cheapest at"
+    else:
+        verb = "tie as" if is_sure else "tie, and may be"
+        lead = f"{list_of(labels[:tied], most=MOST_NAMED)} {verb} cheapest at about"
     saving = 1 - costs[0] / costs[tied]
     share = f"{min(saving, 0.999):.1%}" if 0.995 <= saving < 1 else f"{saving:.0%}"
     return (

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import subagent_lab as sl
 from subagent_lab.simulation import studies
+from subagent_lab.simulation.assumptions import DEFAULTS
 from subagent_lab.text.words import list_of
 
 STRATEGIES = ["inline", "fork", "independent"]
@@ -25,6 +26,7 @@ def test_side_by_side_holds_what_simulate_gives():
 def test_the_sentence_says_when_the_winner_changes_within_the_range():
     found = studies.side_by_side(teaching())
     assert (found.winner, found.rivals[0]) == ("independent", "fork")
+    assert found.verdict.startswith("independent may be cheapest")
     assert "the winner changes to fork" in found.verdict
     assert "rereads" in found.verdict
     most = teaching().assumptions.ranges["rereading"].high
@@ -50,7 +52,35 @@ def test_overlapping_ranges_alone_do_not_unseat_a_winner():
     )
     assert found.frame["cost_high_usd"]["independent"] > found.frame["cost_low_usd"]["fork"]
     assert (found.winner, found.rivals) == ("independent", ())
+    assert found.verdict.startswith("independent is cheapest")
     assert "no other is cheaper anywhere" in found.verdict
+
+
+@pytest.mark.parametrize("study", [studies.side_by_side, studies.model_costs])
+def test_without_ranges_no_winner_is_sure(study):
+    work = teaching(parent_context="300k", steps=5)
+    assert " is cheapest" in study(work).verdict
+    assert " may be cheapest" in study(work, ranges=False).verdict
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 1_000), st.sampled_from([studies.side_by_side, studies.model_costs]))
+def test_what_is_called_cheapest_wins_at_each_end_of_every_assumption(seed, study):
+    work = sl.Workload.sample(seed)
+    winner, is_sure, _ = study(work).verdict.partition(" is cheapest")
+    assume(is_sure)
+    whole = work.assumptions.over(DEFAULTS)
+    for name, ends in whole.ends.items():
+        for end in ends:
+            totals = study(work, ranges=False, assumptions=whole.at(name, end)).frame["total_usd"]
+            assert totals[winner] <= 1.01 * totals.drop("baseline", errors="ignore").min()
+
+
+def test_a_model_with_a_narrow_lead_on_real_work_is_not_called_cheapest(shared_data):
+    found = studies.model_costs(sl.load(shared_data / "clients", client="codex"))
+    assert found.frame["saving_low_usd"]["gpt-5.6-terra"] < 0
+    assert found.verdict.startswith("gpt-5.6-terra may be cheapest")
+    assert "the winner changes to unchanged" in found.verdict
 
 
 def test_an_infeasible_strategy_is_named_and_never_wins():
@@ -91,6 +121,7 @@ def test_the_window_curve_marks_the_best_and_the_infeasible():
     assert list(found.frame.index) == [40_000, 100_000, 200_000, 1_000_000]
     assert list(found.frame["feasible"]) == [False, True, True, True]
     assert found.best == 100_000
+    assert found.verdict.startswith("At the central assumptions, the cheapest window is 100k")
     saving = sl.simulate(work).cost_usd - sl.simulate(work, {"compact_window": "100k"}).cost_usd
     assert found.frame["saving_usd"][100_000] == pytest.approx(saving)
 

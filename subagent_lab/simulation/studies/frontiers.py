@@ -12,7 +12,7 @@ from ...errors import LabError
 from ...policy import STRATEGIES, Policy
 from ...text.words import format_usd
 from ..assumptions import Assumed
-from .result import StudyResult, unpriced_note
+from .result import AT_CENTRAL, StudyResult, unpriced_note
 from .study import Chosen, Study
 
 CONCURRENCIES = (None, 2, 1)
@@ -78,11 +78,12 @@ def _verdict(best: pd.DataFrame) -> str:
     if best.empty:
         return "None of these policies is both feasible and priced."
     cheap, quick = best.iloc[0], best.iloc[-1]
+    cost = format_usd(cheap["total_usd"])
     if len(best) == 1:
-        return f'Nothing is cheaper or quicker than "{cheap["label"]}", at {format_usd(cheap["total_usd"])}.'
+        return f'{AT_CENTRAL}, nothing is cheaper or quicker than "{cheap["label"]}", at {cost}.'
     sooner = 1 - quick["seconds"] / cheap["seconds"]
     return (
-        f'"{cheap["label"]}" is cheapest at {format_usd(cheap["total_usd"])}; "{quick["label"]}" takes '
+        f'{AT_CENTRAL}, "{cheap["label"]}" is cheapest at {cost}; "{quick["label"]}" takes '
         f"{f'{sooner:.0%}' if sooner >= 0.01 else 'under 1%'} less time "
         f"for {format_usd(quick['total_usd'] - cheap['total_usd'])} more."
     )

@@ -16,7 +16,7 @@ from ...text.words import format_tokens, list_of
 from ..assumptions import Assumed
 from ..dtypes import DOLLARS, Array
 from ..workload import Workload
-from .result import StudyResult, sentence
+from .result import AT_CENTRAL, StudyResult, sentence
 from .shapes import shape_of
 from .study import Chosen, Study
 
@@ -142,7 +142,7 @@ def _verdict(frame: pd.DataFrame) -> str:
     wins = [f"{name} in {count}" for name, count in counts.items() if name != INFEASIBLE]
     if not wins:
         return "No strategy is feasible anywhere on this map."
-    clauses = [f"Of {len(frame)} points, the cheapest is {list_of(wins)}"]
+    clauses = [f"{AT_CENTRAL}, of {len(frame)} points the cheapest is {list_of(wins)}"]
     if nowhere := [name for name in STRATEGIES if name not in counts]:
         clauses.append(f"{list_of(nowhere)} in none")
     if INFEASIBLE in counts:

@@ -14,7 +14,8 @@ from ...errors import unknown
 from ...policy import FIELDS, Policy
 from ..assumptions import Assumed
 from ..workload_tables import WorkloadTables
-from .result import StudyResult, cheapest, ranking, sentence, steps_break_even, unpriced_note
+from .result import StudyResult, cheapest, sentence, steps_break_even, unpriced_note
+from .rivals import rank_across_range
 from .study import UNCHANGED, Chosen, Study
 
 MODEL_FIELDS = tuple(name for name, field in FIELDS.items() if field.names_model)
@@ -54,11 +55,12 @@ def model_costs(
     names = [models] if isinstance(models, str) else models
     policies = {UNCHANGED: reference, **{name: reference.replace(**{of: name}) for name in names}}
     frame = study.sweep(list(policies.values()), ranges=ranges, baseline=reference).set_axis(list(policies))
-    verdict = sentence([*ranking(frame), *_doubts(frame), "whether it does the work as well is untested"])
+    clauses = rank_across_range(study, policies, frame).clauses
+    verdict = sentence([*clauses, *_break_even(frame), "whether it does the work as well is untested"])
     return ModelCosts(frame, verdict, study.caption + unpriced_note(frame), of)
 
 
-def _doubts(frame: pd.DataFrame) -> list[str]:
+def _break_even(frame: pd.DataFrame) -> list[str]:
     """What the cheapest model's saving rests on."""
     best = cheapest(frame)
     clause = "" if best is None else steps_break_even(frame.loc[best])

@@ -16,6 +16,7 @@ from ..break_even_steps import break_even_words
 from .study import ROUNDING_USD
 
 MAX_ROWS = 30
+AT_CENTRAL = "At the central assumptions"  # opens a verdict whose winner was not tested across their range
 ASSUMPTION_NAMES = {
     "rereading": "how much a fresh agent rereads",
     "fork_brief": "the size of a fork's brief",
@@ -72,7 +73,7 @@ def _whole(number: float) -> str:
     return "" if pd.isna(number) else f"{number:,.0f}"
 
 
-def ranking(arms: pd.DataFrame) -> list[str]:
+def ranking(arms: pd.DataFrame, is_sure: bool) -> list[str]:
     """Clauses on which row of a sweep is cheapest. Unlogged spend counts, since a policy changes it too."""
     rows = dict(zip(arms.index, rows_of(arms), strict=True))
     possible = {label: row for label, row in rows.items() if row["feasible"]}
@@ -82,7 +83,7 @@ def ranking(arms: pd.DataFrame) -> list[str]:
         row.update(
             label=label, cost_usd=row["total_usd"], unpriced_requests=row["unpriced_requests"] - in_all
         )
-    clauses = ranking_clauses(list(possible.values()))
+    clauses = ranking_clauses(list(possible.values()), is_sure)
     if impossible := [label for label in rows if label not in possible]:
         clauses.append(f"{list_of(impossible)} {'is' if len(impossible) == 1 else 'are'} infeasible")
     return clauses

@@ -9,13 +9,14 @@ import pandas as pd
 from ...catalog import Day, Prices
 from ...policy import STRATEGIES, Policy
 from ...text.ranking import TIE_SHARE
-from ...text.words import format_usd, list_of
+from ...text.words import format_usd
 from ..assumptions import Assumed
 from ..break_even_steps import break_even_words
 from ..sweep import Sweeper
 from ..workload import Workload, ledger_of
 from .models import ladder_from
-from .result import StudyResult, cheapest, matters_most, ranking, sentence, steps_break_even, unpriced_note
+from .result import StudyResult, cheapest, sentence, steps_break_even, unpriced_note
+from .rivals import Ranked, rank_across_range
 from .study import Chosen, Study
 
 BASELINE = "baseline"
@@ -61,6 +62,7 @@ class StrategyRows(NamedTuple):
 class SideBySide(StudyResult):
     """`rivals` are the strategies that beat `winner` somewhere in the range of the assumptions.
 
+    `is_sure` says that `winner` is feasible and has no rival across that range.
     `recorded_usd` is the ledger's bill, logged and unlogged, at the prices of its own dates. It is no arm.
     """
 
@@ -68,6 +70,7 @@ class SideBySide(StudyResult):
     winner: str | None
     rivals: tuple[str, ...]
     recorded_usd: float | None = None
+    is_sure: bool = False
 
     @property
     def rows(self) -> StrategyRows:
@@ -104,12 +107,10 @@ def strategy_rows(study: Study, chosen: Policy, ranges: bool, *, with_chosen: bo
 def judge_strategies(study: Study, chosen: Policy, rows: StrategyRows) -> SideBySide:
     """The verdict on these rows, which takes further replays."""
     (policies, frame), winner = rows, rows.winner
-    arms, ranges = rows.strategies, "saving_low_usd" in frame
-    clauses = ranking(arms) if study.has_subtasks else [NO_SUBTASK]
-    rivals: list[str] = []
-    if winner and ranges:
-        rivals, doubt = _doubts(study, policies, winner, arms)
-        clauses.append(doubt)
+    ranges = "saving_low_usd" in frame
+    clauses, rivals, is_sure = (
+        rank_across_range(study, policies, rows.strategies) if study.has_subtasks else Ranked([NO_SUBTASK])
+    )
     best: Any = frame.loc[winner or "independent"]
     clauses += _against_baseline("it" if winner else "the policy", best, frame.iloc[0])
     if (chosen.model or chosen.subagent_model) and (pays := steps_break_even(best)):
@@ -117,26 +118,7 @@ def judge_strategies(study: Study, chosen: Policy, rows: StrategyRows) -> SideBy
     if winner and chosen.subagent_model is None:
         clauses += _on_a_cheaper_model(study, policies["independent"], policies[winner], ranges)
     caption = f"{study.caption} The baseline is the work unchanged.{unpriced_note(frame)}"
-    return SideBySide(frame, sentence(clauses), caption, policies, winner, tuple(rivals))
-
-
-def _doubts(
-    study: Study, policies: dict[str, Policy], winner: str, arms: pd.DataFrame
-) -> tuple[list[str], str]:
-    """An assumption moves every arm, so overlapping ranges prove nothing. Each is set against the winner."""
-    others = [name for name in STRATEGIES if name != winner]
-    savings = Sweeper(study, policies[winner]).savings([policies[name] for name in others], ranges=True)
-    gaps = pd.DataFrame({name: savings[name] for name in ("saving_high_usd", "matters_most")}, index=others)
-    ahead = gaps[gaps["saving_high_usd"] > TIE_SHARE * arms["total_usd"][winner]]
-    if len(ahead):
-        rivals = list(ahead.sort_values("saving_high_usd", ascending=False).index)
-        return rivals, (
-            f"within the range of the assumptions the winner changes to {list_of(rivals, 'or')}"
-            + matters_most(ahead.loc[rivals[0]].to_dict())
-        )
-    if pd.isna(arms["cost_high_usd"][winner]):
-        return [], f"{winner} is infeasible in part of the range of the assumptions"
-    return [], "no other is cheaper anywhere in the range of the assumptions"
+    return SideBySide(frame, sentence(clauses), caption, policies, winner, rivals, is_sure=is_sure)
 
 
 def _against_baseline(subject: str, best: Any, baseline: Any) -> list[str]:

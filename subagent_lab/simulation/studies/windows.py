@@ -12,7 +12,7 @@ from ...errors import LabError, unknown
 from ...policy import Policy
 from ...text.words import format_tokens, format_usd, percent
 from ..assumptions import Assumed
-from .result import StudyResult, cheapest, matters_most, sentence, unpriced_note
+from .result import AT_CENTRAL, StudyResult, cheapest, matters_most, sentence, unpriced_note
 from .study import ROUNDING_USD, UNCHANGED, Chosen, Study
 
 WINDOW_FIELDS = ("compact_window", "subagent_compact_window")
@@ -77,7 +77,7 @@ def _clauses(frame: pd.DataFrame, best: int | None, unset: float) -> list[str]:
             f"None of these windows costs less than leaving the windows {UNCHANGED} ({format_usd(unset)})"
         ]
     row: Any = frame.loc[best]
-    lead = f"The cheapest window is {format_tokens(best)}, at {format_usd(row['total_usd'])}"
+    lead = f"{AT_CENTRAL}, the cheapest window is {format_tokens(best)}, at {format_usd(row['total_usd'])}"
     if np.isnan(unset):
         return [lead, f"with the windows {UNCHANGED} the policy is infeasible"]
     saving = f"{format_usd(row['saving_usd'])} ({percent(row['saving_share'])})"

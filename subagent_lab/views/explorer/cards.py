@@ -81,8 +81,7 @@ def _badges(found: SideBySide) -> dict[str, str]:
     totals = found.rows.strategies["total_usd"]
     best = totals[found.winner]
     wins = [str(name) for name, total in totals.items() if total - best <= TIE_SHARE * total]
-    is_sure = "cost_low_usd" in found.frame and not found.rivals
-    return dict.fromkeys(wins, "cheapest" if is_sure else "may be cheapest")
+    return dict.fromkeys(wins, "cheapest" if found.is_sure else "may be cheapest")
 
 
 def _baseline(subject: Subject) -> str:
