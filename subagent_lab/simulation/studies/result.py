@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ...text.display import Displayable
-from ...text.document import Aside, Document, Points, Table, Verdict, rows_of, table
-from ...text.ranking import ranking_clauses
-from ...text.words import count_of, format_usd, list_of
+from ...text.document import Aside, Document, Points, Table, Verdict, table
+from ...text.words import count_of, format_usd
 from ..assumptions import STEPS_LIMITS
 from ..break_even_steps import break_even_words
 from .study import ROUNDING_USD
@@ -71,22 +70,6 @@ def format_multiple(multiple: float) -> str:
 
 def _whole(number: float) -> str:
     return "" if pd.isna(number) else f"{number:,.0f}"
-
-
-def ranking(arms: pd.DataFrame, is_sure: bool) -> list[str]:
-    """Clauses on which row of a sweep is cheapest. Unlogged spend counts, since a policy changes it too."""
-    rows = dict(zip(arms.index, rows_of(arms), strict=True))
-    possible = {label: row for label, row in rows.items() if row["feasible"]}
-    # Requests that no arm can price are the same in all, so they do not stop a ranking.
-    in_all = min((row["unpriced_requests"] for row in possible.values()), default=0)
-    for label, row in possible.items():
-        row.update(
-            label=label, cost_usd=row["total_usd"], unpriced_requests=row["unpriced_requests"] - in_all
-        )
-    clauses = ranking_clauses(list(possible.values()), is_sure)
-    if impossible := [label for label in rows if label not in possible]:
-        clauses.append(f"{list_of(impossible)} {'is' if len(impossible) == 1 else 'are'} infeasible")
-    return clauses
 
 
 def cheapest(arms: pd.DataFrame) -> Any:
