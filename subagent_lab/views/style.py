@@ -114,7 +114,7 @@ def finish(
     ax: Axes, title: str, caption: str, keys: Sequence[Artist], *, grid: str, labels: Mapping[str, str]
 ) -> Axes:
     """The title, a legend under it, and the caption that says where the figures came from."""
-    width = size_in_points(ax)[0]
+    width = _room_in_points(ax)
     ax.set(**labels, axisbelow=True)
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=SMALL)
@@ -151,6 +151,14 @@ def finish(
         **AS_TEXT,
     )
     return ax
+
+
+def _room_in_points(ax: Axes) -> float:
+    """How wide a legend or caption can be, once the layout has moved the axes right to fit their labels."""
+    lines = [line for label in ax.get_yticklabels() for line in label.get_text().splitlines()]
+    labels = (max(map(len, lines), default=0) + 2) * 0.6 * SMALL
+    width = size_in_points(ax)[0]
+    return max(min(width, ax.figure.bbox.width * 72 / ax.figure.dpi - labels), width / 2)
 
 
 def _set_title(ax: Axes, room: float, label: str, fontdict: Any = None, loc: Any = None, **look: Any) -> Text:

@@ -166,6 +166,15 @@ def test_a_users_title_replaces_ours_and_clears_the_legend(options):
     assert title.get_window_extent().y0 >= ax.get_legend().get_window_extent().y1
 
 
+def test_long_names_leave_the_legend_inside_the_figure(shared_data):
+    ax = sl.plot.roles(sl.load(shared_data / "transcripts"))
+    ax.figure.set_dpi(70)  # small text takes more room
+    ax.figure.draw_without_rendering()
+    assert len(ax.get_legend().get_texts()) == 5
+    assert ax.get_legend().get_window_extent().x1 <= ax.figure.bbox.x1
+    pyplot.close(ax.figure)
+
+
 def test_a_waiting_agent_is_dotted():
     work = [request(0, 0, 1000, seconds=5), request(8, 1000, 500, seconds=5), request(100, 1500, 500)]
     ax, text = drawn("context", ledger_of(*work))
