@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from functools import reduce, wraps
 from pathlib import Path
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from ..ledger import Ledger
 
 Decorator = Callable[[Any], Any]
+_LIST_COMMA = re.compile(r"(?<!\d),|,(?!\d{3}(?!\d))")  # any comma but that of thousands, as in 150,000
 
 
 def _together(*options: Decorator) -> Decorator:
@@ -172,3 +174,9 @@ def _select(ledger: "Ledger", days: str | None = None, **selection: Any) -> "Led
 def typed_options(**values: Any) -> dict[str, Any]:
     """The options that were typed, so that the others keep the library's defaults."""
     return {name: value for name, value in values.items() if value not in (None, ())}
+
+
+def pop_policy_grid(given: dict[str, Any]) -> dict[str, Any]:
+    """Takes the policy options out of `given`. Each may be repeated, or list its values with commas."""
+    typed = typed_options(**{name: given.pop(name, None) for name in FIELDS})
+    return {name: [part for value in typed[name] for part in _LIST_COMMA.split(value)] for name in typed}

@@ -120,6 +120,23 @@ def test_the_sweep_command_gives_the_librarys_figures(cli, tmp_path):
     assert "Give the values to try" in cli("sweep", options[0]).stderr
 
 
+@pytest.mark.parametrize(
+    ("option", "typed", "values"),
+    [
+        ("compact_window", "150k,300k", ["150k", "300k"]),
+        ("compact_window", "150000,300000", ["150k", "300k"]),
+        ("subagent_compact_window", "150,000, 300,000", ["150k", "300k"]),
+        ("compact_reserve", "20,000", ["20k"]),
+        ("cache_ttl", "5m,1h", ["5m", "1h"]),
+    ],
+)
+def test_a_comma_lists_values_unless_it_separates_thousands(cli, tmp_path, option, typed, values):
+    history_of("claude-code").save(tmp_path / "saved.parquet")
+    done = cli("sweep", tmp_path / "saved.parquet", f"--{option.replace('_', '-')}", typed, "--json")
+    labels = [row["label"] for row in json.loads(done.stdout)]
+    assert labels == ["baseline", *(sl.Policy(**{option: value}).label for value in values)]
+
+
 def test_another_providers_model_can_be_simulated():
     steps = [{"add": 10_000}, {"pause": "20m"}]
     assert [read > 0 for read, _ in usage(bare(steps), model="gpt-5.4")] == [False, True]

@@ -59,7 +59,7 @@ def command(
     whether to delegate.
     """
     chosen = options.typed_options(**settings)
-    if grid := {name: _split(name, chosen.pop(name)) for name in vars(Policy()) if name in chosen}:
+    if grid := options.pop_policy_grid(chosen):
         chosen["policies"] = _arms(grid)
     from ...experiments import Comparison, is_store
 
@@ -107,10 +107,6 @@ def _arms(grid: dict[str, list[str]]) -> dict[str, Policy]:
         policy = Policy(**fields)
         arms[Policy.of({name: getattr(policy, name) for name in varied}).label] = policy
     return arms
-
-
-def _split(name: str, values: tuple[str, ...]) -> list[str]:
-    return [*values] if name == "compact_window" else [part for value in values for part in value.split(",")]
 
 
 def _pool(workers: int, *, side_by_side: bool) -> AbstractContextManager[Any]:

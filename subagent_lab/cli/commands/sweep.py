@@ -35,7 +35,7 @@ def command(
     ranges: bool, prices: Path | None, prices_on: str | None, json: bool, csv: bool, **given: Any
 ) -> None:
     """What your history would have cost under other policies. Repeat an option to try several values."""
-    grid = options.typed_options(**{name: given.pop(name, None) for name in FIELDS})
+    grid = options.pop_policy_grid(given)
     if not grid:
         raise LabError("Give the values to try, such as --compact-window 150k --compact-window 300k.")
     ledger = options.chosen_history(prices=prices, **given)
