@@ -140,7 +140,15 @@ def test_a_curve_is_set_against_the_same_policy_without_a_window():
     assert found.reference_usd == pytest.approx(sl.simulate(work, {"model": "opus"}).cost_usd)
     assert found.frame[["saving_low_usd", "saving_high_usd"]].abs().max().max() < 1e-9
     assert found.best is None
-    assert found.verdict.startswith("None of these windows")
+    assert found.verdict.startswith("At the central assumptions, none of these windows")
+    assert "can save" not in found.verdict
+
+
+def test_a_window_that_saves_only_in_part_of_the_range_is_named(shared_data):
+    found = studies.window_curve(sl.load(shared_data / "transcripts"), windows=["100k"])
+    row = found.frame.iloc[0]
+    assert found.best is None and row["saving_usd"] < 0 < row["saving_high_usd"]
+    assert f"100k can save ${row['saving_high_usd']:.2f} (what matters most is" in found.verdict
 
 
 def test_a_claude_code_history_gets_only_windows_that_it_accepts(history):

@@ -73,9 +73,8 @@ def _clauses(frame: pd.DataFrame, best: int | None, unset: float) -> list[str]:
     if frame["total_usd"].isna().all():
         return ["No window can be ranked, since the requests have no price"]
     if best is None:
-        return [
-            f"None of these windows costs less than leaving the windows {UNCHANGED} ({format_usd(unset)})"
-        ]
+        lead = f"{AT_CENTRAL}, none of these windows costs less than leaving the windows {UNCHANGED}"
+        return [f"{lead} ({format_usd(unset)})", *_possible_saving(frame)]
     row: Any = frame.loc[best]
     lead = f"{AT_CENTRAL}, the cheapest window is {format_tokens(best)}, at {format_usd(row['total_usd'])}"
     if np.isnan(unset):
@@ -95,3 +94,13 @@ def _clauses(frame: pd.DataFrame, best: int | None, unset: float) -> list[str]:
         return [*clauses, doubt, "no window tried saves across the range"]
     least = format_usd(frame["saving_low_usd"][sure])
     return [*clauses, doubt, f"{format_tokens(sure)} saves at least {least} across the range"]
+
+
+def _possible_saving(frame: pd.DataFrame) -> list[str]:
+    """What the range adds where no window saves at the central assumptions."""
+    if "saving_high_usd" not in frame or not frame["saving_high_usd"].max() > ROUNDING_USD:
+        return []
+    window: Any = frame["saving_high_usd"].idxmax()
+    row: Any = frame.loc[window]
+    saving = f"{format_tokens(window)} can save {format_usd(row['saving_high_usd'])}"
+    return [f"within the range of the assumptions {saving}{matters_most(row)}"]
