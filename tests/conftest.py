@@ -14,10 +14,11 @@ CLIENT_VARIABLES = ("ANTHROPIC_", "CLAUDE", "XDG_", "CODEX_", "GEMINI_", "PI_")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
-# A shell starts a background job with these ignored, and the commands that tests interrupt inherit that.
+# A background job or nohup starts with these ignored, and the commands that tests interrupt inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 if hasattr(signal, "SIGQUIT"):
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -4,7 +4,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -93,23 +93,17 @@ def provider(home):
 def start_command(provider, tmp_path):
     (tmp_path / "task.yaml").write_text("prompt: Look round\nscript: reader\n")
 
+    @contextmanager
     def start(*arguments):
-        command = [
-            sys.executable,
-            "-m",
-            "subagent_lab",
-            "compare",
-            "task.yaml",
-            "--live",
-            "--store",
-            "results",
-        ]
-        pipes = {
-            "stdout": subprocess.PIPE,
-            "stderr": subprocess.PIPE,
-            "text": True,
-            "start_new_session": True,
-        }
-        return subprocess.Popen([*command, *arguments], cwd=tmp_path, env=provider.environment, **pipes)
+        options = ["--live", "--store", "results", *arguments]
+        command = [sys.executable, "-m", "subagent_lab", "compare", "task.yaml", *options]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(
+            command, cwd=tmp_path, env=provider.environment, start_new_session=True, **pipes
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.kill()  # otherwise a failed test waits for a command that never ends
 
     return start
