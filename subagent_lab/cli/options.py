@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import os
-import re
 from collections.abc import Callable, Iterable
 from functools import reduce, wraps
 from pathlib import Path
@@ -12,12 +11,12 @@ import click
 from ..errors import LabError
 from ..paths import typed_path
 from ..policy import FIELDS
+from ..text.words import LIST_COMMA
 
 if TYPE_CHECKING:
     from ..ledger import Ledger
 
 Decorator = Callable[[Any], Any]
-_LIST_COMMA = re.compile(r"(?<!\d),|,(?!\d{3}(?!\d))")  # any comma but that of thousands, as in 150,000
 
 
 def _together(*options: Decorator) -> Decorator:
@@ -179,4 +178,4 @@ def typed_options(**values: Any) -> dict[str, Any]:
 def pop_policy_grid(given: dict[str, Any]) -> dict[str, Any]:
     """Takes the policy options out of `given`. Each may be repeated, or list its values with commas."""
     typed = typed_options(**{name: given.pop(name, None) for name in FIELDS})
-    return {name: [part for value in typed[name] for part in _LIST_COMMA.split(value)] for name in typed}
+    return {name: [part for value in typed[name] for part in LIST_COMMA.split(value)] for name in typed}

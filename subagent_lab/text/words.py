@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 NAME_WIDTH = 80
+# Any comma but one that separates thousands, as in 150,000.
+LIST_COMMA = re.compile(r"(?<!\d),|(?<=\d{4}),|,(?!\d{3}(?!\d))")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _ANONYMOUS_MARK = re.compile(r"^(project|person)-[0-9a-f]{8}(?=-\d+$)")
 
@@ -130,4 +132,4 @@ def list_of(names: Iterable[object], word: str = "and", most: int | None = None)
 
 def quoted_name(label: object) -> str:
     """A comma of its own, unless within a number, would read as the end of the name."""
-    return f'"{label}"' if re.search(r"(?<!\d),|,(?!\d{3})", str(label)) else str(label)
+    return f'"{label}"' if LIST_COMMA.search(str(label)) else str(label)

@@ -125,6 +125,7 @@ def test_the_sweep_command_gives_the_librarys_figures(cli, tmp_path):
     [
         ("compact_window", "150k,300k", ["150k", "300k"]),
         ("compact_window", "150000,300000", ["150k", "300k"]),
+        ("compact_window", "150000,300k", ["150k", "300k"]),
         ("subagent_compact_window", "150,000, 300,000", ["150k", "300k"]),
         ("compact_reserve", "20,000", ["20k"]),
         ("cache_ttl", "5m,1h", ["5m", "1h"]),
